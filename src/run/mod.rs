@@ -121,7 +121,7 @@ impl Unchecked {
     const PAUSE: u64 = 16;
 
     fn record(&mut self, sim: &Simulator, cycle: &Cycle) {
-        if cycle.checked != Checked::Nothing || sim.changed().is_empty() {
+        if cycle.checked != Checked::Nothing || sim.changed().next().is_none() {
             return;
         }
         self.count += 1;

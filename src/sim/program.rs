@@ -1,4 +1,4 @@
-//! A netlist compiled for event-driven simulation.
+//! A netlist compiled for simulation.
 //!
 //! Inverters, gates that a literal decides, and repeated gates disappear here. A probe on one of those sees
 //! exactly what a probe on the cell that stands for it sees, or nothing.
@@ -6,7 +6,6 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::blocks::Blocks;
-use super::kernel::LANES;
 use super::schedule::schedule;
 use crate::netlist::{Gate, Net, Netlist};
 
@@ -30,7 +29,7 @@ pub(crate) type Cell = usize;
 pub(super) struct Pin(pub u32);
 
 impl Pin {
-    const ZERO: Pin = Pin(0);
+    pub const ZERO: Pin = Pin(0);
     const ONE: Pin = Pin(1);
 
     pub fn cell(self) -> Cell {
@@ -41,7 +40,7 @@ impl Pin {
         self.0 & 1
     }
 
-    fn inverted(self) -> Self {
+    pub fn inverted(self) -> Self {
         Self(self.0 ^ 1)
     }
 }
@@ -74,7 +73,6 @@ pub(super) struct Operation {
 
 pub(super) struct Flop {
     pub output: Cell,
-    pub next: Pin,
     pub start: bool,
 }
 
@@ -119,9 +117,8 @@ pub(crate) struct Program {
     pub(super) first_gate: Cell,
     pub(super) blocks: Blocks,
     pub(super) flops: Vec<Flop>,
-    /// For each cell, the flip-flops that load it; and for each block, the cells that have any.
-    pub(super) flops_of: Lists<u32>,
-    pub(super) feeds_flops: Vec<u64>,
+    /// What each source takes at a clock edge. An input keeps its value.
+    pub(super) next: Vec<Pin>,
     pins: Vec<Pin>,
     /// For each cell, a probed net that it stands for.
     probes: Vec<Option<Net>>,
@@ -133,8 +130,9 @@ pub(crate) struct Program {
 struct Builder {
     operations: Vec<Operation>,
     known: HashMap<Operation, Pin>,
-    /// Without stability a literal holds nothing back, so the gate that it decides still passes glitches.
-    literals_hold: bool,
+    /// Without stability a literal holds nothing back, so the gate that it decides still passes glitches. Such
+    /// a gate reads this source, which stays 0, in its place.
+    unstable_zero: Option<Pin>,
 }
 
 impl Builder {
@@ -147,7 +145,10 @@ impl Builder {
         self.push(Operation { inputs: [Pin::ZERO; 3], kind: Kind::Source })
     }
 
-    fn gate(&mut self, kind: Kind, inputs: [Pin; 3]) -> Pin {
+    fn gate(&mut self, kind: Kind, mut inputs: [Pin; 3]) -> Pin {
+        if let Some(zero) = self.unstable_zero {
+            inputs[..kind.arity()].iter_mut().filter(|pin| pin.cell() == 0).for_each(|pin| pin.0 |= zero.0);
+        }
         let operation = Operation { inputs, kind };
         if let Some(&pin) = self.known.get(&operation) {
             return pin;
@@ -159,7 +160,7 @@ impl Builder {
 
     fn and(&mut self, a: Pin, b: Pin) -> Pin {
         match (a.min(b), a.max(b)) {
-            (Pin::ZERO, _) if self.literals_hold => Pin::ZERO,
+            (Pin::ZERO, _) if self.unstable_zero.is_none() => Pin::ZERO,
             (low, high) if low == Pin::ONE || low == high => high,
             (low, high) => self.gate(Kind::And, [low, high, Pin::ZERO]),
         }
@@ -177,8 +178,8 @@ impl Builder {
 
     fn mux(&mut self, select: Pin, low: Pin, high: Pin) -> Pin {
         match select {
-            Pin::ZERO if self.literals_hold => low,
-            Pin::ONE if self.literals_hold => high,
+            Pin::ZERO if self.unstable_zero.is_none() => low,
+            Pin::ONE if self.unstable_zero.is_none() => high,
             _ => self.gate(Kind::Mux, [select, low, high]),
         }
     }
@@ -189,9 +190,10 @@ impl Program {
         let mut builder = Builder {
             operations: Vec::new(),
             known: HashMap::with_capacity(netlist.gates.len()),
-            literals_hold: stability != Stability::Nothing,
+            unstable_zero: None,
         };
         builder.source();
+        builder.unstable_zero = (stability == Stability::Nothing).then(|| builder.source());
         let mut pins: Vec<Pin> = Vec::with_capacity(netlist.gates.len());
         for (net, gate) in netlist.gates.iter().enumerate() {
             let pin = |net: Net| pins[net.index()];
@@ -212,10 +214,9 @@ impl Program {
             cells.sort_unstable();
             cells.dedup();
         }
-        let (operations, levels) = schedule(&builder.operations, &word_cells, &mut pins);
+        let (operations, group_starts) = schedule(&builder.operations, &word_cells, &mut pins);
         let flop = |register: &crate::netlist::Register| Flop {
             output: pins[register.output.index()].cell(),
-            next: pins[register.next.index()],
             start: register.start,
         };
         let flops: Vec<Flop> = netlist.registers.iter().map(flop).collect();
@@ -227,25 +228,13 @@ impl Program {
         let memberships =
             (0..).zip(&words).flat_map(|(word, probe)| probe.cells.iter().map(move |&cell| (cell, word)));
         let words_of = Lists::new(operations.len(), &memberships.collect::<Vec<_>>());
-        let blocks = Blocks::new(&operations, &levels);
-        let loads: Vec<(u32, u32)> = flops.iter().map(|flop| flop.next.cell() as u32).zip(0..).collect();
-        let mut feeds_flops = vec![0; blocks.gates.len()];
-        flops
-            .iter()
-            .for_each(|flop| feeds_flops[flop.next.cell() / LANES] |= 1 << (flop.next.cell() % LANES));
-        Self {
-            stability,
-            first_gate: levels.partition_point(|&level| level == 0),
-            flops_of: Lists::new(operations.len(), &loads),
-            operations,
-            blocks,
-            flops,
-            feeds_flops,
-            pins,
-            probes,
-            words,
-            words_of,
+        let first_gate = operations.partition_point(|operation| operation.kind == Kind::Source);
+        let mut next: Vec<Pin> = (0..first_gate as u32).map(|cell| Pin(2 * cell)).collect();
+        for (flop, register) in flops.iter().zip(&netlist.registers) {
+            next[flop.output] = pins[register.next.index()];
         }
+        let blocks = Blocks::new(&operations, group_starts, &next);
+        Self { stability, operations, first_gate, blocks, flops, next, pins, probes, words, words_of }
     }
 
     pub fn cell_count(&self) -> usize {
@@ -261,7 +250,7 @@ impl Program {
     }
 
     pub fn is_source(&self, cell: Cell) -> bool {
-        self.operations[cell].kind == Kind::Source
+        cell < self.first_gate
     }
 
     pub fn probe(&self, cell: Cell) -> Option<Net> {

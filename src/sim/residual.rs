@@ -79,11 +79,16 @@ struct ResidualGate {
 #[derive(Default)]
 pub(super) struct Residual {
     gates: Vec<ResidualGate>,
+    stack: Vec<usize>,
 }
 
 impl Residual {
     pub fn len(&self) -> usize {
         self.gates.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.gates.clear();
     }
 
     pub fn inputs(&self, gate: usize) -> [Value; 3] {
@@ -92,8 +97,8 @@ impl Residual {
 
     /// A gate on these inputs: `old`, if that is one already.
     #[inline(always)]
-    pub fn gate(&mut self, kind: Kind, inputs: [Value; 3], old: Value) -> Value {
-        if let Term::Gate(number) = old.term()
+    pub fn gate(&mut self, kind: Kind, inputs: [Value; 3], old: Option<Value>) -> Value {
+        if let Some(Term::Gate(number)) = old.map(Value::term)
             && (self.gates[number].inputs, self.gates[number].kind) == (inputs, kind)
         {
             return Value::gate(number);
@@ -113,18 +118,17 @@ impl Residual {
     }
 
     pub fn expr(&mut self, store: &mut Store, value: Value) -> Expr {
-        let mut stack = Vec::new();
         loop {
-            let gate = match (stack.last(), self.built(value)) {
+            let gate = match (self.stack.last(), self.built(value)) {
                 (_, Ok(expr)) => return expr,
                 (Some(&gate), _) | (None, Err(gate)) => gate,
             };
             match self.gates[gate].inputs.map(|input| self.built(input)) {
                 [Ok(a), Ok(b), Ok(c)] => {
                     self.build(store, gate, [a, b, c]);
-                    stack.pop();
+                    self.stack.pop();
                 }
-                [Err(input), _, _] | [_, Err(input), _] | [_, _, Err(input)] => stack.push(input),
+                [Err(input), _, _] | [_, Err(input), _] | [_, _, Err(input)] => self.stack.push(input),
             }
         }
     }
@@ -138,40 +142,5 @@ impl Residual {
         };
         assert_eq!(store.signature(expr), runs, "an expression disagrees with its gate");
         self.gates[gate].expr = expr;
-    }
-
-    /// Keeps the gates that `values` reach, and renumbers them there.
-    pub fn collect(&mut self, values: &mut [u32]) {
-        const DEAD: u32 = u32::MAX;
-        let mut numbers = vec![DEAD; self.gates.len()];
-        let mark = |numbers: &mut [u32], value: Value| {
-            if let Term::Gate(number) = value.term() {
-                numbers[number] = 0;
-            }
-        };
-        values.iter().for_each(|&value| mark(&mut numbers, Value(value)));
-        for number in (0..self.gates.len()).rev() {
-            if numbers[number] != DEAD {
-                self.gates[number].inputs.into_iter().for_each(|input| mark(&mut numbers, input));
-            }
-        }
-        let renumber = |numbers: &[u32], value: Value| match value.term() {
-            Term::Gate(number) => {
-                Value(numbers[number] << NUMBER_SHIFT | value.0 & ((1 << NUMBER_SHIFT) - 1))
-            }
-            _ => value,
-        };
-        let mut kept = 0;
-        for number in 0..self.gates.len() {
-            if numbers[number] != DEAD {
-                let gate = self.gates[number];
-                self.gates[kept] =
-                    ResidualGate { inputs: gate.inputs.map(|input| renumber(&numbers, input)), ..gate };
-                numbers[number] = kept as u32;
-                kept += 1;
-            }
-        }
-        self.gates.truncate(kept);
-        values.iter_mut().for_each(|value| *value = renumber(&numbers, Value(*value)).0);
     }
 }

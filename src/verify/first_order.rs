@@ -120,7 +120,6 @@ impl<'a> FirstOrder<'a> {
     ) -> Result<(), TooDeep> {
         let follows_a_proof =
             self.cleared.is_some_and(|cleared| cleared + 1 == cycle.number) && !cycle.rewritten;
-        sim.defer_glitches();
         let moment = (cycle.pcs, std::mem::replace(&mut self.last_pcs, cycle.pcs) == cycle.pcs);
         if !(self.economy.is_thorough() || findings.wants_all_causes())
             && let Some(&probe) = self.suspects.get(&moment)
@@ -132,7 +131,6 @@ impl<'a> FirstOrder<'a> {
         if self.state.is_secure(sim, &self.leakage, self.prover) {
             self.due.cells.clear();
         } else {
-            sim.spread_glitches();
             self.due.list_cells(sim, cycle, &self.leakage, !follows_a_proof);
         }
         self.due.list_words(sim, cycle);
@@ -170,7 +168,6 @@ impl<'a> FirstOrder<'a> {
         {
             return false;
         }
-        sim.spread_glitches();
         let observation = self.leakage.observe(sim, cycle, probe);
         let Some(decision) = self.decide_quickly(&sim.store, &observation) else { return false };
         let mut leaks = false;
@@ -245,8 +242,6 @@ impl<'a> FirstOrder<'a> {
         failure: &[Expr],
         findings: &mut dyn Sink,
     ) -> Result<Search, TooDeep> {
-        // Where only the RAM failed, its causes are still traced through the gates.
-        sim.spread_glitches();
         let probes = self.due.probes(sim, cycle, &self.leakage);
         let (mut search, covers) = (Search::default(), self.bounds.covers());
         let exhaustive = findings.wants_all_causes();

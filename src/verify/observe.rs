@@ -109,7 +109,7 @@ impl Leakage {
 /// The cells and words that a cycle has to check.
 #[derive(Default)]
 pub(super) struct Due {
-    /// In order with glitches. Not all are probed.
+    /// In order. Not all are probed.
     pub cells: Vec<u32>,
     pub words: Vec<u32>,
     listed: Vec<bool>,
@@ -126,13 +126,9 @@ impl Due {
         let program = &sim.program;
         self.cells.clear();
         match (all, leakage.glitches) {
-            (true, _) => sim.list_symbolic(&mut self.cells),
+            (true, _) => sim.list_symbolic(leakage.transitions, &mut self.cells),
             (false, true) => sim.list_glitching(&mut self.cells),
-            (false, false) => {}
-        }
-        if !leakage.glitches && (leakage.transitions || !all) {
-            let shows_more = |&cell: &u32| leakage.transitions || !sim.value(cell as usize).is_literal();
-            self.cells.extend(sim.changed().iter().copied().filter(shows_more));
+            (false, false) => sim.list_changing(leakage.transitions, &mut self.cells),
         }
         if cycle.checked == Checked::Sources {
             self.cells.retain(|&cell| program.is_source(cell as usize));
@@ -164,8 +160,6 @@ impl Due {
     /// From the sources to the outputs, so that a leak's first probe is where the values meet.
     pub fn probes(&mut self, sim: &Simulator, cycle: &Cycle, leakage: &Leakage) -> Vec<Probe> {
         let program = &sim.program;
-        self.cells.sort_unstable();
-        self.cells.dedup();
         self.words.sort_unstable();
         let mut words = self.words.iter().map(|&word| word as usize).peekable();
         let mut probes = Vec::with_capacity(self.cells.len() + self.words.len());

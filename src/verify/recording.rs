@@ -144,8 +144,7 @@ impl<'a> Recorder<'a> {
     pub fn follow(&mut self, sim: &mut Simulator, cycle: &Cycle) -> bool {
         self.recording.cycles += 1;
         self.recording.checked_cycles += u64::from(cycle.checked != Checked::Nothing);
-        let changed = sim.changed().iter().map(|&cell| cell as usize);
-        let sources: Vec<Cell> = changed.filter(|&cell| sim.program.is_source(cell)).collect();
+        let sources: Vec<Cell> = sim.changed_sources().iter().map(|&cell| cell as Cell).collect();
         let (mut written, mut loads, mut residue) = (0u32, Vec::new(), Vec::new());
         for cell in sources {
             let bit = sim.expr_of(sim.value(cell)).plain();

@@ -5,10 +5,6 @@ use crate::expr::Expr;
 use crate::prove::{self, Goal, Prover};
 use crate::sim::Simulator;
 
-/// A proof costs about as much for each source as bounds do for this many gates that change. Glitches reach
-/// further.
-const GATES_PER_SOURCE: usize = 2;
-const GLITCHES_PER_CHANGE: usize = 16;
 /// Elimination is quadratic.
 const MOST_SOURCES: usize = 4096;
 const LONGEST_PAUSE: u32 = 8;
@@ -33,11 +29,7 @@ impl WholeState {
             return true;
         }
         self.pause = self.pause.saturating_sub(1);
-        let gates = (sim.changed().len() + 1) * if leakage.glitches { GLITCHES_PER_CHANGE } else { 1 };
-        if self.pause > 0
-            || self.members.len() > MOST_SOURCES
-            || gates < GATES_PER_SOURCE * self.members.len()
-        {
+        if self.pause > 0 || self.members.len() > MOST_SOURCES {
             return false;
         }
         self.members.sort_unstable();

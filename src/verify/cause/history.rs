@@ -96,8 +96,7 @@ impl History {
         self.next += 1;
         self.pcs.extend(cycle.pcs.map(|[pc, _]| pc));
         let earlier = self.loaded.len();
-        let changed = sim.changed().iter().map(|&cell| cell as Cell);
-        for cell in changed.filter(|&cell| sim.program.is_source(cell)) {
+        for cell in sim.changed_sources().iter().map(|&cell| cell as Cell) {
             let (value, last) = (sim.value(cell), self.changes[cell][1]);
             if last.is_none_or(|last| last.cycle != cycle.number) {
                 let loaded = !self.is_bus[cell] && self.loaded[..earlier].contains(&value);

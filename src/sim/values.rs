@@ -1,0 +1,143 @@
+//! The values of symbolic gates, worked out only when somebody asks. Most cycles ask only for what is stored.
+
+use super::frames::{Frames, state_at};
+use super::program::{Cell, Kind, Pin, Program};
+use super::residual::{Residual, Value};
+use super::state::{ONE, SYMBOLIC, UNSTABLE};
+
+const SPARE_RESIDUAL_GATES: usize = 1 << 13;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Moment {
+    Now,
+    Before,
+}
+
+/// What is known at one moment. An entry counts only if it has the stamp, so nothing has to be cleared.
+struct Known {
+    stamp: u64,
+    gates: Vec<(u64, Value)>,
+}
+
+impl Known {
+    #[inline(always)]
+    fn get(&self, cell: Cell) -> Option<Value> {
+        Some(self.gates[cell]).filter(|(stamp, _)| *stamp == self.stamp).map(|(_, value)| value)
+    }
+}
+
+pub(super) struct Values {
+    /// By moment, the value of each source whose state is symbolic.
+    pub sources: [Vec<Value>; 2],
+    pub residual: Residual,
+    known: [Known; 2],
+    stack: Vec<(Cell, Moment)>,
+}
+
+impl Values {
+    pub fn new(program: &Program) -> Self {
+        Self {
+            sources: [(); 2].map(|()| vec![Value(0); program.first_gate]),
+            residual: Residual::default(),
+            known: [(); 2].map(|()| Known { stamp: 1, gates: vec![(0, Value(0)); program.cell_count()] }),
+            stack: Vec::new(),
+        }
+    }
+
+    /// Call it when a source has changed.
+    pub fn forget_present(&mut self) {
+        self.known[Moment::Now as usize].stamp += 1;
+    }
+
+    /// Ends a cycle, in which only the `changed` sources got another value.
+    pub fn advance(&mut self, changed: &[u32]) {
+        let [now, before] = &mut self.sources;
+        changed.iter().for_each(|&cell| before[cell as usize] = now[cell as usize]);
+        if self.residual.len() > SPARE_RESIDUAL_GATES.max(self.known[0].gates.len()) {
+            self.residual.clear();
+            self.forget_present();
+        }
+        self.known.swap(0, 1);
+        self.forget_present();
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, program: &Program, frames: &Frames, cell: Cell, moment: Moment) -> Value {
+        self.look_up(program, frames, cell, moment).unwrap_or_else(|gate| self.resolve(program, frames, gate))
+    }
+
+    /// `Err` names the gate that has to be worked out first.
+    #[inline(always)]
+    fn look_up(
+        &self,
+        program: &Program,
+        frames: &Frames,
+        cell: Cell,
+        moment: Moment,
+    ) -> Result<Value, (Cell, Moment)> {
+        let slot = program.blocks.slots[cell];
+        let now = state_at(&frames.now, slot);
+        let state = if moment == Moment::Now { now } else { state_at(&frames.before, slot) };
+        if state & SYMBOLIC == 0 {
+            Ok(Value((state & ONE).into()))
+        } else if program.is_source(cell) {
+            Ok(self.sources[moment as usize][cell])
+        } else if now & UNSTABLE == 0 {
+            self.known[0].get(cell).or(self.known[1].get(cell)).ok_or((cell, Moment::Now))
+        } else {
+            self.known[moment as usize].get(cell).ok_or((cell, moment))
+        }
+    }
+
+    #[inline(always)]
+    fn input(
+        &self,
+        program: &Program,
+        frames: &Frames,
+        pin: Pin,
+        moment: Moment,
+    ) -> Result<Value, (Cell, Moment)> {
+        Ok(Value(self.look_up(program, frames, pin.cell(), moment)?.0 ^ pin.inversion()))
+    }
+
+    fn resolve(&mut self, program: &Program, frames: &Frames, mut gate: (Cell, Moment)) -> Value {
+        loop {
+            match self.evaluate(program, frames, gate) {
+                Ok(value) => {
+                    let known = &mut self.known[gate.1 as usize];
+                    known.gates[gate.0] = (known.stamp, value);
+                    match self.stack.pop() {
+                        Some(waiting) => gate = waiting,
+                        None => return value,
+                    }
+                }
+                Err(input) => self.stack.push(std::mem::replace(&mut gate, input)),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn evaluate(
+        &mut self,
+        program: &Program,
+        frames: &Frames,
+        (cell, moment): (Cell, Moment),
+    ) -> Result<Value, (Cell, Moment)> {
+        let operation = &program.operations[cell];
+        let [a, b, c] = operation.inputs;
+        let first = self.input(program, frames, a, moment)?;
+        let inputs = match operation.kind {
+            Kind::Mux if first.is_literal() => {
+                return self.input(program, frames, if first.is_inverted() { c } else { b }, moment);
+            }
+            Kind::Mux => {
+                [first, self.input(program, frames, b, moment)?, self.input(program, frames, c, moment)?]
+            }
+            _ => [first, self.input(program, frames, b, moment)?, Value(0)],
+        };
+        // A gate on the same inputs is the same gate at both moments, and so does not count as a change.
+        let twin = self.known[1 - moment as usize].get(cell);
+        Ok(Value::fold(operation.kind, inputs)
+            .unwrap_or_else(|| self.residual.gate(operation.kind, inputs, twin)))
+    }
+}
