@@ -160,11 +160,25 @@ impl Circuit {
         })
     }
 
+    fn signals_mut(&mut self) -> impl Iterator<Item = &mut Signal> {
+        let operands = self.cells.iter_mut().flat_map(|cell| &mut cell.operands);
+        operands.chain(self.output.iter_mut().flat_map(|output| &mut output.shares)).flatten()
+    }
+
+    /// `new` reads only earlier cells.
+    pub fn insert_cell(&mut self, at: usize, new: Cell) {
+        for signal in self.signals_mut() {
+            if let Signal::Cell { cell, .. } = signal {
+                *cell += usize::from(*cell >= at);
+            }
+        }
+        self.cells.insert(at, new);
+    }
+
     /// Removes a cell. Whatever read its output reads `substitute`, which comes from earlier cells.
     pub fn remove_cell(&mut self, removed: usize, substitute: &[Signal]) {
         self.cells.remove(removed);
-        let operands = self.cells.iter_mut().flat_map(|cell| &mut cell.operands);
-        for signal in operands.chain(self.output.iter_mut().flat_map(|output| &mut output.shares)).flatten() {
+        for signal in self.signals_mut() {
             match *signal {
                 Signal::Cell { cell, bit } if cell == removed => *signal = substitute[bit % substitute.len()],
                 Signal::Cell { cell, bit } if cell > removed => {

@@ -12,11 +12,27 @@ pub struct Domains {
     pub now: Function,
     pub before: Function,
     pub stable: bool,
-    /// With the old values of unstable sources in the robust model.
+    /// Without constants, and with the old values of unstable sources in the robust model.
     pub glitches: BTreeSet<Function>,
 }
 
 impl Domains {
+    fn settled(now: Function, before: Function, setting: Setting) -> Self {
+        let glitches = if now.is_constant() { BTreeSet::new() } else { BTreeSet::from([now]) };
+        Self { now, before, stable: setting.stability, glitches }
+    }
+
+    pub fn of_source(now: Function, before: Function, setting: Setting) -> Self {
+        let mut source = Self::settled(now, before, setting);
+        if now != before || setting.notion != Notion::Probing && !now.is_constant() {
+            source.stable = false;
+            source
+                .glitches
+                .extend((setting.model == Model::Robust && !before.is_constant()).then_some(before));
+        }
+        source
+    }
+
     fn is_held_at(&self, value: Function) -> bool {
         self.stable && self.now == value
     }
@@ -34,17 +50,21 @@ pub fn simulate(
     for ports in &stimulus.ports {
         // No clock edge falls before cycle 0.
         let now = settle(gates, ports, (!cycles.is_empty()).then_some(&before), tables);
-        let mut wires = vec![];
-        for (wire, &gate) in gates.gates.iter().enumerate() {
-            wires.push(domains(gate, now[wire], before[wire], &wires, setting));
-        }
-        cycles.push(wires);
+        cycles.push(of_cycle(gates, &now, &before, setting));
         before = now;
     }
     cycles
 }
 
-fn settle(
+pub fn of_cycle(gates: &Gates, now: &[Function], before: &[Function], setting: Setting) -> Vec<Domains> {
+    let mut wires = Vec::with_capacity(now.len() + 200);
+    for (wire, &gate) in gates.gates.iter().enumerate() {
+        wires.push(domains(gate, now[wire], before[wire], &wires, setting));
+    }
+    wires
+}
+
+pub fn settle(
     gates: &Gates,
     ports: &[Vec<Function>],
     clocked: Option<&[Function]>,
@@ -67,24 +87,18 @@ fn settle(
 }
 
 fn domains(gate: Gate, now: Function, before: Function, wires: &[Domains], setting: Setting) -> Domains {
-    let stable = Domains { now, before, stable: setting.stability, glitches: BTreeSet::from([now]) };
+    let stable = Domains::settled(now, before, setting);
     let held = |wire: Wire, value| wires[wire].is_held_at(value);
     let inputs = match gate {
         Gate::Literal(_) => return stable,
-        Gate::Input { .. } | Gate::FlipFlop { .. } => {
-            if now == before && (setting.notion == Notion::Probing || now.is_constant()) {
-                return stable;
-            }
-            let old = (setting.model == Model::Robust).then_some(before);
-            return Domains { stable: false, glitches: old.into_iter().chain([now]).collect(), ..stable };
-        }
+        Gate::Input { .. } | Gate::FlipFlop { .. } => return Domains::of_source(now, before, setting),
         Gate::And(a, b) if held(a, ZERO) || held(b, ZERO) => return stable,
         Gate::Or(a, b) if held(a, ONE) || held(b, ONE) => return stable,
-        Gate::Mux { select, low, .. } if held(select, ZERO) => vec![low],
-        Gate::Mux { select, high, .. } if held(select, ONE) => vec![high],
-        Gate::Mux { select, low, high } => vec![select, low, high],
-        Gate::And(a, b) | Gate::Or(a, b) | Gate::Xor(a, b) => vec![a, b],
-        Gate::Not(a) => vec![a],
+        Gate::Mux { select, low, .. } if held(select, ZERO) => &[low][..],
+        Gate::Mux { select, high, .. } if held(select, ONE) => &[high],
+        Gate::Mux { select, low, high } => &[select, low, high],
+        Gate::And(a, b) | Gate::Or(a, b) | Gate::Xor(a, b) => &[a, b],
+        Gate::Not(a) => &[a],
     };
     if inputs.iter().all(|&input| wires[input].stable) {
         return stable;

@@ -1,6 +1,7 @@
 //! Lowers a circuit to NOT, AND, OR, XOR and MUX gates between sources, and says where probes may sit.
 
 use crate::circuit::{Cell, Circuit, Kind, Register, Signal};
+use crate::setting::Setting;
 
 pub type Wire = usize;
 
@@ -65,6 +66,12 @@ impl Gates {
             Signal::Cell { cell, bit } => self.cells[cell][bit],
         };
         word.iter().map(wire).collect()
+    }
+
+    /// The wires of each place that a probe can sit on.
+    pub fn sites(&self, setting: Setting) -> Vec<Vec<Wire>> {
+        let words = self.words.iter().filter(|_| setting.word_probes).cloned();
+        self.probed.iter().map(|&wire| vec![wire]).chain(words).collect()
     }
 
     fn place_words(&mut self, circuit: &Circuit) {

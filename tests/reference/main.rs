@@ -1,20 +1,25 @@
 //! A slow, exhaustive reference of the leakage model that shares no code with the engine, and the tests that
-//! hold `aleak` to it on netlists.
+//! hold `aleak` to it on netlists and firmware.
 
 #[path = "../common/mod.rs"]
 pub mod common;
 
 mod circuit;
 mod compare;
+mod core;
 mod domains;
 mod draft;
 mod files;
+mod firmware;
 mod gadgets;
 mod gates;
 mod generate;
 mod known;
 mod labels;
+mod machine;
+mod mutants;
 mod oracle;
+mod programs;
 mod random;
 mod setting;
 mod stimulus;

@@ -20,6 +20,13 @@ struct Probe {
     output_share: Option<usize>,
 }
 
+/// What the probes of a run have seen so far.
+#[derive(Default)]
+pub struct Sightings {
+    probes: BTreeSet<Probe>,
+    leaking_cycles: Vec<usize>,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Verdict {
     pub leaks: bool,
@@ -52,24 +59,9 @@ impl Oracle {
     pub fn judge(&mut self, circuit: &Circuit, setting: Setting) -> Verdict {
         let gates = Gates::new(circuit);
         let cycles = simulate(&gates, &self.stimulus, setting, &mut self.tables);
-        let mut sites: Vec<Vec<Wire>> = gates.probed.iter().map(|&wire| vec![wire]).collect();
-        if setting.word_probes {
-            sites.extend(gates.words.iter().cloned());
-        }
-        let (mut probes, mut leaking_cycles) = (BTreeSet::new(), vec![]);
+        let (sites, mut sightings) = (gates.sites(setting), Sightings::default());
         for cycle in circuit.checked.clone() {
-            for (site, wires) in sites.iter().enumerate() {
-                let sees = self.observe(wires, &cycles[cycle], setting.model);
-                if setting.lists_cycles() && leaking_cycles.last() != Some(&cycle) && self.leaks(&sees) {
-                    leaking_cycles.push(cycle);
-                }
-                let group = match setting.scope {
-                    Scope::All => 0,
-                    Scope::Cycle => cycle,
-                    Scope::Wire => site,
-                };
-                probes.insert(Probe { sees, group, output_share: None });
-            }
+            self.watch(cycle, &sites, &cycles[cycle], setting, &mut sightings);
         }
         if let Some(output) = &circuit.output {
             for (index, share) in output.shares.iter().enumerate() {
@@ -82,16 +74,48 @@ impl Oracle {
                 };
                 for wires in wires.chunks(size) {
                     let sees = self.observe(wires, &cycles[output.cycle], setting.model);
-                    probes.insert(Probe { sees, group: 0, output_share: Some(index) });
+                    sightings.probes.insert(Probe { sees, group: 0, output_share: Some(index) });
                 }
             }
         }
-        let probes: Vec<Probe> = probes.into_iter().collect();
         let uneven = circuit
             .output
             .as_ref()
             .is_some_and(|output| output.must_be_uniform && !self.is_uniform(circuit, output));
-        Verdict { leaks: uneven || self.any_set_fails(&probes, &mut vec![], setting), leaking_cycles }
+        let verdict = self.conclude(sightings, setting);
+        Verdict { leaks: uneven || verdict.leaks, ..verdict }
+    }
+
+    /// Puts a probe on each site in one cycle.
+    pub fn watch(
+        &mut self,
+        cycle: usize,
+        sites: &[Vec<Wire>],
+        wires: &[Domains],
+        setting: Setting,
+        sightings: &mut Sightings,
+    ) {
+        for (number, site) in sites.iter().enumerate() {
+            let sees = self.observe(site, wires, setting.model);
+            if sees.is_empty() {
+                continue;
+            }
+            if setting.lists_cycles() && sightings.leaking_cycles.last() != Some(&cycle) && self.leaks(&sees)
+            {
+                sightings.leaking_cycles.push(cycle);
+            }
+            let group = match setting.scope {
+                Scope::All => 0,
+                Scope::Cycle => cycle,
+                Scope::Wire => number,
+            };
+            sightings.probes.insert(Probe { sees, group, output_share: None });
+        }
+    }
+
+    pub fn conclude(&mut self, Sightings { probes, leaking_cycles }: Sightings, setting: Setting) -> Verdict {
+        let probes: Vec<Probe> = probes.into_iter().collect();
+        Verdict { leaks: self.any_set_fails(&probes, &mut vec![], setting), leaking_cycles }
     }
 
     /// Whether the XOR of the output's shares is a function of the secrets and publics alone.
@@ -123,14 +147,17 @@ impl Oracle {
     fn observe(&mut self, wires: &[Wire], cycle: &[Domains], model: Model) -> Observation {
         let mut sees = Observation::new();
         for wire in wires.iter().map(|&wire| &cycle[wire]) {
-            match model {
-                Model::Value => sees.extend([wire.now]),
-                Model::Transition => sees.extend([wire.before, wire.now]),
-                Model::TransitionXor => sees.extend([self.tables.xor(wire.before, wire.now)]),
-                Model::Glitch | Model::Robust => sees.extend(&wire.glitches),
-            }
+            let values = match model {
+                Model::Value => [wire.now; 2],
+                Model::Transition => [wire.before, wire.now],
+                Model::TransitionXor => [self.tables.xor(wire.before, wire.now); 2],
+                Model::Glitch | Model::Robust => {
+                    sees.extend(&wire.glitches);
+                    continue;
+                }
+            };
+            sees.extend(values.into_iter().filter(|function| !function.is_constant()));
         }
-        sees.retain(|function| !function.is_constant());
         sees
     }
 

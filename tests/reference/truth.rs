@@ -51,6 +51,9 @@ impl Tables {
     }
 
     pub fn mux(&mut self, select: Function, low: Function, high: Function) -> Function {
+        if select.is_constant() {
+            return if select == ONE { high } else { low };
+        }
         let key = [select, low, high];
         if let Some(&known) = self.choices.get(&key) {
             return known;
