@@ -1,5 +1,6 @@
 //! Hash-consed expressions: a flat XOR of atoms, possibly inverted.
 
+use std::cmp::Reverse;
 use std::hash::BuildHasher;
 use std::ops::Not;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -134,6 +135,8 @@ const UNUSED: u32 = u32::MAX;
 pub(crate) struct Store {
     atoms: Vec<AtomEntry>,
     reach: Vec<Reach>,
+    /// For each chunk of atoms, the greatest age of its products and look-ups.
+    chunk_ages: Vec<u32>,
     atom_numbers: HashTable<Atom>,
     sums: Vec<SumEntry>,
     sum_numbers: HashTable<u32>,
@@ -157,6 +160,7 @@ impl Store {
         Self {
             atoms: Vec::new(),
             reach: Vec::new(),
+            chunk_ages: Vec::new(),
             atom_numbers: HashTable::new(),
             sums: vec![SumEntry { sum: Sum::default(), signature: 0 }],
             sum_numbers: HashTable::new(),
@@ -254,6 +258,30 @@ impl Store {
         self.reach[atom.index()].age
     }
 
+    /// The `holders` of at least this `age`, or if those are more than `most`, of the lowest age that keeps them
+    /// to that. Returns that age too.
+    pub fn latest(&self, holders: &Sum, mut age: u32, most: usize) -> (Vec<Atom>, u32) {
+        let mut latest: Vec<Atom> = Vec::new();
+        let cut = |latest: &mut Vec<Atom>| {
+            let (_, &mut first_cut, _) =
+                latest.select_nth_unstable_by_key(most, |&atom| Reverse(self.age(atom)));
+            latest.retain(|&atom| self.age(atom) > self.age(first_cut));
+            self.age(first_cut) + 1
+        };
+        for (chunk, atoms) in holders.chunks() {
+            if self.chunk_ages[chunk] >= age {
+                latest.extend(atoms.filter(|&atom| self.age(atom) >= age));
+                if latest.len() / 2 > most {
+                    age = cut(&mut latest);
+                }
+            }
+        }
+        if latest.len() > most {
+            age = cut(&mut latest);
+        }
+        (latest, age)
+    }
+
     /// How many products and look-ups are nested in the atom.
     pub fn depth(&self, atom: Atom) -> u32 {
         self.reach[atom.index()].depth
@@ -280,7 +308,11 @@ impl Store {
 
     /// The atoms that stand directly in an operand of any of `atoms`.
     pub fn operand_atoms(&self, atoms: impl Iterator<Item = Atom>) -> Sum {
-        Sum::union(atoms.flat_map(|atom| self.node(atom).operands()).map(|&operand| self.sum(operand)))
+        let mut operands: Vec<Expr> = atoms.flat_map(|atom| self.node(atom).operands()).copied().collect();
+        // Products share their operands, which may be long.
+        operands.sort_unstable();
+        operands.dedup();
+        Sum::union(operands.into_iter().map(|operand| self.sum(operand)))
     }
 
     pub fn variable(&mut self, variable: Variable) -> Expr {
@@ -391,6 +423,10 @@ impl Store {
         self.secret_holders.record(atom, holds_secret || role == Some(Role::Secret));
         let alone = self.intern(Sum::of(atom), self.node_signature(&node));
         self.reach.push(reach);
+        self.chunk_ages.resize(atom.chunk() + 1, 0);
+        if role.is_none() {
+            self.chunk_ages[atom.chunk()] = self.chunk_ages[atom.chunk()].max(reach.age);
+        }
         self.atoms.push(AtomEntry { node, alone });
         let Self { atoms, atom_numbers, hasher, .. } = self;
         atom_numbers.insert_unique(hash, atom, |atom| hasher.hash_one(&atoms[atom.index()].node));

@@ -27,6 +27,31 @@ fn newest_in(chunk: u64) -> Atom {
     Atom(chunk_number(chunk) as u32 * 32 + (chunk as u32).ilog2())
 }
 
+fn atoms_in(chunk: u64) -> impl Iterator<Item = Atom> {
+    let mut bits = chunk as u32;
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros())?;
+        bits &= bits - 1;
+        Some(Atom(chunk_number(chunk) as u32 * 32 + lowest))
+    })
+}
+
+/// How many of `chunks` have a lower number. The cost grows with the logarithm of the answer.
+fn count_below(chunks: &[u64], number: usize) -> usize {
+    let mut reach = 1;
+    while chunks.get(reach).is_some_and(|&chunk| chunk_number(chunk) < number) {
+        reach *= 2;
+    }
+    chunks[..reach.min(chunks.len())].partition_point(|&chunk| chunk_number(chunk) < number)
+}
+
+impl Atom {
+    /// Atoms with the same number here are stored together.
+    pub fn chunk(self) -> usize {
+        self.index() / 32
+    }
+}
+
 /// One bit for each atom of a store, for picking the atoms of one sort out of a [`Sum`].
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Sieve(Vec<u32>);
@@ -59,14 +84,7 @@ impl Sum {
 
     /// Oldest first.
     pub fn atoms(&self) -> impl Iterator<Item = Atom> + '_ {
-        self.0.iter().flat_map(|&chunk| {
-            let mut bits = chunk as u32;
-            std::iter::from_fn(move || {
-                let lowest = (bits != 0).then(|| bits.trailing_zeros())?;
-                bits &= bits - 1;
-                Some(Atom(chunk_number(chunk) as u32 * 32 + lowest))
-            })
-        })
+        self.0.iter().copied().flat_map(atoms_in)
     }
 
     pub fn newest(&self) -> Option<Atom> {
@@ -115,25 +133,41 @@ impl Sum {
         self.merge(other, |a, b| a | b)
     }
 
+    /// Costs little where `other` is much larger, as the atoms that a walk has seen are.
     pub fn without(&self, other: &Self) -> Self {
-        self.merge(other, |a, b| a & !b)
+        let (mut kept, mut theirs) = (Vec::with_capacity(self.0.len()), other.0.as_slice());
+        for &chunk in &self.0 {
+            theirs = &theirs[count_below(theirs, chunk_number(chunk))..];
+            let removed = theirs.first().filter(|&&first| chunk_number(first) == chunk_number(chunk));
+            let bits = chunk as u32 & !removed.map_or(0, |&removed| removed as u32);
+            kept.extend((bits != 0).then_some(with_bits(chunk, bits)));
+        }
+        Self(kept)
     }
 
+    /// `combine` is for chunks that both have. All others are kept.
     fn merge(&self, other: &Self, combine: impl Fn(u32, u32) -> u32) -> Self {
-        let mut merged = Vec::with_capacity(self.0.len() + other.0.len());
-        let (mut i, mut j) = (0, 0);
-        while i < self.0.len() || j < other.0.len() {
-            let a = self.0.get(i).copied().unwrap_or(u64::MAX);
-            let b = other.0.get(j).copied().unwrap_or(u64::MAX);
-            let (from_a, from_b) = (chunk_number(a) <= chunk_number(b), chunk_number(b) <= chunk_number(a));
-            let bits = combine(if from_a { a as u32 } else { 0 }, if from_b { b as u32 } else { 0 });
-            if bits != 0 {
-                merged.push(with_bits(a.min(b), bits));
+        let (mut ours, mut theirs) = (self.0.as_slice(), other.0.as_slice());
+        let mut merged = Vec::with_capacity(ours.len() + theirs.len());
+        while let ([a, our_rest @ ..], [b, their_rest @ ..]) = (ours, theirs) {
+            let (chunk, rests) = match chunk_number(*a).cmp(&chunk_number(*b)) {
+                Ordering::Less => (*a, (our_rest, theirs)),
+                Ordering::Greater => (*b, (ours, their_rest)),
+                Ordering::Equal => (with_bits(*a, combine(*a as u32, *b as u32)), (our_rest, their_rest)),
+            };
+            if chunk as u32 != 0 {
+                merged.push(chunk);
             }
-            i += usize::from(from_a);
-            j += usize::from(from_b);
+            (ours, theirs) = rests;
         }
+        merged.extend_from_slice(ours);
+        merged.extend_from_slice(theirs);
         Self(merged)
+    }
+
+    /// Newest first, each with the number that [`Atom::chunk`] gives for its atoms.
+    pub fn chunks(&self) -> impl Iterator<Item = (usize, impl Iterator<Item = Atom>)> + '_ {
+        self.0.iter().rev().map(|&chunk| (chunk_number(chunk), atoms_in(chunk)))
     }
 
     pub fn meets(&self, sieve: &Sieve) -> bool {

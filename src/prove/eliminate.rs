@@ -218,13 +218,10 @@ fn free_masks(store: &Store, present: &Sum, mut budget: usize) -> Sum {
     let mut seen = present.sift(&store.mask_holders);
     let mut layer = seen.clone();
     while let Some(oldest) = free.atoms().map(|mask| store.age(mask)).min().filter(|_| !layer.is_empty()) {
-        let mut suspects: Vec<Atom> = layer.atoms().filter(|&atom| store.age(atom) >= oldest).collect();
-        if suspects.len() > budget {
+        let (suspects, age) = store.latest(&layer, oldest, budget);
+        if age > oldest {
             // Atoms that are left closed may hold any mask up to their age.
-            let by_age = |atom: &Atom| std::cmp::Reverse(store.age(*atom));
-            let horizon = store.age(*suspects.select_nth_unstable_by_key(budget, by_age).1);
-            suspects.retain(|&atom| store.age(atom) > horizon);
-            free = free.atoms().filter(|&mask| store.age(mask) > horizon).collect();
+            free = free.atoms().filter(|&mask| store.age(mask) >= age).collect();
         }
         budget -= suspects.len();
         store.spend((layer.len() + free.len()) as u64 + seen.weight());

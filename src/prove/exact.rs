@@ -8,8 +8,9 @@ use crate::expr::{Atom, Bdd, Diagram, Role, Store, Sum, Variable};
 
 const CONE_ATOMS: usize = 6000;
 const SUBSTITUTION_PASSES: usize = 6;
-/// What a decision counts as in the work of a whole run, with a small and with a full budget.
-const NOMINAL_STEPS: [u64; 2] = [50_000, 2_000_000];
+/// What a question counts as in the work of a whole run.
+const NOMINAL_SMALL_STEPS: u64 = 50_000;
+const NOMINAL_STEPS: u64 = 2_000_000;
 pub(super) const SMALL_CONE_ATOMS: usize = 1500;
 
 /// A method, with the steps that it may take.
@@ -49,33 +50,19 @@ impl Sensitivity {
     }
 }
 
-/// How much one exact decision may cost.
-#[derive(Clone, Copy)]
-pub(super) enum Budget {
-    /// For a question that may well fail, and has other answers.
-    Small,
-    Effort(u64),
+/// What is left of a question once masks are changed and eliminated.
+enum Rest {
+    Proved,
+    TooLarge,
+    Parts(Box<Store>, Vec<Rows>),
 }
 
-pub(super) fn decide(
-    store: &Store,
-    rows: &Rows,
-    goal: Goal,
-    unmasked: Unmasked,
-    budget: Budget,
-) -> Dependence {
-    let limit = match budget {
-        Budget::Small => SMALL_CONE_ATOMS,
-        Budget::Effort(effort) => CONE_ATOMS.saturating_mul(effort as usize),
-    };
-    store.spend(if let Budget::Small = budget { NOMINAL_STEPS[0] } else { NOMINAL_STEPS[1] });
-    let Some((mut store, mut rows)) = substitute(store, rows, unmasked, limit) else {
-        return Dependence::TooLarge(format!("the expressions have more than {limit} terms"));
-    };
+fn simplify(store: &Store, rows: &Rows, goal: Goal, unmasked: Unmasked, limit: usize) -> Rest {
+    let Some((mut store, mut rows)) = substitute(store, rows, unmasked, limit) else { return Rest::TooLarge };
     let mut size = usize::MAX;
     for _ in 0..SUBSTITUTION_PASSES {
         if rows.eliminate(&store, goal) {
-            return Dependence::Allowed;
+            return Rest::Proved;
         }
         let previous = std::mem::replace(&mut size, store.cone(&rows.atoms()).len());
         let Some(smaller) = substitute(&store, &rows, Unmasked::Keep, limit).filter(|_| size < previous)
@@ -85,22 +72,41 @@ pub(super) fn decide(
         (store, rows) = smaller;
     }
     if rows.clone().prove_by_opening(&store, goal) {
-        return Dependence::Allowed;
+        return Rest::Proved;
     }
-    decide_parts(&store, rows, goal, budget)
+    let mut parts = independent_parts(&store, rows);
+    parts.retain(|part| !part.meet(&store, Goal::NoSecret));
+    Rest::Parts(Box::new(store), parts)
 }
 
-fn decide_parts(store: &Store, rows: Rows, goal: Goal, budget: Budget) -> Dependence {
+/// With a small budget, for a question that may well fail. `true` is a proof that the rows show no secret.
+pub(super) fn proves_cheaply(store: &Store, rows: &Rows, horizon: u32) -> bool {
+    store.spend(NOMINAL_SMALL_STEPS);
+    match simplify(store, rows, Goal::NoSecret, Unmasked::Abstract(horizon), SMALL_CONE_ATOMS) {
+        Rest::Proved => true,
+        Rest::TooLarge => false,
+        Rest::Parts(store, parts) => parts.iter().all(|part| {
+            let has_no_secret =
+                || Some(sensitivities(&store, part, Goal::NoSecret, &STAGES[..2], 1)?.is_empty());
+            remembered(Question::HasNoSecret, &store, part, has_no_secret) == Some(true)
+        }),
+    }
+}
+
+pub(super) fn decide(store: &Store, rows: &Rows, goal: Goal, unmasked: Unmasked, effort: u64) -> Dependence {
+    store.spend(NOMINAL_STEPS);
+    let limit = CONE_ATOMS.saturating_mul(effort as usize);
+    match simplify(store, rows, goal, unmasked, limit) {
+        Rest::Proved => Dependence::Allowed,
+        Rest::TooLarge => Dependence::TooLarge(format!("the expressions have more than {limit} terms")),
+        Rest::Parts(store, parts) => decide_parts(&store, parts, goal, effort),
+    }
+}
+
+fn decide_parts(store: &Store, parts: Vec<Rows>, goal: Goal, effort: u64) -> Dependence {
     let (mut needed, mut candidates, mut too_large) = (Vec::new(), Vec::new(), None);
-    for part in independent_parts(store, rows).into_iter().filter(|part| !part.meet(store, Goal::NoSecret)) {
-        if let (Budget::Small, Goal::NoSecret) = (budget, goal) {
-            let has_no_secret = || sensitivities(store, &part, goal, budget).map(|found| found.is_empty());
-            match remembered(Question::HasNoSecret, store, &part, has_no_secret) {
-                Some(true) => continue,
-                _ => return Dependence::TooLarge("a small budget gave no proof".into()),
-            }
-        }
-        let Some(sensitivities) = sensitivities(store, &part, goal, budget) else {
+    for part in parts {
+        let Some(sensitivities) = sensitivities(store, &part, goal, &STAGES, effort) else {
             let variables =
                 store.cone(&part.atoms()).atoms().filter_map(|atom| store.as_variable(atom)).count();
             too_large = Some(format!(
@@ -146,15 +152,17 @@ fn linked_rows(store: &Store, rows: Rows) -> Vec<Rows> {
     parts.into_iter().map(|(_, rows)| Rows(rows)).collect()
 }
 
-fn sensitivities(store: &Store, rows: &Rows, goal: Goal, budget: Budget) -> Option<Vec<Sensitivity>> {
+fn sensitivities(
+    store: &Store,
+    rows: &Rows,
+    goal: Goal,
+    stages: &[Stage],
+    effort: u64,
+) -> Option<Vec<Sensitivity>> {
     // Counting stops at the first difference, so it cannot list all the secrets that matter.
     let counted = |steps| {
         let found = count::difference(store, rows, steps)?;
         (found.is_none() || matches!(goal, Goal::NoSecret)).then(|| Vec::from_iter(found))
-    };
-    let (stages, effort) = match budget {
-        Budget::Small => (&STAGES[..2], 1),
-        Budget::Effort(effort) => (&STAGES[..], effort),
     };
     stages.iter().find_map(|stage| match *stage {
         Stage::Count(steps) => counted(steps.saturating_mul(effort)),

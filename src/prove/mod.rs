@@ -10,6 +10,7 @@ mod exact;
 mod knowledge;
 mod memo;
 mod reshare;
+mod samples;
 mod search;
 mod substitute;
 mod uniform;
@@ -20,7 +21,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::expr::{Expr, Store, Variable};
 use check::Checker;
 use eliminate::{Row, Rows};
-use exact::{Budget, Dependence};
+use exact::Dependence;
 pub(crate) use knowledge::{Catalogue, Entry, Knowledge};
 pub(crate) use reshare::Resharer;
 use search::Search;
@@ -71,8 +72,8 @@ pub(crate) fn proves(store: &Store, members: &[Expr], goal: Goal) -> bool {
 }
 
 /// As [`proves`], for a set that is likely to fail: it gives up early.
-pub(crate) fn proves_by_elimination(store: &Store, members: &[Expr], goal: Goal) -> bool {
-    Rows::untracked(store, members).eliminate_briefly(store, goal)
+pub(crate) fn proves_by_elimination(store: &Store, members: &[Expr]) -> bool {
+    Rows::untracked(store, members).eliminate_briefly(store, Goal::NoSecret)
 }
 
 /// As [`proves`], by counting a small cone. Threshold implementations need it.
@@ -84,11 +85,7 @@ pub(crate) fn proves_by_counting(store: &Store, members: &[Expr]) -> bool {
 
 /// In a cipher with fresh masks the last layers are enough, and the whole cone is far too large.
 fn counts_small_cone(store: &Store, rows: &Rows) -> bool {
-    let proves = |horizon| {
-        let dependence =
-            exact::decide(store, rows, Goal::NoSecret, Unmasked::Abstract(horizon), Budget::Small);
-        matches!(dependence, Dependence::Allowed)
-    };
+    let proves = |horizon| exact::proves_cheaply(store, rows, horizon);
     let is_small = store.masked_cone(&rows.atoms(), 0, exact::SMALL_CONE_ATOMS).is_some();
     is_small && proves(0) || substitute::horizons(store, rows).into_iter().any(proves)
 }
@@ -156,13 +153,13 @@ impl Prover {
         }
         if probing
             && matches!(
-                exact::decide(store, &rows, goal, Unmasked::Abstract(0), Budget::Effort(self.effort)),
+                exact::decide(store, &rows, goal, Unmasked::Abstract(0), self.effort),
                 Dependence::Allowed
             )
         {
             return Decision::Secure;
         }
-        let limit = match exact::decide(store, &rows, goal, Unmasked::Keep, Budget::Effort(self.effort)) {
+        let limit = match exact::decide(store, &rows, goal, Unmasked::Keep, self.effort) {
             Dependence::Allowed => return Decision::Secure,
             Dependence::Forbidden(candidates) => {
                 let confirmed = candidates.into_iter().map(|candidate| {

@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 
+use super::samples::dependences;
 use super::uniform::{is_unmasked, non_uniform};
 use crate::expr::{Atom, Expr, Lanes, Role, Store, Sum};
 
@@ -160,28 +161,14 @@ impl Resharer {
             self.lanes = Lanes::new(2 * self.words);
         }
         let words = self.words;
-        let mut pivots: Vec<((usize, u32), Vec<u64>, Sum)> = Vec::new();
-        let mut dependences = Vec::new();
-        for (number, form) in (0..).zip(forms) {
+        dependences(forms.iter().map(|form| {
             let samples = self.lanes.evaluate(store, form, |variable, word| {
                 variable.noise(
                     SAMPLE_STREAM + if variable.role == Role::Mask { word } else { word % words } as u64,
                 )
             });
-            let mut changes: Vec<u64> = samples.iter().zip(&samples[words..]).map(|(a, b)| a ^ b).collect();
-            let mut parts = Sum::default();
-            for ((word, lane), pivot, pivot_parts) in &pivots {
-                if changes[*word] >> lane & 1 == 1 {
-                    changes.iter_mut().zip(pivot).for_each(|(change, pivot)| *change ^= pivot);
-                    parts.add(pivot_parts);
-                }
-            }
-            let first =
-                changes.iter().position(|&word| word != 0).map(|at| (at, changes[at].trailing_zeros()));
-            dependences.push(first.is_none().then(|| parts.atoms().map(Atom::index).collect()));
-            pivots.extend(first.map(|first| (first, changes, parts.xor(&Sum::of(Atom(number))))));
-        }
-        dependences
+            samples.iter().zip(&samples[words..]).map(|(a, b)| a ^ b).collect()
+        }))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Looks for a witness by random simulation. What it finds is only a candidate for the checker.
 
+use super::samples::dependences;
 use super::witness::{Candidate, Parity, Scenario, survey_word};
 use super::{Row, Rows};
 use crate::expr::{Atom, Lanes, Role, Store, Sum};
@@ -176,24 +177,8 @@ fn widest_parity(first: &Samples, second: &Samples) -> Option<Vec<usize>> {
 
 /// A basis of the sets of rows whose XOR is the same in all samples.
 fn constant_parities(samples: &Samples) -> Vec<Vec<usize>> {
-    let first_one =
-        |bits: &[u64]| bits.iter().position(|&word| word != 0).map(|at| (at, bits[at].trailing_zeros()));
-    let mut pivots: Vec<((usize, u32), Vec<u64>, Sum)> = Vec::new();
-    let mut parities = Vec::new();
-    for (row, bits) in (0..).zip(samples) {
-        let offset = (bits[0] & 1).wrapping_neg();
-        let mut bits: Vec<u64> = bits.iter().map(|word| word ^ offset).collect();
-        let mut parts = Sum::of(Atom(row));
-        for ((word, lane), pivot, pivot_parts) in &pivots {
-            if bits[*word] >> lane & 1 == 1 {
-                bits.iter_mut().zip(pivot).for_each(|(bits, pivot)| *bits ^= pivot);
-                parts.add(pivot_parts);
-            }
-        }
-        match first_one(&bits) {
-            Some(position) => pivots.push((position, bits, parts)),
-            None => parities.push(parts.atoms().map(Atom::index).collect()),
-        }
-    }
-    parities
+    let changes =
+        samples.iter().map(|bits| bits.iter().map(|word| word ^ (bits[0] & 1).wrapping_neg()).collect());
+    let parity = |(row, earlier): (usize, Option<Vec<usize>>)| Some([earlier?, vec![row]].concat());
+    dependences(changes).into_iter().enumerate().filter_map(parity).collect()
 }

@@ -1,16 +1,14 @@
 //! Exact stability and glitch sets, for the cone of one probe in the present cycle.
 
-use hashbrown::{HashMap, HashSet};
-
-use super::Simulator;
 use super::program::{Cell, Kind, Pin, Stability};
+use super::{Simulator, Stamped};
 use crate::expr::{Constancy, Expr};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Status {
     stable: bool,
     /// For a multiplexer whose select is held, the chosen input.
-    passes: Option<Cell>,
+    passes: Option<u32>,
     /// It counts as unstable only because a question about a function stayed open.
     doubtful: bool,
 }
@@ -28,16 +26,28 @@ pub(crate) struct Glitches {
     pub stable: bool,
 }
 
+/// What walks have found since the circuit last settled. The probes of a cycle share most of their cones.
+#[derive(Default)]
+pub(super) struct Walked {
+    statuses: Stamped<Status>,
+    seen: Stamped<()>,
+}
+
+impl Walked {
+    pub fn forget(&mut self) {
+        self.statuses.clear();
+    }
+}
+
 struct Walk<'a> {
     sim: &'a mut Simulator,
     effort: u64,
-    statuses: HashMap<Cell, Status>,
 }
 
 impl Simulator {
     /// With `transitions`, an unstable source also gives its previous value.
     pub fn glitches(&mut self, cells: &[Cell], transitions: bool, effort: u64) -> Glitches {
-        let mut walk = Walk { sim: self, effort, statuses: HashMap::new() };
+        let mut walk = Walk { sim: self, effort };
         let mut glitches = Glitches { stable: true, ..Glitches::default() };
         for &cell in cells {
             let status = walk.status(cell);
@@ -56,22 +66,22 @@ impl Walk<'_> {
     /// The simulator can only be wrong about a cell that something symbolic reaches.
     fn known(&self, cell: Cell) -> Option<Status> {
         match self.sim.is_glitching(cell) {
-            true => self.statuses.get(&cell).copied(),
+            true => self.sim.walked.statuses.get(cell),
             false => Some(Status { stable: self.sim.is_stable(cell), passes: None, doubtful: false }),
         }
     }
 
     fn status(&mut self, cell: Cell) -> Status {
-        let mut stack = vec![cell];
+        let mut stack = Vec::new();
         loop {
             if let Some(status) = self.known(cell) {
                 return status;
             }
-            let top = stack[stack.len() - 1];
+            let top = stack.last().copied().unwrap_or(cell);
             let status = if self.sim.program.is_source(top) { Ok(self.source(top)) } else { self.gate(top) };
             match status {
                 Ok(status) => {
-                    self.statuses.insert(top, status);
+                    self.sim.walked.statuses.set(top, status);
                     stack.pop();
                 }
                 Err(input) => stack.push(input),
@@ -119,7 +129,7 @@ impl Walk<'_> {
                 }
                 (Kind::Mux, Constancy::Constant(high)) => {
                     let chosen = operation.inputs[1 + usize::from(high)];
-                    return Ok(Status { passes: Some(chosen.cell()), ..input(self, chosen)? });
+                    return Ok(Status { passes: Some(chosen.cell() as u32), ..input(self, chosen)? });
                 }
                 _ => doubtful |= held == Constancy::Undecided,
             }
@@ -143,13 +153,14 @@ impl Walk<'_> {
     }
 
     fn collect(&mut self, cells: &[Cell], transitions: bool, glitches: &mut Glitches) {
-        let mut seen = HashSet::new();
+        self.sim.walked.seen.clear();
         let mut stack = cells.to_vec();
         while let Some(cell) = stack.pop() {
             let status = self.status(cell);
-            if !(status.stable || self.sim.is_glitching(cell)) || !seen.insert(cell) {
+            if !(status.stable || self.sim.is_glitching(cell)) || self.sim.walked.seen.get(cell).is_some() {
                 continue;
             }
+            self.sim.walked.seen.set(cell, ());
             let operation = self.sim.program.operations[cell];
             if status.stable || operation.kind == Kind::Source {
                 glitches.members.push(self.expr(cell).plain());
@@ -157,7 +168,7 @@ impl Walk<'_> {
                     glitches.members.push(self.sim.expr_of(self.sim.previous(cell)).plain());
                 }
             } else if let Some(chosen) = status.passes {
-                stack.push(chosen);
+                stack.push(chosen as Cell);
             } else {
                 stack.extend(operation.inputs.map(Pin::cell));
                 glitches.rests_on_public |=

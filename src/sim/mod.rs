@@ -11,6 +11,7 @@ mod residual;
 mod schedule;
 mod select;
 mod simulator;
+mod stamped;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ pub(crate) use memory::{Fault, Memory, Word};
 pub(crate) use program::{Cell, Program, Stability};
 pub(crate) use residual::{Term, Value};
 pub(crate) use simulator::Simulator;
+pub(crate) use stamped::Stamped;
 
 #[inline(always)]
 pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {

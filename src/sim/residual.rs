@@ -11,7 +11,7 @@ const NUMBER_SHIFT: u32 = 2;
 const UNBUILT: Expr = Expr(u32::MAX);
 
 /// A wire's settled value. Bit 0 inverts it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Value(pub(super) u32);
 
 /// A value, up to inversion.

@@ -9,6 +9,7 @@ use hashbrown::HashSet;
 
 use super::blocks::LANES;
 use super::frames::{Frames, state_at};
+use super::glitch::Walked;
 use super::program::{Cell, Kind, Pin, Program, Stability};
 use super::residual::{Term, Value};
 use super::state::{self, CARRIES, ONE, SYMBOLIC, UNSTABLE};
@@ -21,6 +22,7 @@ pub(crate) struct Simulator {
     pub store: Store,
     frames: Frames,
     values: RefCell<Values>,
+    pub(super) walked: Walked,
     is_settled: bool,
     /// Whether each flip-flop holds what its input had one cycle ago.
     was_clocked: bool,
@@ -45,6 +47,7 @@ impl Simulator {
             store: Store::new(),
             frames,
             values: RefCell::new(Values::new(&program)),
+            walked: Walked::default(),
             is_settled: false,
             was_clocked: false,
             changed_sources: Vec::new(),
@@ -131,6 +134,7 @@ impl Simulator {
     pub fn settle(&mut self) {
         if !std::mem::replace(&mut self.is_settled, true) {
             self.values.get_mut().forget_present();
+            self.walked.forget();
             self.frames.settle(&self.program.blocks);
         }
     }
@@ -211,10 +215,16 @@ impl Simulator {
 
     /// The number on `nets`, if they are all literal.
     pub fn literal(&self, nets: &[Net]) -> Option<u32> {
-        nets.iter().rev().try_fold(0, |number, &net| {
-            let value = self.pin_value(self.program.pin(net));
-            value.is_literal().then_some(number << 1 | value.0)
-        })
+        let (mut number, mut states) = (0, 0);
+        for pin in nets.iter().rev().map(|&net| self.program.pin(net)) {
+            let state = self.state_of(pin.cell());
+            (number, states) = (number << 1 | u32::from(state & ONE) ^ pin.inversion(), states | state);
+        }
+        if states & SYMBOLIC == 0 {
+            return Some(number);
+        }
+        let mut values = nets.iter().rev().map(|&net| self.pin_value(self.program.pin(net)));
+        values.try_fold(0, |number, value| value.is_literal().then_some(number << 1 | value.0))
     }
 
     #[inline]

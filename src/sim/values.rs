@@ -3,9 +3,11 @@
 use super::frames::{Frames, state_at};
 use super::program::{Cell, Kind, Pin, Program};
 use super::residual::{Residual, Value};
+use super::stamped::Stamped;
 use super::state::{ONE, SYMBOLIC, UNSTABLE};
 
-const SPARE_RESIDUAL_GATES: usize = 1 << 13;
+/// With more than these at the end of a cycle, the next begins with none.
+const MOST_RESIDUAL_GATES: usize = 1 << 15;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Moment {
@@ -13,24 +15,11 @@ pub(super) enum Moment {
     Before,
 }
 
-/// What is known at one moment. An entry counts only if it has the stamp, so nothing has to be cleared.
-struct Known {
-    stamp: u64,
-    gates: Vec<(u64, Value)>,
-}
-
-impl Known {
-    #[inline(always)]
-    fn get(&self, cell: Cell) -> Option<Value> {
-        Some(self.gates[cell]).filter(|(stamp, _)| *stamp == self.stamp).map(|(_, value)| value)
-    }
-}
-
 pub(super) struct Values {
     /// By moment, the value of each source whose state is symbolic.
     pub sources: [Vec<Value>; 2],
     pub residual: Residual,
-    known: [Known; 2],
+    known: [Stamped<Value>; 2],
     stack: Vec<(Cell, Moment)>,
 }
 
@@ -39,21 +28,21 @@ impl Values {
         Self {
             sources: [(); 2].map(|()| vec![Value(0); program.first_gate]),
             residual: Residual::default(),
-            known: [(); 2].map(|()| Known { stamp: 1, gates: vec![(0, Value(0)); program.cell_count()] }),
+            known: Default::default(),
             stack: Vec::new(),
         }
     }
 
     /// Call it when a source has changed.
     pub fn forget_present(&mut self) {
-        self.known[Moment::Now as usize].stamp += 1;
+        self.known[Moment::Now as usize].clear();
     }
 
     /// Ends a cycle, in which only the `changed` sources got another value.
     pub fn advance(&mut self, changed: &[u32]) {
         let [now, before] = &mut self.sources;
         changed.iter().for_each(|&cell| before[cell as usize] = now[cell as usize]);
-        if self.residual.len() > SPARE_RESIDUAL_GATES.max(self.known[0].gates.len()) {
+        if self.residual.len() > MOST_RESIDUAL_GATES {
             self.residual.clear();
             self.forget_present();
         }
@@ -104,8 +93,7 @@ impl Values {
         loop {
             match self.evaluate(program, frames, gate) {
                 Ok(value) => {
-                    let known = &mut self.known[gate.1 as usize];
-                    known.gates[gate.0] = (known.stamp, value);
+                    self.known[gate.1 as usize].set(gate.0, value);
                     match self.stack.pop() {
                         Some(waiting) => gate = waiting,
                         None => return value,

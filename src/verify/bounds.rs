@@ -6,7 +6,7 @@
 use super::observe::{Leakage, Probe};
 use crate::expr::Expr;
 use crate::run::Cycle;
-use crate::sim::{Cell, Simulator, Term, Value};
+use crate::sim::{Cell, Simulator, Stamped, Term, Value};
 
 /// The number of a set in this cycle.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -37,33 +37,15 @@ struct Set {
     within: Bound,
 }
 
-/// Entries count only in the cycle that made them, so nothing has to be cleared.
-#[derive(Default)]
-struct Memo(Vec<(u32, Bound)>);
-
-impl Memo {
-    fn get(&self, key: usize, epoch: u32) -> Option<Bound> {
-        self.0.get(key).filter(|(made, _)| *made == epoch).map(|&(_, bound)| bound)
-    }
-
-    fn set(&mut self, key: usize, epoch: u32, bound: Bound) {
-        if key >= self.0.len() {
-            self.0.resize(key + key / 2 + 1, (0, Bound::EMPTY));
-        }
-        self.0[key] = (epoch, bound);
-    }
-}
-
 pub(super) struct Bounds {
     leakage: Leakage,
-    epoch: u32,
     leaves: Vec<Expr>,
     sets: Vec<Set>,
     arena: Vec<Chunk>,
     /// By chunk number, and all 0 between two unions.
     scratch: Vec<u64>,
-    of_leaves: Memo,
-    of_gates: Memo,
+    of_leaves: Stamped<Bound>,
+    of_gates: Stamped<Bound>,
     of_cells: Vec<Bound>,
     stack: Vec<usize>,
     parts: Vec<Bound>,
@@ -73,13 +55,12 @@ impl Bounds {
     pub fn new(leakage: Leakage, cells: usize) -> Self {
         Self {
             leakage,
-            epoch: 0,
             leaves: Vec::new(),
             sets: Vec::new(),
             arena: Vec::new(),
             scratch: Vec::new(),
-            of_leaves: Memo::default(),
-            of_gates: Memo::default(),
+            of_leaves: Stamped::default(),
+            of_gates: Stamped::default(),
             of_cells: vec![Bound::EMPTY; cells],
             stack: Vec::new(),
             parts: Vec::new(),
@@ -87,7 +68,8 @@ impl Bounds {
     }
 
     pub fn begin_cycle(&mut self) {
-        self.epoch += 1;
+        self.of_leaves.clear();
+        self.of_gates.clear();
         self.leaves.clear();
         self.arena.clear();
         self.sets.clear();
@@ -141,10 +123,12 @@ impl Bounds {
 
     #[inline(always)]
     fn of_input(&mut self, sim: &Simulator, cell: Cell) -> Bound {
-        match (sim.carries(cell), sim.is_glitching(cell)) {
-            (false, _) => Bound::EMPTY,
-            (true, true) => self.of_cells[cell],
-            (true, false) => self.of_value(sim, sim.value(cell)),
+        if sim.is_glitching(cell) {
+            self.of_cells[cell]
+        } else if sim.carries(cell) {
+            self.of_value(sim, sim.value(cell))
+        } else {
+            Bound::EMPTY
         }
     }
 
@@ -153,7 +137,7 @@ impl Bounds {
         match value.term() {
             Term::Literal => Ok(Bound::EMPTY),
             Term::Stored(expr) => Ok(self.of_expr(expr)),
-            Term::Gate(gate) => self.of_gates.get(gate, self.epoch).ok_or(gate),
+            Term::Gate(gate) => self.of_gates.get(gate).ok_or(gate),
         }
     }
 
@@ -169,7 +153,7 @@ impl Bounds {
                 [Ok(a), Ok(b), Ok(c)] => {
                     let first_two = self.union(a, b);
                     let bound = self.union(first_two, c);
-                    self.of_gates.set(gate, self.epoch, bound);
+                    self.of_gates.set(gate, bound);
                     match self.stack.pop() {
                         Some(waiting) => gate = waiting,
                         None => return bound,
@@ -189,7 +173,7 @@ impl Bounds {
 
     /// The set of this one expression, if any probe so far sees it.
     pub fn leaf(&self, expr: Expr) -> Option<Bound> {
-        self.of_leaves.get(expr.sum_index(), self.epoch)
+        self.of_leaves.get(expr.sum_index())
     }
 
     fn new_leaf(&mut self, expr: Expr) -> Bound {
@@ -198,7 +182,7 @@ impl Bounds {
         self.scratch.resize(self.scratch.len().max(number + 1), 0);
         self.arena.push(Chunk { number, bits: 1 << bit });
         let bound = self.new_set(self.arena.len() - 1);
-        self.of_leaves.set(expr.sum_index(), self.epoch, bound);
+        self.of_leaves.set(expr.sum_index(), bound);
         bound
     }
 

@@ -12,6 +12,7 @@ use super::findings::Sighting;
 use super::limits::Limits;
 use super::observe::{Due, Leakage, Observation, Probe};
 use super::state::WholeState;
+use crate::cpu::RamProbe;
 use crate::expr::{Expr, Store, Sum};
 use crate::prove::{self, Decision, Goal, Prover, Witness};
 use crate::run::{Checked, Cycle};
@@ -139,7 +140,8 @@ impl<'a> FirstOrder<'a> {
             self.bounds.of_bit(sim, cell as usize);
         }
         let words = self.due.words.iter().map(|&word| Probe::Word(word as usize));
-        for probe in words.chain(Due::ram_probes(cycle, &self.leakage)) {
+        let is_new = |ram: &RamProbe| !follows_a_proof || ram.target.is_some() || ram.old != ram.new;
+        for probe in words.chain(Due::ram_probes(cycle, &self.leakage, is_new)) {
             self.bounds.of_probe(sim, cycle, probe);
         }
         let search = match self.first_failure(&sim.store) {

@@ -152,9 +152,16 @@ impl Due {
         }
     }
 
-    pub fn ram_probes(cycle: &Cycle, leakage: &Leakage) -> Vec<Probe> {
-        let bits: Vec<Option<usize>> = if leakage.words { vec![None] } else { (0..32).map(Some).collect() };
-        (0..cycle.ram.len()).flat_map(|index| bits.iter().map(move |&bit| Probe::Ram(index, bit))).collect()
+    pub fn ram_probes(
+        cycle: &Cycle,
+        leakage: &Leakage,
+        wanted: impl Fn(&RamProbe) -> bool,
+    ) -> impl Iterator<Item = Probe> {
+        let words = leakage.words;
+        let bits = move |index| {
+            (0..if words { 1 } else { 32 }).map(move |bit| Probe::Ram(index, (!words).then_some(bit)))
+        };
+        (0..cycle.ram.len()).filter(move |&index| wanted(&cycle.ram[index])).flat_map(bits)
     }
 
     /// From the sources to the outputs, so that a leak's first probe is where the values meet.
@@ -172,7 +179,7 @@ impl Due {
             }
             probes.push(Probe::Bit(cell));
         }
-        probes.extend(words.map(Probe::Word).chain(Self::ram_probes(cycle, leakage)));
+        probes.extend(words.map(Probe::Word).chain(Self::ram_probes(cycle, leakage, |_| true)));
         probes
     }
 }

@@ -2,7 +2,7 @@
 
 use super::observe::Leakage;
 use crate::expr::Expr;
-use crate::prove::{self, Goal, Prover};
+use crate::prove::{self, Prover};
 use crate::sim::Simulator;
 
 /// Elimination is quadratic.
@@ -34,7 +34,7 @@ impl WholeState {
         }
         self.members.sort_unstable();
         self.members.dedup();
-        if !prove::proves_by_elimination(&sim.store, &self.members, Goal::NoSecret) {
+        if !prove::proves_by_elimination(&sim.store, &self.members) {
             self.next_pause = (self.next_pause + 1).min(LONGEST_PAUSE);
             self.pause = self.next_pause;
             return false;
