@@ -1,4 +1,4 @@
-/// Expressions are many small allocations, on which the system's allocator spends a fifth of a large run.
+/// Expressions are many small allocations, which the system's allocator is slower at.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

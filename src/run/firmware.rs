@@ -1,84 +1,32 @@
 //! Runs firmware on a core as its policy says: boot, labels, calls, and the end of the run.
 
+use super::caller::Caller;
 use super::declassify::{self, Declassified};
+use super::follower::{BOOT_CYCLES, End, Follower, MOST_CYCLES, Storage};
 use super::labels::Labels;
-use super::layout::{Layout, STUB_SIZE};
+use super::layout::Layout;
 use super::places::{self, Places};
-use super::window::{Points, Window};
+use super::window::Points;
 use super::{Captured, Checked, Cycle, Ending, Obstacle, Run, Stop, Unchecked};
-use crate::cpu::{self, Bus, Call, Core, Fence, Isa, Request, Step, Stub, Trace};
+use crate::cpu::{self, Bus, Core, Fence, Isa, Request, Step, Trace};
 use crate::error::{Error, Result, bail};
-use crate::expr::Expr;
+use crate::expr::{Expr, Store};
 use crate::firmware::Firmware;
 use crate::policy::{self, Moment, Policy};
-use crate::sim::{Fault, Simulator};
+use crate::sim::{Fault, Memory, Simulator};
 
-pub(super) const MOST_CYCLES: u64 = 1_000_000;
-pub(super) const BOOT_CYCLES: u32 = 10_000;
-
-/// The stub that calls the firmware, and how far it has got.
-#[derive(Clone)]
-pub(super) struct Caller {
-    pub stub: Stub,
-    address: u32,
-    target: u32,
-    stack_pointer: u32,
-    stack_arguments: Vec<u8>,
-    pub calls: u64,
-    pub made: u64,
-    pub in_call: bool,
-}
-
-impl Caller {
-    pub fn new(layout: &Layout, isa: &dyn Isa, run: &policy::FirmwareRun) -> Result<Self> {
-        let target = run.call.as_ref().map_or(Ok(layout.firmware.entry), |call| layout.callee(call))?;
-        let arguments = isa.lay_out(&layout.arguments(&run.args)?);
-        let stack_arguments: Vec<u8> = arguments.stack.iter().flat_map(|word| word.to_le_bytes()).collect();
-        // Start-up code for a hosted system reads a few words above the stack pointer.
-        let stack_pointer = layout.stack.end.wrapping_sub(stack_arguments.len() as u32 + 64) & !15;
-        let call = Call { firmware: layout.firmware, target, stack_pointer, registers: &arguments.registers };
-        let (stub, calls) = (isa.stub(&call), run.calls.unwrap_or(1));
-        Ok(Self {
-            stub,
-            address: layout.stub,
-            target,
-            stack_pointer,
-            stack_arguments,
-            calls,
-            made: 0,
-            in_call: false,
-        })
+/// Code is read as it is in the concrete run.
+impl Storage for (&mut Memory, &Store) {
+    fn load(&mut self, address: u32, bytes: &[u8]) {
+        self.0.load(address, bytes);
     }
 
-    /// Where the labels are laid.
-    pub fn start(&self, layout: &Layout, run: &policy::FirmwareRun) -> Result<Points> {
-        let main = layout.firmware.symbol("main").ok().filter(|main| run.call.is_none() && main.is_code);
-        match &run.start {
-            Some(start) => Points::new(layout, [start]),
-            None => Ok(Points::at(main.map_or(self.target, |main| main.address))),
-        }
+    fn code_at(&self, address: u32) -> u32 {
+        self.0.concrete_word(self.1, address)
     }
 
-    /// Whether no earlier instruction can overwrite a label that is laid in a register now.
-    pub fn leaves_registers_alone(&self, trace: &Trace, step: &Step) -> bool {
-        // The stub's last writes are to the return address. Without a trace, the latest fetch may lie past its end.
-        let from_stub = trace.previous_pc.wrapping_sub(self.address) < STUB_SIZE;
-        from_stub || trace.pending <= u64::from(step.jumped) && trace.is_exact()
-    }
-
-    /// Says whether the last call has returned. `load` puts bytes into memory.
-    pub fn step(&mut self, step: &Step, mut load: impl FnMut(u32, &[u8])) -> bool {
-        let is_at =
-            |address| step.jumped && step.surely.as_ref().is_some_and(|range| range.contains(&address));
-        let return_address = self.address + self.stub.code.len() as u32;
-        if !self.in_call && self.made < self.calls && is_at(self.target) {
-            (self.in_call, self.made) = (true, self.made + 1);
-            load(self.stack_pointer, &self.stack_arguments);
-            load(return_address, if self.made < self.calls { &self.stub.again } else { &self.stub.stay });
-        } else if self.in_call && is_at(return_address) {
-            self.in_call = false;
-        }
-        !self.in_call && self.made == self.calls
+    fn is_mapped(&self, address: u32) -> bool {
+        self.0.is_mapped(address)
     }
 }
 
@@ -86,8 +34,6 @@ impl Caller {
 enum Phase {
     Reset(u32),
     Running,
-    /// The last instructions are finishing.
-    Ending(Fence),
     Ended,
     Aborted,
 }
@@ -101,17 +47,13 @@ enum Undone {
 pub(crate) struct FirmwareRun {
     isa: &'static dyn Isa,
     bus: Bus,
-    trace: Trace,
-    caller: Caller,
+    follower: Follower,
     places: Places,
-    window: Window,
-    start: Points,
-    stop: Points,
     /// For each output, where it is declassified, and whether that is due.
     declassifications: Vec<(Points, Option<Fence>)>,
-    /// The labels in memory are due, and then laid.
-    laying: Option<Fence>,
-    laid: bool,
+    /// The start was reached symbolically, and the labels in memory are due.
+    has_started: bool,
+    must_lay: bool,
     phase: Phase,
     cycle: u64,
     limit: u64,
@@ -138,29 +80,6 @@ fn assumptions(core: &Core, run: &policy::FirmwareRun) -> Vec<String> {
     assumptions
 }
 
-/// Whether the program ends in this cycle, and whether the core traps.
-pub(super) fn ends_or_traps(
-    isa: &dyn Isa,
-    trace: &Trace,
-    step: &Step,
-    word_at: impl Fn(u32) -> u32,
-    is_mapped: impl Fn(u32) -> bool,
-) -> (bool, bool) {
-    let ends_at = |address| isa.ends_run(word_at(address));
-    if trace.is_exact() {
-        (step.surely.is_some() && (ends_at(trace.pc) || trace.pc == trace.previous_pc), step.trap)
-    } else {
-        // A breakpoint sends the core to a trap vector that is not there, and a wait silences it.
-        let left = if step.jumped && !is_mapped(trace.pc) {
-            Some(trace.previous_pc)
-        } else {
-            trace.is_asleep().then_some(trace.pc)
-        };
-        let spins = step.jumped && trace.repeats_jump() && (ends_at(trace.pc) || ends_at(trace.pc + 2));
-        (spins || left.is_some_and(|word| Trace::shortly_before(word).any(ends_at)), left.is_some())
-    }
-}
-
 impl FirmwareRun {
     /// With `transitions`, a written word's old content is looked up too.
     pub fn new(
@@ -177,7 +96,6 @@ impl FirmwareRun {
         let mut bus = Bus::new(core, isa, layout.stub, transitions, effort);
         layout.fill(&mut bus.memory);
         bus.memory.load(layout.stub, &caller.stub.code);
-        let start = caller.start(&layout, run)?;
         let mut ending = Ending { assumptions: assumptions(core, run), ..Ending::default() };
         let mut declassifications = Vec::new();
         for output in &policy.outputs {
@@ -190,15 +108,11 @@ impl FirmwareRun {
         Ok(Self {
             isa,
             bus,
-            trace: Trace::new(core, effort),
-            caller,
             places: Places::new(&layout, core, isa, policy)?,
-            window: Window::new(&layout, run)?,
-            start,
-            stop: Points::new(&layout, &run.stop)?,
+            follower: Follower::new(&layout, run, isa, caller, Trace::new(core, effort))?,
             declassifications,
-            laying: None,
-            laid: false,
+            has_started: false,
+            must_lay: false,
             phase: Phase::Reset(core.profile.reset_cycles),
             cycle: 0,
             limit: run.max_cycles.unwrap_or(MOST_CYCLES),
@@ -227,7 +141,7 @@ impl FirmwareRun {
         self.phase = Phase::Running;
         for _ in 0..BOOT_CYCLES {
             let cycle = self.act(sim, labels)?;
-            if self.caller.made > 0 || !matches!(self.phase, Phase::Running) {
+            if self.follower.caller.made > 0 || !matches!(self.phase, Phase::Running) {
                 return Ok(cycle);
             }
             self.bus.tick(sim);
@@ -239,7 +153,7 @@ impl FirmwareRun {
 
     /// Reacts to a settled cycle.
     fn act(&mut self, sim: &mut Simulator, labels: &mut Labels) -> Result<Cycle> {
-        let checked = if self.window.is_open() { Checked::Everything } else { Checked::Nothing };
+        let checked = if self.follower.window.is_open() { Checked::Everything } else { Checked::Nothing };
         let mut cycle = Cycle {
             number: self.cycle,
             checked,
@@ -250,9 +164,11 @@ impl FirmwareRun {
             rewritten: false,
         };
         let was_concrete = self.ending.concrete;
-        self.trace.find_executing(sim);
-        let followed =
-            self.bus.requests(sim).and_then(|requests| Ok((self.trace.step(sim, &requests)?, requests)));
+        self.follower.trace.find_executing(sim);
+        let followed = self
+            .bus
+            .requests(sim)
+            .and_then(|requests| Ok((self.follower.trace.step(sim, &requests)?, requests)));
         let requests = match followed {
             Ok((step, _)) if self.follow(sim, labels, &step, &mut cycle)? => self.bus.requests(sim),
             Ok((_, requests)) => Ok(requests),
@@ -266,11 +182,11 @@ impl FirmwareRun {
             Err(steering) => self.abort(Obstacle::Control(steering)),
         }
         if was_concrete {
-            self.ending.stops.extend(self.dormant.take_if(|_| self.window.is_running()));
+            self.ending.stops.extend(self.dormant.take_if(|_| self.follower.window.is_running()));
             cycle.checked = Checked::Nothing;
         }
-        cycle.pcs = Some([self.trace.pc, self.trace.previous_pc]);
-        cycle.pipeline = self.trace.pipeline;
+        cycle.pcs = Some([self.follower.trace.pc, self.follower.trace.previous_pc]);
+        cycle.pipeline = self.follower.trace.pipeline;
         cycle.ram = self.bus.probes();
         Ok(cycle)
     }
@@ -283,51 +199,50 @@ impl FirmwareRun {
         step: &Step,
         cycle: &mut Cycle,
     ) -> Result<bool> {
-        let (was_calling, calls_made) = (self.caller.in_call, self.caller.made);
-        let returned =
-            !self.bus.is_booting() && self.caller.step(step, |at, bytes| self.bus.memory.load(at, bytes));
-        let in_firmware = was_calling || self.caller.in_call;
-        let silence = Step::default();
-        let step = if in_firmware && matches!(self.phase, Phase::Running) { step } else { &silence };
-        if self.window.follows_calls() && self.trace.is_exact() && step.surely.is_some() {
-            let previous = self.trace.previous_pc;
-            let length = self.isa.call_length(self.bus.memory.concrete_word(&sim.store, previous));
-            self.window.follow_call(self.trace.pc, length.map(|length| previous.wrapping_add(length)));
+        if self.bus.is_booting() {
+            return Ok(false);
         }
-        let at_start = self.start.surely_met(step);
-        let new_call = self.caller.made > calls_made;
+        let cue = self.follower.follow(step, &mut (&mut self.bus.memory, &sim.store));
         let mut changed = false;
-        if at_start && !self.ending.concrete && (new_call || !self.laid && self.laying.is_none()) {
-            changed |= self.lay_registers(sim, labels, step)?;
-            self.laying = (!self.laid).then(|| self.trace.fence());
+        if let Some(call) = cue.registers.filter(|_| !self.ending.concrete) {
+            self.has_started = true;
+            changed = self.lay_registers(sim, labels, step, call)?;
         }
+        self.must_lay |= cue.memory && self.has_started;
         // An earlier store that is still on its way would overwrite a label.
-        let awaits_store = self.trace.is_exact() && self.bus.has_late_stores();
-        let is_due = if awaits_store { Trace::has_drained } else { Trace::has_passed };
-        if self.laying.take_if(|fence| is_due(&self.trace, *fence)).is_some() {
-            self.laid = true;
+        if self.must_lay && !(self.bus.has_late_stores() && self.follower.has_older_stores()) {
+            self.must_lay = false;
             let contents = self.places.contents(&mut sim.store, labels, false, 0)?;
             self.write(sim, contents);
         }
-        cycle.rewritten = self.declassify(sim, labels, step)?;
-        cycle.checked = self.window.step(&self.trace, step, at_start);
-        self.watch_for_end(sim, step, returned);
-        if let Phase::Ending(fence) = self.phase
-            && self.trace.has_drained(fence)
-        {
-            self.phase = Phase::Ended;
-            cycle.checked =
-                if cycle.checked == Checked::Nothing { Checked::Nothing } else { Checked::Sources };
+        let silence = Step::default();
+        cycle.rewritten = self.declassify(sim, labels, if cue.is_running { step } else { &silence })?;
+        cycle.checked = cue.checked;
+        match cue.end.filter(|_| matches!(self.phase, Phase::Running)) {
+            Some(End::Finished | End::Early) => {
+                self.phase = Phase::Ended;
+                if cycle.checked == Checked::Everything {
+                    cycle.checked = Checked::Sources;
+                }
+            }
+            Some(End::Trapped) => self.trap(sim),
+            _ => {}
         }
         Ok(changed || cycle.rewritten)
     }
 
-    fn lay_registers(&mut self, sim: &mut Simulator, labels: &mut Labels, step: &Step) -> Result<bool> {
-        let contents = self.places.contents(&mut sim.store, labels, true, self.caller.made - 1)?;
+    fn lay_registers(
+        &mut self,
+        sim: &mut Simulator,
+        labels: &mut Labels,
+        step: &Step,
+        call: u64,
+    ) -> Result<bool> {
+        let contents = self.places.contents(&mut sim.store, labels, true, call)?;
         if contents.is_empty() {
             return Ok(false);
         }
-        if !self.caller.leaves_registers_alone(&self.trace, step) {
+        if !self.follower.can_lay_registers(step) {
             let reason =
                 "labels cannot be laid in registers while earlier instructions are still writing; use `call`";
             self.abort(Obstacle::Run { reason: reason.into(), option: None });
@@ -349,9 +264,10 @@ impl FirmwareRun {
         for number in 0..self.declassifications.len() {
             let (points, due) = &mut self.declassifications[number];
             if points.surely_met(step) {
-                due.get_or_insert(self.trace.fence());
+                due.get_or_insert(self.follower.trace.fence());
             }
-            if due.take_if(|fence| self.trace.has_drained(*fence)).is_none() || self.ending.concrete {
+            if due.take_if(|fence| self.follower.trace.has_drained(*fence)).is_none() || self.ending.concrete
+            {
                 continue;
             }
             let (output, shares) = &self.places.outputs[number];
@@ -374,41 +290,36 @@ impl FirmwareRun {
         Ok(rewritten)
     }
 
-    fn watch_for_end(&mut self, sim: &Simulator, step: &Step, returned: bool) {
-        if !matches!(self.phase, Phase::Running) || self.caller.made == 0 {
-            return;
-        }
-        let (trace, memory) = (&self.trace, &self.bus.memory);
-        let word_at = |address| memory.concrete_word(&sim.store, address);
-        let (ends, trap) = ends_or_traps(self.isa, trace, step, word_at, |address| memory.is_mapped(address));
-        if self.stop.surely_met(step) || ends || returned {
-            self.phase = Phase::Ending(trace.fence());
-        } else if trap {
-            let cause = self.isa.trap_cause(word_at(trace.pc)).filter(|_| trace.is_exact());
-            let cause = cause.unwrap_or("an illegal instruction, a system call or a bad access");
-            let reason = format!("the core trapped: {cause}");
-            // The refused instruction never gets as far as executing.
-            self.trace.executing = self.trace.pc;
-            self.abort(Obstacle::Run { reason, option: None });
-        }
+    fn trap(&mut self, sim: &Simulator) {
+        let trace = &mut self.follower.trace;
+        let cause = self
+            .isa
+            .trap_cause(self.bus.memory.concrete_word(&sim.store, trace.pc))
+            .filter(|_| trace.is_exact());
+        let reason = format!(
+            "the core trapped: {}",
+            cause.unwrap_or("an illegal instruction, a system call or a bad access")
+        );
+        // The refused instruction never gets as far as executing.
+        trace.executing = trace.pc;
+        self.abort(Obstacle::Run { reason, option: None });
     }
 
     fn serve(&mut self, sim: &mut Simulator, labels: &mut Labels, requests: Vec<Request>) {
-        if !matches!(self.phase, Phase::Running | Phase::Ending(_)) {
+        if !matches!(self.phase, Phase::Running) {
             return;
         }
         let (places, concrete) = (&mut self.places, self.ending.concrete);
         let served = self.bus.serve(sim, &requests, |store, memory, address| {
             // This load overtakes the wait for earlier stores, the last of which has just been served.
-            if self.laying.take_if(|fence| self.trace.has_passed(*fence)).is_some() {
-                self.laid = true;
+            if std::mem::take(&mut self.must_lay) {
                 places.lay_in_memory(store, memory, labels)?;
             }
             places.renew(store, memory, labels, address, concrete)
         });
         match served {
             Ok(()) => {}
-            Err(fault @ Fault::Unmapped(_)) if concrete || self.window.is_running() => {
+            Err(fault @ Fault::Unmapped(_)) if concrete || self.follower.window.is_running() => {
                 self.abort(Obstacle::Memory(fault))
             }
             Err(fault) => self.give_up(Obstacle::Memory(fault), Undone::Memory(requests)),
@@ -416,7 +327,7 @@ impl FirmwareRun {
     }
 
     fn here(&self, obstacle: Obstacle) -> Stop {
-        Stop { obstacle, cycle: self.cycle, pc: Some(self.trace.executing) }
+        Stop { obstacle, cycle: self.cycle, pc: Some(self.follower.trace.executing) }
     }
 
     fn abort(&mut self, obstacle: Obstacle) {
@@ -427,7 +338,8 @@ impl FirmwareRun {
     /// The proof stops here, but the concrete run goes on to its outputs.
     fn give_up(&mut self, obstacle: Obstacle, undone: Undone) {
         let stop = self.here(obstacle);
-        if self.window.has_closed && !self.window.is_open() && !self.window.is_running() {
+        let window = &self.follower.window;
+        if window.has_closed && !window.is_open() && !window.is_running() {
             self.dormant = Some(stop);
         } else {
             self.ending.stops.push(stop);
@@ -490,12 +402,11 @@ impl Run for FirmwareRun {
             return Ok(ending);
         }
         if ending.stops.is_empty() {
-            self.start.require_all()?;
-            self.window.require_reached()?;
-            self.stop.require_any()?;
+            self.follower.require_reached()?;
             self.declassifications.iter().try_for_each(|(points, _)| points.require_all())?;
-            if self.caller.made < self.caller.calls {
-                let reason = format!("the run ended in call {} of {}", self.caller.made, self.caller.calls);
+            let Caller { made, calls, .. } = self.follower.caller;
+            if made < calls {
+                let reason = format!("the run ended in call {made} of {calls}");
                 ending.stops.push(self.here(Obstacle::Run { reason, option: None }));
             }
         }

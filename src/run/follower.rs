@@ -1,12 +1,15 @@
 //! Follows one run through a policy's calls, start, windows and end, and leaves the data to its caller.
 
 use super::Checked;
-use super::firmware::{BOOT_CYCLES, Caller, ends_or_traps};
+use super::caller::Caller;
 use super::layout::Layout;
 use super::window::{Points, Window};
 use crate::cpu::{Fence, Isa, Step, Trace};
 use crate::error::Result;
 use crate::policy;
+
+pub(super) const MOST_CYCLES: u64 = 1_000_000;
+pub(super) const BOOT_CYCLES: u32 = 10_000;
 
 /// The memory of a run.
 pub(crate) trait Storage {
@@ -40,14 +43,17 @@ pub(crate) struct Cue {
     pub registers: Option<u64>,
     pub memory: bool,
     pub end: Option<End>,
+    pub checked: Checked,
+    /// The step is the firmware's, and comes before its end.
+    pub is_running: bool,
 }
 
 #[derive(Clone)]
 pub(crate) struct Follower {
     isa: &'static dyn Isa,
     pub trace: Trace,
-    caller: Caller,
-    window: Window,
+    pub(super) caller: Caller,
+    pub(super) window: Window,
     start: Points,
     stop: Points,
     laying: Option<Fence>,
@@ -105,7 +111,7 @@ impl Follower {
             let length = self.isa.call_length(memory.code_at(trace.previous_pc));
             self.window.follow_call(trace.pc, length.map(|length| trace.previous_pc.wrapping_add(length)));
         }
-        let (mut cue, at_start) = (Cue::default(), self.start.surely_met(step));
+        let (mut cue, at_start) = (Cue { is_running, ..Cue::default() }, self.start.surely_met(step));
         if at_start && (self.caller.made > calls_made || !self.laid && self.laying.is_none()) {
             cue.registers = Some(self.caller.made - 1);
             self.laying = (!self.laid).then(|| trace.fence());
@@ -116,14 +122,13 @@ impl Follower {
             self.unsettled.or(passed).filter(|&fence| trace.is_exact() && !trace.has_drained(fence));
         self.laid |= cue.memory;
         self.elapsed += 1;
-        let checked = self.window.step(trace, step, at_start);
-        self.counted += u64::from(checked != Checked::Nothing);
-        if checked == Checked::Sources {
+        cue.checked = self.window.step(trace, step, at_start);
+        self.counted += u64::from(cue.checked != Checked::Nothing);
+        if cue.checked == Checked::Sources {
             self.closed_in_call = self.caller.made;
         }
         if self.ending.is_none() {
-            let (ends, traps) =
-                ends_or_traps(self.isa, trace, step, |at| memory.code_at(at), |at| memory.is_mapped(at));
+            let (ends, traps) = self.ends_or_traps(step, memory);
             if self.stop.surely_met(step) || ends || returned {
                 self.ending = Some(trace.fence());
             } else if traps {
@@ -134,6 +139,23 @@ impl Follower {
             cue.end = Some(if self.caller.made < self.caller.calls { End::Early } else { End::Finished });
         }
         cue
+    }
+
+    /// Whether the program ends in this cycle, and whether the core traps.
+    fn ends_or_traps(&self, step: &Step, memory: &impl Storage) -> (bool, bool) {
+        let (trace, ends_at) = (&self.trace, |address| self.isa.ends_run(memory.code_at(address)));
+        if trace.is_exact() {
+            (step.surely.is_some() && (ends_at(trace.pc) || trace.pc == trace.previous_pc), step.trap)
+        } else {
+            // A breakpoint sends the core to a trap vector that is not there, and a wait silences it.
+            let left = if step.jumped && !memory.is_mapped(trace.pc) {
+                Some(trace.previous_pc)
+            } else {
+                trace.is_asleep().then_some(trace.pc)
+            };
+            let spins = step.jumped && trace.repeats_jump() && (ends_at(trace.pc) || ends_at(trace.pc + 2));
+            (spins || left.is_some_and(|word| Trace::shortly_before(word).any(ends_at)), left.is_some())
+        }
     }
 
     /// Whether a master that only writes is still storing for instructions before the start, so that the labels

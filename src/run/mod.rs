@@ -1,5 +1,6 @@
 //! Applies a policy to a design, cycle by cycle: labels, windows and outputs. Knows no leakage model.
 
+mod caller;
 mod declassify;
 mod firmware;
 mod follower;
@@ -24,8 +25,9 @@ pub(crate) use places::Bit;
 pub(crate) use script::Script;
 
 /// Which probes a cycle has.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Checked {
+    #[default]
     Nothing,
     /// The cycle that closes a window: it shows the last writes, but its gates work for the next instruction.
     Sources,

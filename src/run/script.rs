@@ -2,8 +2,8 @@
 
 use hashbrown::HashMap;
 
-use super::firmware::{BOOT_CYCLES, Caller, MOST_CYCLES};
-use super::follower::Follower;
+use super::caller::Caller;
+use super::follower::{BOOT_CYCLES, Follower, MOST_CYCLES};
 use super::labels::Labels;
 use super::layout::Layout;
 use super::places::{Bit, Places};

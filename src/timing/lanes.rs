@@ -2,6 +2,8 @@
 
 use std::array::from_fn;
 
+use fearless_simd::{Level, dispatch};
+
 use super::circuit::{Circuit, Pin, flop_node};
 use crate::run::Script;
 
@@ -60,26 +62,7 @@ fn transpose(rows: &mut [Row; 32]) {
 /// Runs `work`, which must be inlined, compiled for the widest vectors that this processor has.
 #[inline(always)]
 fn vectorised(work: impl FnOnce()) {
-    #[cfg(target_arch = "x86_64")]
-    {
-        #[target_feature(enable = "avx512f")]
-        fn with_avx512(work: impl FnOnce()) {
-            work();
-        }
-        #[target_feature(enable = "avx2")]
-        fn with_avx2(work: impl FnOnce()) {
-            work();
-        }
-        if is_x86_feature_detected!("avx512f") {
-            // SAFETY: the processor has the feature.
-            return unsafe { with_avx512(work) };
-        }
-        if is_x86_feature_detected!("avx2") {
-            // SAFETY: the processor has the feature.
-            return unsafe { with_avx2(work) };
-        }
-    }
-    work();
+    dispatch!(Level::new(), _simd => work());
 }
 
 /// A multiplexer on rows.

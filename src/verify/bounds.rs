@@ -259,6 +259,11 @@ impl Bounds {
             })
     }
 
+    /// Ascending. A set can contain another only if it has the other's first.
+    pub fn chunk_numbers(&self, bound: Bound) -> impl Iterator<Item = usize> {
+        self.chunks(bound).iter().map(|chunk| chunk.number)
+    }
+
     fn size(&self, bound: Bound) -> u32 {
         self.chunks(bound).iter().map(|chunk| chunk.bits.count_ones()).sum()
     }

@@ -82,8 +82,9 @@ pub(super) struct TooDeep;
 /// The search of one cycle whose bounds did not all hold.
 #[derive(Default)]
 struct Search {
-    /// A probe that sees all of one of these shows nothing new.
-    explained: Vec<Vec<Bound>>,
+    /// A probe that sees all of one of these shows nothing new. They are filed by a chunk that they need.
+    explained: HashMap<usize, Vec<Vec<Bound>>>,
+    leaks: usize,
     /// Beyond the cheap methods.
     hard: Vec<(Probe, Bound, Observation)>,
     first_leak: Option<Probe>,
@@ -262,7 +263,7 @@ impl<'a> FirstOrder<'a> {
         let mut verdicts: Vec<Option<bool>> = Vec::new();
         let mut patience = PROBES_AFTER_A_LEAK;
         for probe in probes {
-            let enough = search.explained.len() >= if thorough { CAUSES_PER_CYCLE } else { 1 };
+            let enough = search.leaks >= if thorough { CAUSES_PER_CYCLE } else { 1 };
             let hopeless =
                 search.unknowns > 0 && search.hard.len() >= self.economy.hard_probes_after_an_unknown();
             if !exhaustive && (enough || patience == 0) || hopeless || self.limits.is_hit() {
@@ -270,17 +271,17 @@ impl<'a> FirstOrder<'a> {
             }
             let bound = self.bounds.of_probe(sim, cycle, probe);
             verdicts.resize(self.bounds.count(), None);
-            let is_explained = search.explained.iter().any(|core| self.sees(bound, core));
+            let cores = self.bounds.chunk_numbers(bound).filter_map(|chunk| search.explained.get(&chunk));
+            let is_explained = cores.flatten().any(|core| self.sees(bound, core));
             let mut holds =
                 |bound: Bound| *verdicts[bound.index()].get_or_insert_with(|| self.holds(&sim.store, bound));
             if !(is_explained || covers.get(bound.index()).is_some_and(|&cover| holds(cover)) || holds(bound))
             {
-                self.economy.curiosity =
-                    self.economy.curiosity.saturating_sub(usize::from(!search.explained.is_empty()));
-                patience = patience.saturating_sub(usize::from(!search.explained.is_empty()));
+                self.economy.curiosity = self.economy.curiosity.saturating_sub(usize::from(search.leaks > 0));
+                patience = patience.saturating_sub(usize::from(search.leaks > 0));
                 let known = search.hard.len();
                 self.examine(sim, cycle, (probe, bound), &mut search, findings);
-                if search.explained.is_empty()
+                if search.leaks == 0
                     && self.economy.resharing == Resharing::IfDeep
                     && search.hard[known..].iter().any(|(.., seen)| is_deep(&sim.store, seen))
                 {
@@ -334,7 +335,7 @@ impl<'a> FirstOrder<'a> {
     ) -> Result<(), TooDeep> {
         let mut hard = std::mem::take(&mut search.hard).into_iter().peekable();
         while hard.peek().is_some()
-            && (search.explained.is_empty() || findings.wants_all_causes())
+            && (search.leaks == 0 || findings.wants_all_causes())
             && search.unknowns < UNKNOWNS_PER_CYCLE
             && !self.limits.is_hit()
         {
@@ -384,9 +385,10 @@ impl<'a> FirstOrder<'a> {
             Decision::Leak(witness) if !observation.doubtful => {
                 findings.leak(sim, &sighting, witness);
                 search.first_leak.get_or_insert(probe);
-                search
-                    .explained
-                    .push(self.leaves(&witness.members(&observation.members)).unwrap_or(vec![bound]));
+                search.leaks += 1;
+                let core = self.leaves(&witness.members(&observation.members)).unwrap_or(vec![bound]);
+                let chunk = core.iter().flat_map(|&part| self.bounds.chunk_numbers(part)).next();
+                search.explained.entry(chunk.unwrap_or(0)).or_default().push(core);
             }
             Decision::Leak(_) => {
                 search.unknowns += 1;
