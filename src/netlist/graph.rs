@@ -164,3 +164,23 @@ impl Netlist {
         self.loose_registers
     }
 }
+
+#[cfg(test)]
+impl Netlist {
+    /// Without registers, words and names.
+    pub fn of_gates(gates: Vec<Gate>) -> Self {
+        Self {
+            probed: vec![true; gates.len()],
+            gates,
+            registers: Vec::new(),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            words: Vec::new(),
+            assumptions: Vec::new(),
+            absent_ports: Vec::new(),
+            word_cells: Vec::new(),
+            loose_registers: 0,
+            names: Names::default(),
+        }
+    }
+}

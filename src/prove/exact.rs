@@ -38,7 +38,7 @@ pub(super) struct Sensitivity {
 }
 
 impl Sensitivity {
-    fn candidate(self, rows: &Rows) -> Candidate {
+    pub fn candidate(self, rows: &Rows) -> Candidate {
         let parity = |(row, value): (&Row, bool)| Parity {
             members: row.members().collect(),
             value: value != row.inverted,
@@ -192,7 +192,7 @@ pub(super) fn is_uniform(store: &Store, rows: &Rows, steps: u64) -> Option<bool>
         .map(|(bdd, probability)| bdd.sensitive_points(probability, |_| true).is_empty())
 }
 
-fn by_diagram(store: &Store, rows: &Rows, steps: u64) -> Option<Vec<Sensitivity>> {
+pub(super) fn by_diagram(store: &Store, rows: &Rows, steps: u64) -> Option<Vec<Sensitivity>> {
     let (bdd, probability) = distribution(store, rows, steps)?;
     let variables: Vec<Option<Variable>> =
         bdd.levels.iter().map(|atom| store.as_variable((*atom)?)).collect();

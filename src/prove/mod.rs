@@ -13,6 +13,8 @@ mod reshare;
 mod samples;
 mod search;
 mod substitute;
+#[cfg(test)]
+mod tests;
 mod uniform;
 mod witness;
 

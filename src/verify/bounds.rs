@@ -310,3 +310,41 @@ impl Bounds {
         covers
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::sim::Stability;
+
+    /// More leaves than one chunk holds, which no exhaustive reference can have.
+    #[test]
+    fn wide_sets_behave_as_sets() {
+        let stability = Stability::Untracked;
+        let leakage =
+            Leakage { glitches: false, transitions: false, xor: false, words: false, stability, effort: 1 };
+        let (mut bounds, mut rng) = (Bounds::new(leakage, 0), fastrand::Rng::with_seed(1));
+        for _ in 0..20 {
+            bounds.begin_cycle();
+            let mut sets = vec![(Bound::EMPTY, BTreeSet::new())];
+            for _ in 0..150 {
+                let [(a, first), (b, second)] = [(); 2].map(|()| sets[rng.usize(..sets.len())].clone());
+                assert_eq!(bounds.contains(a, b), first.is_superset(&second));
+                let members: Vec<Expr> = (0..rng.usize(..9)).map(|_| Expr(2 * rng.u32(1..400))).collect();
+                sets.extend([
+                    (bounds.union(a, b), &first | &second),
+                    (bounds.of_members(&members), members.into_iter().collect()),
+                ]);
+            }
+            let (maximal, covers) = (bounds.maximal(), bounds.covers());
+            assert!(maximal.is_sorted_by_key(|&bound| std::cmp::Reverse(bounds.members(bound).len())));
+            for (bound, set) in sets.into_iter().filter(|(_, set)| !set.is_empty()) {
+                assert_eq!(bounds.members(bound), Vec::from_iter(set));
+                assert!(
+                    maximal.contains(&covers[bound.index()]) && bounds.contains(covers[bound.index()], bound)
+                );
+            }
+        }
+    }
+}

@@ -3,11 +3,11 @@
 use fastrand::Rng;
 use fearless_simd::Level;
 
-use super::blocks::{Blocks, LANES};
-use super::frames::{Frames, state_at};
-use super::program::{Kind, Operation, Pin, Stability};
-use super::schedule::schedule;
-use super::state::{CARRIES, FLAGS, ONE, SYMBOLIC, UNSTABLE, VALUE, normal};
+use crate::sim::blocks::{Blocks, LANES};
+use crate::sim::frames::{Frames, state_at};
+use crate::sim::program::{Kind, Operation, Pin, Stability};
+use crate::sim::schedule::schedule;
+use crate::sim::state::{CARRIES, FLAGS, ONE, SYMBOLIC, UNSTABLE, VALUE, normal};
 
 const SOURCES: usize = 70;
 
