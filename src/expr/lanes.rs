@@ -4,6 +4,11 @@ use hashbrown::HashMap;
 
 use super::{Atom, Expr, Node, Store, Sum, Variable};
 
+/// The values of a sum of this weight are kept, like those of operands.
+const KEPT_FROM: u64 = 16;
+/// So many words are summed in registers.
+const BLOCK: usize = 8;
+
 /// The finaliser of SplitMix64: reproducible bits that look random.
 pub(crate) fn noise(seed: u64) -> u64 {
     let mut bits = seed.wrapping_add(0x9e37_79b9_7f4a_7c15);
@@ -48,6 +53,10 @@ impl Lanes {
         sum: &Sum,
         assign: impl Fn(Variable, usize) -> u64,
     ) -> Vec<u64> {
+        let kept = (sum.weight() >= KEPT_FROM).then(|| store.find(sum)).flatten();
+        if let Some(&start) = kept.and_then(|expr| self.operand_starts.get(&expr)) {
+            return self.values[start as usize..][..self.words].to_vec();
+        }
         let mut missing = Sum::default();
         let mut layer = sum.without(&self.known);
         while !layer.is_empty() {
@@ -58,7 +67,10 @@ impl Lanes {
         for atom in missing.atoms() {
             self.compute(store, atom, &assign);
         }
-        self.total(sum)
+        match kept.map(|expr| self.operand(store, expr)) {
+            Some(start) => self.values[start..][..self.words].to_vec(),
+            None => self.total(sum),
+        }
     }
 
     fn compute(&mut self, store: &Store, atom: Atom, assign: impl Fn(Variable, usize) -> u64) {
@@ -90,9 +102,16 @@ impl Lanes {
 
     fn total(&self, sum: &Sum) -> Vec<u64> {
         let mut total = vec![0; self.words];
-        for atom in sum.atoms() {
-            let start = self.starts[atom.index()] as usize;
-            total.iter_mut().zip(&self.values[start..]).for_each(|(total, value)| *total ^= value);
+        let starts: Vec<usize> = sum.atoms().map(|atom| self.starts[atom.index()] as usize).collect();
+        let (blocks, rest) = total.as_chunks_mut::<BLOCK>();
+        for (block, first) in blocks.iter_mut().zip((0..).step_by(BLOCK)) {
+            *block = starts.iter().fold([0; BLOCK], |block, start| {
+                let values = &self.values[start + first..][..BLOCK];
+                std::array::from_fn(|word| block[word] ^ values[word])
+            });
+        }
+        for (word, at) in rest.iter_mut().zip(self.words / BLOCK * BLOCK..) {
+            *word = starts.iter().fold(0, |word, start| word ^ self.values[start + at]);
         }
         total
     }

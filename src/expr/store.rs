@@ -389,15 +389,26 @@ impl Store {
         self.intern(sum, signature)
     }
 
+    /// The expression with this sum, if there is one yet.
+    pub fn find(&self, sum: &Sum) -> Option<Expr> {
+        self.find_hashed(sum, self.hasher.hash_one(sum))
+    }
+
+    fn find_hashed(&self, sum: &Sum, hash: u64) -> Option<Expr> {
+        self.sum_numbers
+            .find(hash, |&number| self.sums[number as usize].sum == *sum)
+            .map(|&number| Expr(number * 2))
+    }
+
     fn intern(&mut self, mut sum: Sum, signature: u64) -> Expr {
         if sum.is_empty() {
             return Expr::ZERO;
         }
-        let Self { sums, sum_numbers, hasher, .. } = self;
-        let hash = hasher.hash_one(&sum);
-        if let Some(&number) = sum_numbers.find(hash, |&number| sums[number as usize].sum == sum) {
-            return Expr(number * 2);
+        let hash = self.hasher.hash_one(&sum);
+        if let Some(known) = self.find_hashed(&sum, hash) {
+            return known;
         }
+        let Self { sums, sum_numbers, hasher, .. } = self;
         let number = sums.len() as u32;
         sum.shrink();
         sums.push(SumEntry { sum, signature });

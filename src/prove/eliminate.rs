@@ -16,14 +16,13 @@ const REDUCTIONS_PER_STEP: u64 = 4;
 #[derive(Debug, Clone)]
 pub(super) struct Row {
     pub sum: Sum,
-    pub inverted: bool,
     /// The positions of those members, as atoms. Empty where nobody asks.
     pub origin: Sum,
 }
 
 impl Row {
     fn untracked(sum: Sum) -> Self {
-        Self { sum, inverted: false, origin: Sum::default() }
+        Self { sum, origin: Sum::default() }
     }
 
     pub fn members(&self) -> impl Iterator<Item = usize> + '_ {
@@ -32,7 +31,6 @@ impl Row {
 
     pub fn add(&mut self, other: &Row) {
         self.sum.add(&other.sum);
-        self.inverted ^= other.inverted;
         self.origin.add(&other.origin);
     }
 }

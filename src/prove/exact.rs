@@ -39,10 +39,7 @@ pub(super) struct Sensitivity {
 
 impl Sensitivity {
     pub fn candidate(self, rows: &Rows) -> Candidate {
-        let parity = |(row, value): (&Row, bool)| Parity {
-            members: row.members().collect(),
-            value: value != row.inverted,
-        };
+        let parity = |(row, value): (&Row, bool)| Parity { members: row.members().collect(), value };
         Candidate {
             scenarios: self.points.map(Scenario::with),
             event: rows.0.iter().zip(self.values).map(parity).collect(),

@@ -70,11 +70,7 @@ pub(super) fn substitute(
     cone.atoms().for_each(|atom| copier.copy_atom(atom));
     let rows = rows.0.iter().map(|row| {
         let copy = copier.copy_sum(&row.sum);
-        Row {
-            sum: copier.to.sum(copy).clone(),
-            inverted: row.inverted != copy.is_inverted(),
-            origin: row.origin.clone(),
-        }
+        Row { sum: copier.to.sum(copy).clone(), origin: row.origin.clone() }
     });
     let rows = Rows(rows.collect());
     Some((copier.to, rows))
@@ -89,6 +85,7 @@ impl Copier<'_> {
             Node::And(_) => self.to.and(operands[0], operands[1]),
             Node::Table { table, .. } => self.to.table(self.from.truth(*table), &operands),
         };
+        assert!(!copy.is_inverted(), "every atom is 0 where all variables are, and so is every copy");
         self.atoms.insert(atom, copy);
     }
 
@@ -111,7 +108,7 @@ impl Copier<'_> {
 
     /// Products in `atoms` are copies already; variables are still the old ones, and take the changes here.
     fn copy_sum(&mut self, sum: &Sum) -> Expr {
-        let (copied, mut settled) = match self.unmasked {
+        let (copied, settled) = match self.unmasked {
             Unmasked::Keep => (sum.clone(), Expr::ZERO),
             Unmasked::Abstract(horizon) => {
                 let masked = self.from.masked_after(sum, horizon);
@@ -119,21 +116,18 @@ impl Copier<'_> {
                 (masked, stand_in)
             }
         };
-        let (mut changing, mut fixed, mut inverted) = (Sum::default(), Sum::default(), false);
+        let (mut changing, mut fixed) = (Sum::default(), Sum::default());
         for atom in copied.atoms() {
             let copy = self.atoms[&atom];
             let part = if self.from.as_variable(atom).is_some() { &mut changing } else { &mut fixed };
             part.add(self.to.sum(copy));
-            inverted ^= copy.is_inverted();
         }
         // `rest` is written in the variables after the earlier changes, so the changes apply in order.
         for &(mask, rest) in &self.changes {
             if changing.contains(mask) {
                 changing.add(self.to.sum(rest));
-                inverted ^= rest.is_inverted();
             }
         }
-        settled = settled.inverted_if(inverted);
         let total = self.to.expr_of(changing.xor(&fixed));
         self.to.xor(total, settled)
     }

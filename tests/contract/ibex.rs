@@ -79,5 +79,6 @@ fn a_probe_pattern_may_name_the_ram_alone() {
     let policy =
         |name: &str| format!("probes = {{ include = [\"{name}\"] }}\n[firmware]\ncall = \"run\"\n{KEY}");
     program.whole_policy(&policy("ram.last_written_word")).expect("ibex", "--model transition", "leak");
+    program.expect("ibex", "--model transition --probe bit", "leak");
     program.whole_policy(&policy("ram.written_word")).expect("ibex", "--model transition", "secure");
 }

@@ -3,6 +3,7 @@
 use super::{Case, Tally, distribution};
 use crate::expr::{Expr, Role, Store, Sum, Variable};
 use crate::prove::exact::{self, Dependence};
+use crate::prove::memo::{Question, remembered};
 use crate::prove::substitute::{Unmasked, horizons, substitute};
 use crate::prove::{self, Goal, Rows, count};
 
@@ -34,6 +35,19 @@ fn no_method_proves_what_leaks() {
             let total = Sum::total(core.iter().map(|&member| store.sum(member)));
             assert!(store.has_secret(&total) && !store.has_mask(&total));
         }
+    });
+    tally.assert_each_happened();
+}
+
+#[test]
+fn only_questions_of_one_shape_share_an_answer() {
+    let tally = Tally::over(6000, |tally, rng| {
+        let (case, mut is_remembered) = (Case::random(rng), true);
+        let answer = remembered(Question::HasNoSecret, &case.store, &case.rows(), || {
+            is_remembered = false;
+            Some(!case.leaks())
+        });
+        assert!(!tally.note("remembered", is_remembered) || answer == Some(!case.leaks()));
     });
     tally.assert_each_happened();
 }
@@ -103,15 +117,9 @@ fn counting_finds_one_odd_assignment_among_many() {
 fn a_change_of_masks_keeps_the_distribution() {
     Tally::over(1500, |_, rng| {
         let case = Case::random(rng);
-        let (mut copy, mut rows) =
+        let (mut copy, rows) =
             substitute(&case.store, &case.rows(), Unmasked::Keep, usize::MAX).expect("no limit");
-        // The sum of two rows stands for the XOR of their members.
-        let last = rows.0[rows.0.len() - 1].clone();
-        rows.0.iter_mut().rev().skip(1).for_each(|row| row.add(&last));
-        let mut copies: Vec<Expr> =
-            rows.0.into_iter().map(|row| copy.expr_of(row.sum).inverted_if(row.inverted)).collect();
-        let last = copies[copies.len() - 1];
-        copies.iter_mut().rev().skip(1).for_each(|member| *member = copy.xor(*member, last));
+        let copies: Vec<Expr> = rows.0.into_iter().map(|row| copy.expr_of(row.sum)).collect();
         let stream = rng.u64(..);
         let unmasked = |variable: Variable| variable.noise(stream) & 1 == 1;
         assert_eq!(

@@ -65,6 +65,26 @@ fn a_reshared_state_has_the_same_distribution() {
     assert!(tally.0["renewed"] > 150);
 }
 
+/// The second share has the first one's product in another form, and perhaps a term that samples hardly show.
+#[test]
+fn a_share_follows_from_the_other_only_by_a_proof() {
+    for is_exact in [true, false] {
+        let mut store = Store::new();
+        let (masks, secret) =
+            (Case::variables(&mut store, Role::Mask, 15), Case::variables(&mut store, Role::Secret, 1)[0]);
+        let sum = store.xor(masks[0], masks[1]);
+        let rare =
+            masks[3..].iter().fold(Expr::literal(!is_exact), |product, &mask| store.and(product, mask));
+        let first = [store.and(masks[0], masks[1]), masks[2]];
+        let second = [store.and(masks[0], sum), masks[0], masks[2], secret, rare];
+        let state = vec![store.total(&first), store.total(&second)];
+        let renewed = Resharer::new(1).reshare(&mut store, &state, &[], new_masks);
+        assert!(!is_exact || renewed.as_ref().is_some_and(|renewed| store.total(renewed) == secret));
+        let case = Case { store, secrets: 1, publics: 0, members: state };
+        assert!(renewed.is_none_or(|renewed| case.distributions_of(&renewed) == case.distributions_of(&case.members)));
+    }
+}
+
 /// More forms than one word of samples has lanes.
 #[test]
 fn a_wide_uniform_sharing_loses_its_products() {

@@ -1,4 +1,5 @@
 //! What the comparison of whole runs with the reference seldom reaches.
 
+mod folding;
 mod kernel;
 mod stability;

@@ -111,6 +111,26 @@ fn without_stability_a_tied_select_holds_nothing_back() {
     }
 }
 
+/// Only the last of several values in one cycle counts.
+#[test]
+fn a_source_may_be_driven_twice() {
+    let sim = &mut simulator(Stability::Unchanged);
+    let [a, b] = variables(sim, Role::Mask);
+    let values = [Expr::ZERO, Expr::ONE, a, b];
+    for [old, passing, new] in (0..64).map(|case| [0, 2, 4].map(|shift| values[case >> shift & 3])) {
+        run(sim, &[[Expr::ONE, old, Expr::ZERO], [Expr::ONE, passing, Expr::ZERO]]);
+        sim.expr(XOR);
+        sim.drive(DATA, new);
+        sim.settle();
+        let cell = sim.program.cell(XOR);
+        assert_eq!([sim.previous(cell), sim.value(cell)].map(|value| sim.expr_of(value)), [old, new]);
+        assert_eq!(
+            (sim.is_stable(cell), sim.carries(cell)),
+            (old == new, !(old.is_literal() && new.is_literal()))
+        );
+    }
+}
+
 #[test]
 fn a_number_is_literal_where_symbolic_inputs_cancel() {
     let sim = &mut simulator(Stability::Untracked);
