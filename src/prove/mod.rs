@@ -131,11 +131,16 @@ impl Prover {
 
     /// In the check mode, looks for a witness against a set that was proved free of secrets.
     pub fn audit(&self, store: &Store, members: &[Expr]) {
-        if crate::self_check::is_on() && !members.is_empty() {
-            let candidate = lock(&self.search).quick(store, &Rows::tracked(store, members));
-            let witness = candidate.and_then(|candidate| self.confirm(store, members, candidate));
-            assert!(witness.is_none(), "a set that was proved secure has a witness");
-        }
+        assert!(
+            !(crate::self_check::is_on() && self.has_plain_witness(store, members)),
+            "a set that was proved secure has a witness"
+        );
+    }
+
+    /// The quick search finds only wide gaps, and the least effort confirms those.
+    fn has_plain_witness(&self, store: &Store, members: &[Expr]) -> bool {
+        let candidate = lock(&self.search).quick(store, &Rows::tracked(store, members));
+        candidate.and_then(|candidate| lock(&self.checker).confirm(store, members, candidate, 0)).is_some()
     }
 
     fn confirm(&self, store: &Store, members: &[Expr], candidate: Candidate) -> Option<Box<Witness>> {

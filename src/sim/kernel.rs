@@ -51,7 +51,7 @@ pub(super) fn having<S: Simd>(states: u8x32<S>, bits: u8) -> u32 {
 /// `tap` is one of `blocks`, and `frame` is as long as its groups.
 #[inline(always)]
 unsafe fn fetch<S: Simd>(simd: S, blocks: &Blocks, tap: &Tap, frame: &[Lanes]) -> u8x32<S> {
-    // SAFETY: a window ends within a line of cells, and a pattern is one of the list.
+    // SAFETY: a window ends no later than the line of a cell that it reads, and a pattern is one of the list.
     let (pattern, low, high) = unsafe {
         let window = |start: u32| &*frame.as_ptr().byte_add(start as usize).cast::<[u8; LINE]>();
         (

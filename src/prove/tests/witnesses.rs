@@ -5,6 +5,7 @@ use crate::expr::{Expr, Role, Store, Variable};
 use crate::prove::check::Checker;
 use crate::prove::search::{self, Search};
 use crate::prove::witness::{Candidate, Method, Parity, Scenario};
+use crate::prove::{Prover, Rows};
 
 /// Between the concrete run and the one with the first secret bit flipped.
 fn claim(case: &Case, event: Vec<Parity>) -> Candidate {
@@ -96,6 +97,9 @@ fn each_search_proposes_true_claims_for_most_leaks() {
         let (store, rows) = (&case.store, case.rows());
         let extremes = [1, 2].map(|secret| Scenario::standard(0, secret));
         tally.note("leaks", case.leaks());
+        assert!(
+            !tally.note("audited", Prover::new(1).has_plain_witness(store, &case.members)) || case.leaks()
+        );
         let proposals = [
             ("unmasked", Search::default().unmasked(store, &rows)),
             ("quick", Search::default().quick(store, &rows)),
@@ -112,7 +116,7 @@ fn each_search_proposes_true_claims_for_most_leaks() {
         }
     });
     tally.assert_each_happened();
-    assert!(10 * tally.0["quick"] > 7 * tally.0["leaks"] && tally.0["thorough"] > 24);
+    assert!(10 * tally.0["quick"].min(tally.0["audited"]) > 7 * tally.0["leaks"] && tally.0["thorough"] > 24);
 }
 
 /// Too many members to try all their parities, or even all pairs.
@@ -122,6 +126,6 @@ fn the_search_finds_a_parity_of_many_members() {
     let mut members = Case::variables(&mut store, Role::Mask, 140);
     let secret = Case::variables(&mut store, Role::Secret, 1)[0];
     members.push(store.total(&[secret, members[3], members[70], members[139]]));
-    let found = Search::default().quick(&store, &crate::prove::Rows::tracked(&store, &members));
+    let found = Search::default().quick(&store, &Rows::tracked(&store, &members));
     assert_eq!(found.expect("a candidate").event[0].members, [3, 70, 139, 140]);
 }
