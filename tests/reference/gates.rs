@@ -1,5 +1,7 @@
 //! Lowers a circuit to NOT, AND, OR, XOR and MUX gates between sources, and says where probes may sit.
 
+use std::collections::HashMap;
+
 use crate::circuit::{Cell, Circuit, Kind, Register, Signal};
 use crate::setting::Setting;
 
@@ -41,10 +43,11 @@ impl Gates {
             let bits = bits.collect();
             lowered.ports.push(bits);
         }
-        let mut registers = vec![];
+        let (mut registers, mut flip_flop_behind) = (vec![], HashMap::new());
         for (index, cell) in circuit.cells.iter().enumerate() {
             let output = if let Kind::Register(register) = cell.kind {
                 let (flip_flops, output) = lowered.register_output(cell, register);
+                flip_flop_behind.extend(output.iter().copied().zip(flip_flops.clone()));
                 registers.push((index, register, flip_flops));
                 output
             } else {
@@ -56,6 +59,12 @@ impl Gates {
             lowered.register_input(circuit, index, register, &flip_flops);
         }
         lowered.place_words(circuit);
+        // A register keeps its content through the cycle in which an asynchronous reset hides it.
+        let behind = |word: &Vec<Wire>| {
+            word.iter().filter(|&&wire| wire > HIGH).map(|wire| flip_flop_behind.get(wire).copied()).collect()
+        };
+        let hidden: Vec<Vec<Wire>> = lowered.words.iter().filter_map(behind).collect();
+        lowered.words.extend(hidden);
         lowered
     }
 

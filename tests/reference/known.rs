@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::circuit::{Circuit, Kind, Label, Output, Register, Renewal, Role, Share, Signal, Word};
+use crate::circuit::{Circuit, Kind, Label, Output, Register, Renewal, Reset, Role, Share, Signal, Word};
 use crate::compare::{assert_agreement, verify};
 use crate::oracle::Oracle;
 use crate::setting::{Model, Notion, Scope, Setting};
@@ -239,4 +239,16 @@ fn a_run_in_which_no_secret_reaches_a_wire_is_unknown() {
     let masks = [(); 2].map(|()| bit(&mut c, Role::Mask, ALWAYS));
     c.gate("$_AND_", &masks);
     verify(&c, "").report().assert_verdict("unknown");
+}
+
+#[test]
+fn an_asynchronous_reset_hides_a_register_only_from_its_output() {
+    let mut circuit = circuit();
+    let shares = secret(&mut circuit, [0..=2, 0..=2]);
+    let reset = bit(&mut circuit, Role::Fixed(1), 3..=3);
+    let register = Register { reset: Some(Reset { asynchronous: true, value: 0 }), ..Register::default() };
+    circuit.add(Kind::Register(register), &[&shares, &[reset]], 2);
+    circuit.checked = 3..=3;
+    check(&circuit, with_word_probes(Model::Value), LEAK);
+    check(&circuit, Setting::new(Model::Value), SECURE);
 }
