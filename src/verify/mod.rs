@@ -151,7 +151,7 @@ impl Job<'_> {
         let reason = "the design leaks earlier, and the budget for listing its later leaks is spent";
         let mut skipped = Finding { option: Some("--effort".into()), ..Finding::unknown(Kind::Run, reason) };
         let (mut groups, mut resharer) = (Groups::new(self.settings.all_causes), None);
-        if crate::self_check::is_on() && checker.economy.resharing != Resharing::Unavailable {
+        if crate::self_check::is_on() && checker.economy.resharing == Resharing::IfUndecided {
             // Small designs never need it, and only for those is the truth known.
             (checker.economy.resharing, resharer) =
                 (Resharing::Begun, Some(Resharer::new(self.settings.effort)));

@@ -52,6 +52,25 @@ fn only_questions_of_one_shape_share_an_answer() {
     tally.assert_each_happened();
 }
 
+#[test]
+fn a_shape_tells_all_sums_and_roles_apart() {
+    for roles in [[Role::Mask, Role::Secret], [Role::Secret, Role::Mask], [Role::Mask, Role::Public]] {
+        let mut store = Store::new();
+        let variables = roles.map(|role| Case::variables(&mut store, role, 2)).concat();
+        for chosen in 1..16 {
+            let members = [store.total(&variables), store.pick(chosen, &variables)];
+            let mut asked = 0;
+            for _ in 0..2 {
+                remembered(Question::IsUniform(0), &store, &Rows::tracked(&store, &members), || {
+                    asked += 1;
+                    None
+                });
+            }
+            assert_eq!(asked, 1, "{roles:?} {chosen}");
+        }
+    }
+}
+
 /// `found` holds a sensitivity exactly if the case leaks, and its event tells its two points apart.
 fn assert_exact(case: &Case, found: Option<exact::Sensitivity>) {
     assert_eq!(found.is_some(), case.leaks());
