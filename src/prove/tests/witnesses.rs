@@ -29,7 +29,7 @@ fn a_claim_is_confirmed_exactly_if_it_is_true() {
             members: (0..case.members.len()).filter(|_| rng.bool()).collect(),
             value: rng.bool(),
         };
-        let event = vec![parity(), parity()];
+        let event = [parity(), parity()];
         let candidate = claim(&case, event[rng.usize(..2)..].to_vec());
         let truth = case.probabilities(&candidate.scenarios, &candidate.event);
         let witness = Checker::default().confirm(&case.store, &case.members, candidate, 1);
