@@ -2,6 +2,7 @@
 
 use hashbrown::HashMap;
 
+use super::sum::Sieve;
 use super::{Atom, Expr, Node, Store, Sum, Variable};
 
 /// The values of a sum of this weight are kept, like those of operands.
@@ -28,7 +29,7 @@ pub(crate) fn counting_word(position: usize, word: usize) -> u64 {
 /// The values of atoms in `64 * words` lanes. They are kept, so later expressions cost only what is new.
 pub(crate) struct Lanes {
     words: usize,
-    known: Sum,
+    known: Sieve,
     /// For each known atom, where its words start.
     starts: Vec<u32>,
     operand_starts: HashMap<Expr, u32>,
@@ -39,7 +40,7 @@ impl Lanes {
     pub fn new(words: usize) -> Self {
         Self {
             words,
-            known: Sum::default(),
+            known: Sieve::default(),
             starts: Vec::new(),
             operand_starts: HashMap::new(),
             values: Vec::new(),
@@ -58,11 +59,11 @@ impl Lanes {
             return self.values[start as usize..][..self.words].to_vec();
         }
         let mut missing = Sum::default();
-        let mut layer = sum.without(&self.known);
+        let mut layer = sum.outside(&self.known);
         while !layer.is_empty() {
             missing = missing.or(&layer);
-            self.known = self.known.or(&layer);
-            layer = store.operand_atoms(layer.atoms()).without(&self.known);
+            layer.atoms().for_each(|atom| self.known.record(atom, true));
+            layer = store.operand_atoms(layer.atoms()).outside(&self.known);
         }
         for atom in missing.atoms() {
             self.compute(store, atom, &assign);

@@ -5,10 +5,13 @@ mod constant;
 mod cut;
 mod known;
 mod lanes;
+mod numbers;
 mod print;
 mod store;
 mod sum;
 mod table;
+#[cfg(test)]
+mod tests;
 mod unmask;
 
 pub(crate) use bdd::{Bdd, Diagram};

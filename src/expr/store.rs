@@ -5,10 +5,11 @@ use std::hash::BuildHasher;
 use std::ops::Not;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+use hashbrown::{DefaultHashBuilder, HashMap};
 
 use super::constant::Equalities;
 use super::known::KnownTables;
+use super::numbers::Numbers;
 use super::sum::Sieve;
 use super::table::Tables;
 use super::{Sum, Truth, noise};
@@ -137,9 +138,9 @@ pub(crate) struct Store {
     reach: Vec<Reach>,
     /// For each chunk of atoms, the greatest age of its products and look-ups.
     chunk_ages: Vec<u32>,
-    atom_numbers: HashTable<Atom>,
+    atom_numbers: Numbers,
     sums: Vec<SumEntry>,
-    sum_numbers: HashTable<u32>,
+    sum_numbers: Numbers,
     hasher: DefaultHashBuilder,
     operand_reach: HashMap<Expr, Reach>,
     masks_used: u32,
@@ -161,9 +162,9 @@ impl Store {
             atoms: Vec::new(),
             reach: Vec::new(),
             chunk_ages: Vec::new(),
-            atom_numbers: HashTable::new(),
+            atom_numbers: Numbers::default(),
             sums: vec![SumEntry { sum: Sum::default(), signature: 0 }],
-            sum_numbers: HashTable::new(),
+            sum_numbers: Numbers::default(),
             hasher: DefaultHashBuilder::default(),
             operand_reach: HashMap::new(),
             masks_used: 0,
@@ -395,9 +396,7 @@ impl Store {
     }
 
     fn find_hashed(&self, sum: &Sum, hash: u64) -> Option<Expr> {
-        self.sum_numbers
-            .find(hash, |&number| self.sums[number as usize].sum == *sum)
-            .map(|&number| Expr(number * 2))
+        self.sum_numbers.find(hash, |number| self.sums[number].sum == *sum).map(|number| Expr(number * 2))
     }
 
     fn intern(&mut self, mut sum: Sum, signature: u64) -> Expr {
@@ -408,18 +407,17 @@ impl Store {
         if let Some(known) = self.find_hashed(&sum, hash) {
             return known;
         }
-        let Self { sums, sum_numbers, hasher, .. } = self;
-        let number = sums.len() as u32;
+        let number = self.sums.len() as u32;
         sum.shrink();
-        sums.push(SumEntry { sum, signature });
-        sum_numbers.insert_unique(hash, number, |&number| hasher.hash_one(&sums[number as usize].sum));
+        self.sums.push(SumEntry { sum, signature });
+        self.sum_numbers.insert(hash, number);
         Expr(number * 2)
     }
 
     pub(super) fn atom(&mut self, node: Node) -> Expr {
         let hash = self.hasher.hash_one(&node);
-        if let Some(&atom) = self.atom_numbers.find(hash, |&atom| *self.node(atom) == node) {
-            return self.alone(atom);
+        if let Some(number) = self.atom_numbers.find(hash, |number| self.atoms[number].node == node) {
+            return self.alone(Atom(number));
         }
         let atom = Atom(self.atoms.len() as u32);
         let role = if let Node::Variable(variable) = &node { Some(variable.role) } else { None };
@@ -439,8 +437,7 @@ impl Store {
             self.chunk_ages[atom.chunk()] = self.chunk_ages[atom.chunk()].max(reach.age);
         }
         self.atoms.push(AtomEntry { node, alone });
-        let Self { atoms, atom_numbers, hasher, .. } = self;
-        atom_numbers.insert_unique(hash, atom, |atom| hasher.hash_one(&atoms[atom.index()].node));
+        self.atom_numbers.insert(hash, atom.0);
         alone
     }
 
