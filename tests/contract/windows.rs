@@ -23,6 +23,10 @@ fn labelled_data_outside_the_window_is_an_assumption() {
     let program = Program::assembly("get_shares; close: mix");
     let report = program.policy(&format!("to = \"close\"\n{KEY}")).expect("ibex", "--model value", "secure");
     report.assert_mentions("assumptions", "outside");
+
+    let program = Program::assembly("nop; nop; open: get_shares; flush");
+    let report = program.policy(&format!("from = \"open\"\n{KEY}")).expect("ibex", "--model value", "secure");
+    assert!(!report.json["assumptions"].to_string().contains("outside"), "{}", report.json["assumptions"]);
 }
 
 #[test]

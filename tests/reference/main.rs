@@ -22,5 +22,6 @@ mod oracle;
 mod programs;
 mod random;
 mod setting;
+mod statistics;
 mod stimulus;
 mod truth;

@@ -1,4 +1,4 @@
-//! The secure examples with one flaw each. The oracle says which of those leak.
+//! The secure examples with one flaw each. The oracle, or statistics, say which of those leak.
 
 use std::collections::HashMap;
 use std::fs;
@@ -9,11 +9,12 @@ use serde_json::Value;
 
 use crate::circuit::{Circuit, Kind, Label, Register, Renewal, Role, Share, Signal};
 use crate::common::{Sandbox, for_each_seed};
-use crate::compare::assert_agreement;
+use crate::compare::{assert_agreement, keep, verify};
 use crate::core::{CORES, Core};
 use crate::firmware::{Firmware, Input, gcc};
 use crate::oracle::Oracle;
 use crate::setting::{Model, Setting};
+use crate::statistics::shows_leak;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -65,7 +66,8 @@ fn load(example: &str) -> (Circuit, usize) {
                 Share { port, cycles: cycles.clone() }
             };
             let shares = list(&entry["shares"]).iter().chain(entry.get("at")).map(share).collect();
-            circuit.labels.push(Label { role, shares, arithmetic: false, renewal: Renewal::Never });
+            let renewal = if entry["fresh"] == true { Renewal::Fresh } else { Renewal::Never };
+            circuit.labels.push(Label { role, shares, arithmetic: false, renewal });
         }
     }
     let mut cells: Vec<&Value> = module["cells"].as_object().expect("cells").values().collect();
@@ -127,6 +129,10 @@ fn flawed(mut circuit: Circuit, rng: &mut Rng) -> Option<Circuit> {
     Some(circuit)
 }
 
+fn mutant(circuit: &Circuit, rng: &mut Rng) -> Circuit {
+    std::iter::repeat_with(|| flawed(circuit.clone(), rng)).flatten().next().expect("a mutant")
+}
+
 fn assert_both_occur(verdicts: [usize; 2]) {
     println!("{} secure, {} leaking", verdicts[0], verdicts[1]);
     assert!(!verdicts.contains(&0), "only one verdict occurred: {verdicts:?}");
@@ -140,11 +146,39 @@ fn hardware_with_a_dropped_register_a_reused_mask_or_swapped_operations() {
         let (setting, mut oracle) = (Setting { order, ..Setting::new(model) }, Oracle::new(&circuit));
         assert!(!assert_agreement(&circuit, setting, &mut oracle), "{example} leaks");
         for_each_seed(4, |rng| {
-            let mutant =
-                std::iter::repeat_with(|| flawed(circuit.clone(), rng)).flatten().next().expect("a mutant");
+            let mutant = mutant(&circuit, rng);
             verdicts[usize::from(assert_agreement(&mutant, setting, &mut Oracle::new(&circuit)))] += 1;
         });
     }
+    assert_both_occur(verdicts);
+}
+
+#[test]
+fn the_aes_sbox_with_such_a_flaw_against_statistics() {
+    let (circuit, _) = load("dom_aes_sbox/dom_aes_sbox");
+    let setting = Setting { stability: false, ..Setting::new(Model::Glitch) };
+    let mut verdicts = [0, 0];
+    for_each_seed(12, |rng| {
+        // Most single flaws only break the function.
+        let mutant = (0..rng.usize(1..8)).fold(circuit.clone(), |circuit, _| mutant(&circuit, rng));
+        let outcome = verify(&mutant, &setting.arguments());
+        let leaks = match outcome.report().findings().first().filter(|first| first["verdict"] == "leak") {
+            // A leak may be faint, and show for few secrets. The witness only says which to try.
+            Some(finding) => {
+                let secret =
+                    |side: usize| finding["witness"]["secrets"][side]["s0"].as_str().expect("a secret");
+                let secrets = [0, 1].map(|side| u64::from_str_radix(secret(side), 16).expect("hex"));
+                [12, 15, 18, 20].into_iter().any(|bits| shows_leak(&mutant, &secrets, 1 << bits, rng))
+            }
+            None => {
+                let secrets: Vec<u64> = [0].into_iter().chain((0..7).map(|_| rng.u64(..))).collect();
+                shows_leak(&mutant, &secrets, 1 << 13, rng)
+            }
+        };
+        let expected = if leaks { "leak" } else { "secure" };
+        assert!(outcome.report().verdict() == expected, "expected {expected}\n{outcome}\n{}", keep(&mutant));
+        verdicts[usize::from(leaks)] += 1;
+    });
     assert_both_occur(verdicts);
 }
 
