@@ -6,7 +6,7 @@ use super::dialect::{Context, Remedy};
 use super::layout::{Point, marker};
 use super::listing::{Edits, Id, comment};
 use super::program::Program;
-use super::reach;
+use super::{reach, riscv};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Addition {
@@ -62,7 +62,12 @@ impl Patch {
 }
 
 pub(super) fn line(code: &str, about: &str) -> String {
-    if code.ends_with(':') { code.to_owned() } else { format!("{code:<23} {}", comment(about)) }
+    if code.ends_with(':') {
+        return code.to_owned();
+    }
+    // Clang's RISC-V assembler takes no such comment straight after a register.
+    let end = if riscv::ends_with_register(code) { ";" } else { "" };
+    format!("{:<23} {}", format!("{code}{end}"), comment(about))
 }
 
 /// What a remedy does, as the start of a sentence.

@@ -71,6 +71,12 @@ fn clangs_output_for_riscv() {
 }
 
 #[test]
+fn clang_assembles_an_addition_that_ends_with_a_register() {
+    let fixed = check_compiled(CV32E40P_CLANG, "-O2", "robust");
+    assert_has(&fixed, &["mul zero, zero, zero;"]);
+}
+
+#[test]
 #[ignore = "takes minutes"]
 fn every_source_on_every_core_in_every_model() {
     for (target, source) in

@@ -36,6 +36,12 @@ fn mnemonic(code: &str) -> String {
     name.strip_prefix("c.").map_or(name.clone(), |name| name.trim_end_matches("sp").to_owned())
 }
 
+pub(super) fn ends_with_register(code: &str) -> bool {
+    let last = code.rsplit_once(',').map_or("", |(_, last)| last.trim());
+    let is_numbered = last.strip_prefix('x').is_some_and(|number| number.parse::<u8>().is_ok());
+    is_numbered || last == "fp" || RISCV_REGISTERS.contains(&last)
+}
+
 /// A load or store with another address.
 pub(super) fn with_address(source: &str, address: &str) -> Option<String> {
     let [register, _] = operands(split_name(source).1)[..] else { return None };

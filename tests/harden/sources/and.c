@@ -3,7 +3,7 @@
 
 uint32_t a[4], b[4], c[4], r[2], mode;
 
-/* Keeps the compiler from re-associating the XORs. */
+/* Keeps the compiler from re-associating the XORs, and from computing what a branch skips. */
 static inline uint32_t fixed(uint32_t value)
 {
     __asm__ volatile("" : "+r"(value));
@@ -21,7 +21,7 @@ int masked_and(void)
         uint32_t a0 = a[word], a1 = a[word + 2], b0 = b[word], b1 = b[word + 2];
         uint32_t sum = product(a0, b1, r[word]);
         if (mode)
-            a0 += a1 * mode;
+            a0 += fixed(a1) * mode;
         sum = product(a1, b0, sum);
         c[word] = product(a0, b0, r[word]);
         c[word + 2] = product(a1, b1, sum);
