@@ -1,9 +1,11 @@
 //! Seeded mutations of real files, for every reader. Any verdict or refusal will do, but no panic, signal or hang.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::ops::Range;
 
 use fastrand::Rng;
+use serde_json::Value;
 
 use crate::common::{Compiler, Sandbox, for_each_seed};
 use crate::fixtures::{FIRMWARE_POLICY, NETLIST_POLICY, firmware};
@@ -145,6 +147,33 @@ fn fuzz(sandbox: &Sandbox, file: &str, arguments: &str, count: u64, mutate: impl
     sandbox.write(file, original);
 }
 
+/// The whole numbers in a JSON document, each with the last key above it.
+fn numbers<'a>(value: &'a mut Value, key: &str) -> Vec<(String, &'a mut Value)> {
+    match value {
+        Value::Array(items) => items.iter_mut().flat_map(|item| numbers(item, key)).collect(),
+        Value::Object(fields) => fields.iter_mut().flat_map(|(key, field)| numbers(field, key)).collect(),
+        _ if value.is_u64() => vec![(key.to_owned(), value)],
+        _ => Vec::new(),
+    }
+}
+
+/// Sets all numbers under one key after another to their least and greatest value, which chance seldom does.
+fn try_extreme_numbers(sandbox: &Sandbox, file: &str, arguments: &str) {
+    let mut original: Value = serde_json::from_slice(&fs::read(sandbox.path(file)).unwrap()).unwrap();
+    let keys: BTreeSet<String> = numbers(&mut original, "").into_iter().map(|(key, _)| key).collect();
+    assert!(keys.contains("leaking_cycles"), "{keys:?}");
+    for (chosen, extreme) in keys.iter().flat_map(|key| [(key, 0), (key, u64::MAX)]) {
+        let mut mutant = original.clone();
+        for (_, number) in numbers(&mut mutant, "").into_iter().filter(|(key, _)| key == chosen) {
+            *number = extreme.into();
+        }
+        sandbox.write(file, mutant.to_string());
+        let outcome = sandbox.confined(arguments);
+        assert!(matches!(outcome.status, Some(0..=3)), "{chosen} = {extreme}\n{outcome}");
+    }
+    sandbox.write(file, original.to_string());
+}
+
 /// A mutant may ask for a long run, which is no fault.
 const BRIEFLY: &str = "--timeout 0.5 --jobs 1";
 
@@ -265,6 +294,7 @@ fn reports_and_baselines() {
     }
     let formats = "--verbose --html again.html --sarif again.sarif --junit again.xml";
     fuzz(&sandbox, "1.json", &format!("merge 1.json 2.json {formats}"), 120, mutate_text);
+    try_extreme_numbers(&sandbox, "1.json", &format!("merge 1.json 2.json {formats}"));
 
     sandbox.run("merge 1.json 2.json --baseline known.toml --accept known").assert_prints(0, &[]);
     fuzz(&sandbox, "known.toml", "merge 1.json 2.json --baseline known.toml", 30, mutate_text);

@@ -138,8 +138,8 @@ impl Report {
         let named: Vec<&Instruction> = findings.iter().flat_map(|finding| instructions(finding)).collect();
         let blamed = findings.iter().flat_map(|finding| blamed_lines(finding));
         let files = code::files(input, blamed.chain(named.iter().filter_map(|at| at.source.as_ref())));
-        let ends =
-            [&self.leaking_cycles, &self.unknown_cycles].map(|cycles| cycles.last().map(|last| last + 1));
+        let ends = [&self.leaking_cycles, &self.unknown_cycles]
+            .map(|cycles| cycles.last().map(|last| last.saturating_add(1)));
         let views: Vec<Value> =
             findings.iter().map(|finding| view(finding, DRAWN_STRETCHES / findings.len())).collect();
         let mut data = json!({
