@@ -125,7 +125,8 @@ impl Case {
         Access { index: INDEX, offset, size }
     }
 
-    /// From `reveal` on, the core holds nothing but the array's word at `offset`.
+    /// From `reveal` on, the core holds nothing but the array's word at `offset`. Half of a misaligned load
+    /// stays in the core until the next one.
     fn build(&self, offset: usize) -> Program {
         let inputs = INPUTS.map(|(name, register)| format!("get x{register}, {name}\n")).concat();
         let results = RESULTS.map(|register| format!("li x{register}, 0\n")).concat();
@@ -133,9 +134,10 @@ impl Case {
         let array: Vec<String> = self.array.iter().map(u8::to_string).collect();
         let body = format!(
             "la s1, array\n{inputs}{results}{}
+             la t0, zeros; lw zero, 1(t0)
              .irp register, 5, 6, 7, 10, 11, 12, 13, 14, 15, 16; li x\\register, 0; .endr; flush
              reveal: lw a0, {offset}(s1); flush
-             .data; .zero {}; array: .byte {}; .size array, {ARRAY_SIZE}",
+             .data; .zero {}; array: .byte {}; .size array, {ARRAY_SIZE}; zeros: .zero 8",
             code.join("\n"),
             self.padding,
             array.join(", "),
