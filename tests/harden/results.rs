@@ -72,8 +72,13 @@ fn clangs_output_for_riscv() {
 
 #[test]
 fn clang_assembles_an_addition_that_ends_with_a_register() {
-    let fixed = check_compiled(CV32E40P_CLANG, "-O2", "robust");
-    assert_has(&fixed, &["mul zero, zero, zero;"]);
+    let sandbox = sandbox();
+    expect_nothing(&sandbox);
+    let product = |share| format!("lw t1, {share}(t0)\nmul t1, t1, t0\nli t1, 0\nlw zero, 32(t0)\n");
+    sandbox.write("products.S", function(&(product(0) + &product(8) + "li a0, 0")));
+    // The preprocessor would take the comments out.
+    shell(&sandbox, &format!("{} -E -P products.S -o products.s", CV32E40P_CLANG.compiler));
+    assert_has(&check(&sandbox, CV32E40P_CLANG, "products.s", "transition"), &["mul zero, zero, zero;"]);
 }
 
 #[test]
