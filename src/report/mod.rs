@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::policy::{Model, Notion, Policy, Probe, Scope, Settings, Shard, Transition};
+use crate::run::Grant;
 
 pub(crate) use baseline::Baseline;
 pub use baseline::Comparison;
@@ -37,7 +38,7 @@ const VERSION: u32 = 1;
 pub struct Report {
     /// Of the JSON format.
     pub version: u32,
-    /// The worst of the findings, or secure if there is none.
+    /// The worst of the findings. It is secure if there is none and the run covered all that its policy describes.
     pub verdict: Verdict,
     /// The netlist or ELF, as it was named.
     pub input: String,
@@ -68,6 +69,9 @@ pub struct Report {
     pub fingerprint: Option<String>,
     /// How many cycles were checked.
     pub cycles: u64,
+    /// Where and why the run ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end: Option<End>,
     /// At order 1, every cycle with a leak, even where `findings` groups or caps them.
     pub leaking_cycles: Vec<u64>,
     /// The cycles with an undecided probe and no leak.
@@ -86,6 +90,20 @@ pub struct Report {
     pub stats: BTreeMap<String, serde_json::Value>,
 }
 
+/// The last cycle that a proof followed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct End {
+    /// Its number.
+    pub cycle: u64,
+    /// Why the run ended there.
+    pub reason: String,
+    /// Whether that is the end that the policy asks for.
+    pub complete: bool,
+    /// In firmware, the last instruction. In JSON its fields are the end's own.
+    #[serde(flatten)]
+    pub instruction: Option<Instruction>,
+}
+
 /// Where a core's netlist comes from.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Core {
@@ -98,7 +116,7 @@ pub struct Core {
 }
 
 impl Report {
-    /// A report with no result yet. Fill it in, then [`conclude`](Self::conclude) it.
+    /// A report with no result yet. Fill it in, then [`decide`](Self::decide) it.
     pub(crate) fn new(input: &Path, policy: &Policy, settings: &Settings) -> Result<Self> {
         Ok(Self {
             version: VERSION,
@@ -116,6 +134,7 @@ impl Report {
             shard: settings.shard,
             fingerprint: settings.shard.map(|_| merge::fingerprint(input, policy, settings)).transpose()?,
             cycles: 0,
+            end: None,
             leaking_cycles: Vec::new(),
             unknown_cycles: Vec::new(),
             findings: Vec::new(),
@@ -126,14 +145,21 @@ impl Report {
         })
     }
 
-    /// Sorts the findings and cycles, and derives the verdict from them. Call it once, last.
-    pub(crate) fn conclude(mut self) -> Self {
+    /// Gives a run its verdict. Call it once, last.
+    pub(crate) fn decide(mut self, grant: Option<Grant>) -> Self {
+        // A report must show by its findings alone that it is no proof, as baselines and merges read only those.
+        if grant.is_none() && self.findings.is_empty() {
+            self.findings
+                .push(Finding::unknown(Kind::Run, "the run did not cover what its policy describes"));
+        }
+        self.conclude()
+    }
+
+    /// Sorts the findings and cycles, and derives the verdict from them.
+    fn conclude(mut self) -> Self {
         if let Some(shard) = self.shard {
             let reason = format!("this is only shard {shard} of the run; join all parts with `aleak merge`");
             self.findings.push(Finding::unknown(Kind::Shard, reason));
-        }
-        if self.cycles == 0 && self.findings.is_empty() {
-            self.findings.push(Finding::unknown(Kind::Run, "no cycle was checked"));
         }
         self.findings.iter_mut().for_each(Finding::settle_cycles);
         self.findings.sort_by_key(|finding| (std::cmp::Reverse(finding.verdict), finding.cycle));

@@ -84,7 +84,7 @@ impl Report {
             "runs": [{
                 "tool": { "driver": { "name": "aleak", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
                 "results": results,
-                "properties": { "verdict": self.verdict, "setup": self.setup(), "assumptions": self.assumptions },
+                "properties": { "verdict": self.verdict, "setup": self.setup(), "end": self.end, "assumptions": self.assumptions },
             }],
         }))
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::phrases::cycle_list;
-use super::{Finding, Report, Verdict};
+use super::{End, Finding, Report, Verdict};
 use crate::policy::{Model, Notion, Scope, Transition};
 
 /// The strongest causes are shown in full, as far as the screen has room, and the next ones on a line each.
@@ -37,6 +37,17 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 pub(super) fn aligned(label: &str, values: Vec<String>) -> impl Iterator<Item = String> {
     let line = move |(index, value)| format!("  {:<12}{value}", if index == 0 { label } else { "" });
     values.into_iter().enumerate().map(line)
+}
+
+impl std::fmt::Display for End {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{} in cycle {}", if self.complete { "ended" } else { "stopped" }, self.cycle)?;
+        if let Some(instruction) = &self.instruction {
+            write!(out, " at {}", instruction.pc)?;
+            instruction.function.iter().try_for_each(|function| write!(out, " in {function}"))?;
+        }
+        write!(out, ": {}", self.reason)
+    }
 }
 
 impl Report {
@@ -88,6 +99,7 @@ impl Report {
             facts.push(format!("netlist {:.12}", core.netlist_sha256));
             lines.push(format!("  on {} ({})", core.name, facts.join(", ")));
         }
+        lines.extend(self.end.as_ref().map(|end| clip(&format!("  {end}"))));
         if self.order > 1 && self.scope != Scope::All {
             let scope = self.scope;
             lines.push(format!(

@@ -7,7 +7,7 @@ use super::labels::Labels;
 use super::layout::Layout;
 use super::places::{self, Places};
 use super::window::Points;
-use super::{Captured, Checked, Cycle, Ending, Obstacle, Run, Stop, Unchecked};
+use super::{Captured, Checked, Cycle, Ending, Obstacle, Run, RunEnd, Stop, Unchecked};
 use crate::cpu::{self, Bus, Core, Fence, Isa, Request, Step, Trace};
 use crate::error::{Error, Result, bail};
 use crate::expr::{Expr, Store};
@@ -401,6 +401,8 @@ impl Run for FirmwareRun {
         if !matches!(self.phase, Phase::Ended) {
             return Ok(ending);
         }
+        let (pc, reason) = (Some(self.follower.trace.pc), "the program came to its end".into());
+        ending.coverage.end = Some(RunEnd { cycle: self.cycle, pc, reason, is_complete: true });
         if ending.stops.is_empty() {
             self.follower.require_reached()?;
             self.declassifications.iter().try_for_each(|(points, _)| points.require_all())?;

@@ -1,6 +1,7 @@
 //! Applies a policy to a design, cycle by cycle: labels, windows and outputs. Knows no leakage model.
 
 mod caller;
+mod coverage;
 mod declassify;
 mod firmware;
 mod follower;
@@ -17,6 +18,7 @@ use crate::expr::Expr;
 use crate::netlist::Net;
 use crate::policy::Output;
 use crate::sim::{Fault, Simulator};
+pub(crate) use coverage::{Coverage, Gap, Grant, RunEnd, Usage};
 pub(crate) use firmware::FirmwareRun;
 pub(crate) use follower::{End, Follower, Storage};
 pub(crate) use labels::{Labels, combine, hex, unshare};
@@ -81,6 +83,8 @@ pub(crate) struct Ending {
     pub assumptions: Vec<String>,
     /// The outputs hold only the values of the concrete run.
     pub concrete: bool,
+    /// With a stop, the run ends there, whatever this says.
+    pub coverage: Coverage,
 }
 
 impl Ending {

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use super::declassify::{self, Declassified};
 use super::labels::{Labels, common_width};
-use super::{Captured, Checked, Cycle, Ending, Obstacle, OutputShare, Run, Stop, Unchecked};
+use super::{Captured, Checked, Cycle, Ending, Obstacle, OutputShare, Run, RunEnd, Stop, Unchecked};
 use crate::cpu::control;
 use crate::error::{Error, Result};
 use crate::expr::Expr;
@@ -327,6 +327,11 @@ impl Run for NetlistRun {
         if !ending.stops.is_empty() {
             return Ok(ending);
         }
+        let reason = match &self.until {
+            Some((until, _)) => format!("`{}` was 1, and {} more cycles have passed", until.at, until.extra),
+            None => "that is the last cycle that the policy asks for".into(),
+        };
+        ending.coverage.end = Some(RunEnd { cycle: self.next - 1, pc: None, reason, is_complete: true });
         for Reading { captured, .. } in self.readings.drain(..) {
             let Output { origin, name, shares, sharing, .. } = &captured.output;
             let timings = shares.iter().filter_map(|share| share.cycles);

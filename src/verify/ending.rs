@@ -1,5 +1,6 @@
-//! What a finished run adds to the report: its obstacles, outputs and assumptions.
+//! What a finished run adds to the report: its end, gaps, outputs and assumptions.
 
+use super::Job;
 use super::describe::{self, Wording};
 use super::design::{Design, Session};
 use crate::cpu::Steering;
@@ -7,17 +8,64 @@ use crate::error::Result;
 use crate::expr::{Role, Sum};
 use crate::policy::{Notion, Output, Policy, Scope, Settings};
 use crate::prove::{Decision, Goal, Prover};
-use crate::report::{Finding, Kind, Report, Verdict};
-use crate::run::{Captured, Obstacle, Stop, hex, unshare};
+use crate::report::{End, Finding, Kind, Report, Verdict};
+use crate::run::{Captured, Ending, Gap, Grant, Obstacle, RunEnd, Stop, Usage, hex, unshare};
 use crate::sim::Fault;
 
-pub(super) fn report_stop(
+impl Job<'_> {
+    /// `ending` is `None` if a limit cut the run short.
+    pub(super) fn report_ending(
+        &self,
+        session: &mut Session,
+        ending: Option<Ending>,
+        report: &mut Report,
+    ) -> Result<Option<Grant>> {
+        let Some(mut ending) = ending else {
+            let cycle = report.simulated_cycles().unwrap_or(0).saturating_sub(1);
+            let reason = self.limits.finding().and_then(|finding| finding.reason).unwrap_or_default();
+            report.end = Some(End { cycle, reason, complete: false, instruction: None });
+            return Ok(None);
+        };
+        if self.policy.outputs.iter().any(|output| output.uniform) {
+            self.report_uniformity(session, &mut ending, report)?;
+        }
+        let Ending { stops, outputs, assumptions, mut coverage, .. } = ending;
+        coverage.checked_cycles = report.cycles;
+        if coverage.secrets.is_empty() && saw_a_share(self.policy, session) {
+            coverage.secrets.push(Usage { secret: String::new(), is_used: true, unused: Vec::new() });
+        }
+        let ends =
+            stops.into_iter().map(|stop| report_stop(report, self.design, session, &self.prover, stop));
+        coverage.end = ends.reduce(|first, _| first).or(coverage.end);
+        report.end = coverage.end.as_ref().map(|end| describe_end(self.design, end));
+        report.assumptions.extend(assumptions.into_iter().chain(coverage.unused_parts()));
+        outputs.iter().try_for_each(|output| report_output(report, session, output))?;
+        let grant = coverage.grant();
+        grant.as_ref().err().into_iter().flatten().for_each(|gap| report_gap(report, self.design, gap));
+        Ok(grant.ok())
+    }
+}
+
+fn describe_end(design: &Design, end: &RunEnd) -> End {
+    let instruction = end.pc.and_then(|pc| describe::instruction(design, pc));
+    End { cycle: end.cycle, reason: end.reason.clone(), complete: end.is_complete, instruction }
+}
+
+fn report_gap(report: &mut Report, design: &Design, gap: &Gap) {
+    let mut finding = Finding::unknown(Kind::Run, &gap.reason);
+    finding.notes.extend(gap.remedy.clone());
+    finding.cycles.extend(gap.cycle);
+    finding.instruction = gap.pc.and_then(|pc| describe::instruction(design, pc));
+    report.findings.push(finding);
+}
+
+fn report_stop(
     report: &mut Report,
     design: &Design,
     session: &Session,
     prover: &Prover,
     stop: Stop,
-) {
+) -> RunEnd {
     let wording = Wording { store: &session.sim.store, labels: &session.labels };
     let mut finding = match stop.obstacle {
         Obstacle::Control(steering) => control(&wording, prover, steering, report.notion),
@@ -30,7 +78,9 @@ pub(super) fn report_stop(
     finding.instruction = stop.pc.and_then(|pc| describe::instruction(design, pc));
     if finding.verdict == Verdict::Leak { &mut report.leaking_cycles } else { &mut report.unknown_cycles }
         .push(stop.cycle);
+    let reason = finding.reason.clone().unwrap_or_default();
     report.findings.push(finding);
+    RunEnd { cycle: stop.cycle, pc: stop.pc, reason, is_complete: false }
 }
 
 fn control(
@@ -57,7 +107,7 @@ fn control(
 }
 
 /// All shares but the last are masks to the prover.
-pub(super) fn saw_a_share(policy: &Policy, Session { sim, labels, .. }: &Session) -> bool {
+fn saw_a_share(policy: &Policy, Session { sim, labels, .. }: &Session) -> bool {
     let is_secret = |name: &str| {
         policy.labels.iter().any(|label| label.role == crate::policy::Role::Secret && label.name == name)
     };
@@ -85,7 +135,7 @@ fn memory(fault: Fault) -> String {
     }
 }
 
-pub(super) fn report_output(
+fn report_output(
     report: &mut Report,
     session: &mut Session,
     Captured { output, shares }: &Captured,

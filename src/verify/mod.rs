@@ -26,7 +26,7 @@ use crate::expr::Role;
 use crate::policy::{self, Notion, Policy, Settings};
 use crate::prove::{Prover, Resharer};
 use crate::report::{Finding, Kind, Report};
-use crate::run::{Checked, Cycle, Ending};
+use crate::run::{Checked, Cycle, Ending, Grant};
 use crate::{Options, Progress};
 pub(crate) use describe::instruction;
 use design::Session;
@@ -75,9 +75,9 @@ pub(crate) fn verify_with(
         limits: Limits::start(&settings),
         progress,
     };
-    pool.install(|| job.verify(&mut report))?;
+    let grant = pool.install(|| job.verify(&mut report))?;
     report.stats.insert("seconds".into(), started.elapsed().as_secs_f64().into());
-    Ok(report.conclude())
+    Ok(report.decide(grant))
 }
 
 /// What every part of a verification reads.
@@ -92,21 +92,19 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn verify(&self, report: &mut Report) -> Result<()> {
+    fn verify(&self, report: &mut Report) -> Result<Option<Grant>> {
         let mut session = self.design.start(self.policy, self.settings, &self.leakage)?;
         let ending = match (self.settings.order, self.settings.notion) {
             (1, Notion::Probing) => self.first_order(&mut session, report)?,
             _ => self.tuples(&mut session, report)?,
         };
         report.assumptions = ending::assumptions(self.design, self.settings, self.leakage.words);
-        if let Some(ending) = ending {
-            self.report_ending(&mut session, ending, report)?;
-        }
+        let grant = self.report_ending(&mut session, ending, report)?;
         report.stats.insert("gates".into(), session.sim.program.cell_count().into());
         report.stats.insert("expressions".into(), session.sim.store.sum_count().into());
         report.stats.insert("prover_steps".into(), session.sim.store.steps().into());
         report.findings.extend(self.limits.finding());
-        Ok(())
+        Ok(grant)
     }
 
     fn step(&self, session: &mut Session) -> Result<Option<Cycle>> {
@@ -199,23 +197,6 @@ impl Job<'_> {
             resharer.take_if(|resharer| !reshare(resharer, session));
         }
         Ok(resharer)
-    }
-
-    fn report_ending(&self, session: &mut Session, mut ending: Ending, report: &mut Report) -> Result<()> {
-        if self.policy.outputs.iter().any(|output| output.uniform) {
-            self.report_uniformity(session, &mut ending, report)?;
-        }
-        report.assumptions.extend(ending.assumptions);
-        if ending.stops.is_empty() && !ending::saw_a_share(self.policy, session) {
-            report.findings.push(Finding::unknown(
-                Kind::Run,
-                "no secret or share reached a wire, so nothing was proved",
-            ));
-        }
-        for stop in ending.stops {
-            ending::report_stop(report, self.design, session, &self.prover, stop);
-        }
-        ending.outputs.iter().try_for_each(|output| ending::report_output(report, session, output))
     }
 }
 
