@@ -7,6 +7,7 @@ use std::path::Path;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Error {
     message: String,
+    is_limit: bool,
 }
 
 /// The result of anything that reads what a user wrote.
@@ -14,12 +15,21 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into() }
+        Self { message: message.into(), is_limit: false }
+    }
+
+    /// No fault of the input: a limit or a signal stopped the work before it had a result.
+    pub(crate) fn limit(message: impl Into<String>) -> Self {
+        Self { is_limit: true, ..Self::new(message) }
+    }
+
+    pub(crate) fn is_limit(&self) -> bool {
+        self.is_limit
     }
 
     /// Puts `context` in front of the message.
     pub(crate) fn within(self, context: impl Display) -> Self {
-        Self::new(format!("{context}: {}", self.message))
+        Self { message: format!("{context}: {}", self.message), ..self }
     }
 
     pub(crate) fn in_file(path: &Path, cause: impl Display) -> Self {

@@ -29,6 +29,7 @@
 
 #![warn(missing_docs)]
 
+mod cancel;
 mod cli;
 mod cpu;
 mod error;
@@ -55,5 +56,5 @@ pub use error::{Error, Result};
 pub use policy::{Cells, Model, Notion, Options, Probe, Scope, Shard, Transition};
 pub use progress::Progress;
 pub use report::{Accuracy, Cause, Comparison, Distributions, Element, Mechanism, Operand, Stop, Strength};
-pub use report::{Core, End, Finding, Frame, Instruction, Kind, Method, Report, Verdict, Witness};
+pub use report::{Core, End, Extent, Finding, Frame, Instruction, Kind, Method, Report, Verdict, Witness};
 pub use verify::{Outputs, Simulation, Wire, verify};

@@ -66,12 +66,7 @@ impl Waves {
 
 /// Equal for two spellings of one file, whether it exists or not.
 fn resolved(path: &Path) -> PathBuf {
-    let beside =
-        || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    match Destination(path).is_stdout() {
-        true => "-".into(),
-        false => path.canonicalize().ok().or_else(beside).unwrap_or_else(|| path.to_owned()),
-    }
+    if Destination(path).is_stdout() { "-".into() } else { Destination(path).target() }
 }
 
 impl Formats {
@@ -91,7 +86,7 @@ impl Formats {
         own.into_iter().filter_map(Option::as_deref).chain(vcd).collect()
     }
 
-    /// Fails now, not after a long run, if a file cannot be written. Reads the baseline.
+    /// Fails now, not after a long run, if a file cannot be written. Removes earlier reports, and reads the baseline.
     pub fn prepare(&self, inputs: &[&PathBuf], vcd: Option<&Path>) -> Result<Option<Baseline>> {
         let mut files = self.files(vcd);
         files.extend(self.baseline.as_deref());
@@ -101,8 +96,11 @@ impl Formats {
                 return Err(Error::in_file(file, "is named by two options; give each a file of its own"));
             }
         }
-        files.truncate(files.len() - usize::from(self.baseline.is_some() && self.accept.is_none()));
-        files.iter().try_for_each(|file| Destination(file).check(inputs.iter().copied()))?;
+        // One report that cannot be written does not keep the earlier ones of the others.
+        let reports = self.files(vcd).into_iter().map(|file| Destination(file).clear(inputs.iter().copied()));
+        reports.fold(Ok(()), Result::and)?;
+        let mut grown = self.baseline.iter().filter(|_| self.accept.is_some());
+        grown.try_for_each(|file| Destination(file).check(inputs.iter().copied()))?;
         if self.accept.as_ref().is_some_and(|reason| reason.trim().is_empty()) {
             bail!("--accept needs a reason, which the baseline keeps with each leak");
         }

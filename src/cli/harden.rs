@@ -34,7 +34,8 @@ impl Harden {
         if json.as_ref() == Some(&output) {
             bail!("--output and --json name the same file");
         }
-        std::iter::once(&assembly).chain(&summary).try_for_each(|file| file.check(inputs.clone()))?;
+        summary.iter().try_for_each(|file| file.clear(inputs.clone()))?;
+        assembly.check(inputs)?;
         super::interrupt::watch()?;
         let outcome = crate::harden::harden(&source, &build, &options, &Bar::new())?;
         outcome.assembly.iter().try_for_each(|text| assembly.write(text))?;

@@ -1,8 +1,8 @@
-//! Ctrl-C ends a run early, with a report of what was decided.
+//! Ctrl-C or SIGTERM ends a run early, with a report of what was decided.
 
 use std::time::{Duration, Instant};
 
-use signal_hook::consts::SIGINT;
+use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
@@ -12,19 +12,19 @@ use crate::error::{Error, Result};
 /// `timeout` and other wrappers signal a process and then its group, which is one request and not two.
 const ECHO: Duration = Duration::from_secs(1);
 
-/// From now on, the first Ctrl-C stops all verification and a later one kills the process.
+/// From now on, the first such signal stops all verification and a later one kills the process.
 pub(super) fn watch() -> Result<()> {
     let cannot = |cause| Error::new(format!("cannot watch for Ctrl-C: {cause}"));
-    let mut signals = Signals::new([SIGINT]).map_err(cannot)?;
+    let mut signals = Signals::new([SIGINT, SIGTERM]).map_err(cannot)?;
     let watcher = move || {
         let mut received = signals.forever();
         received.next();
         let first = Instant::now();
         crate::verify::interrupt();
         print_error("interrupted: reporting what is decided so far; Ctrl-C again quits at once");
-        if received.any(|_| first.elapsed() > ECHO) {
+        if let Some(signal) = received.find(|_| first.elapsed() > ECHO) {
             // It does not return if it succeeds, and otherwise the report still comes.
-            let _ = emulate_default_handler(SIGINT);
+            let _ = emulate_default_handler(signal);
         }
     };
     std::thread::Builder::new().spawn(watcher).map(drop).map_err(cannot)

@@ -15,11 +15,13 @@ mod suite;
 mod timing;
 mod verify;
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
 use crate::error::Result;
+use crate::policy::{self, Options};
 use crate::report::Verdict;
 
 const BAD_INPUT: u8 = 2;
@@ -69,6 +71,10 @@ pub fn command_line() -> ExitCode {
             output::print_error(&format!("unknown: interrupted, with no report: {error}"));
             return exit_status(Verdict::Unknown);
         }
+        if error.is_limit() {
+            output::print_error(&format!("unknown: {error}"));
+            return exit_status(Verdict::Unknown);
+        }
         output::print_error(&format!("error: {error}"));
         ExitCode::from(BAD_INPUT)
     })
@@ -89,6 +95,12 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Harden(harden) => harden.run(),
         Command::Timing(timing) => timing.run(),
     }
+}
+
+/// The files that the policy of `input` leads to. A policy in a pipe can be read only once, and the run needs it.
+fn files_of(input: &Path, options: &Options) -> Vec<PathBuf> {
+    let loaded = options.policy_file(input).is_file().then(|| policy::load(input, options).ok()).flatten();
+    loaded.map(|(policy, settings)| policy::files(input, &policy, &settings)).unwrap_or_default()
 }
 
 fn exit_status(verdict: Verdict) -> ExitCode {

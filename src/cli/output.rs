@@ -1,11 +1,15 @@
 //! Writes to the terminal and to files, without panics or half-written files.
 
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use crate::error::{Error, Result};
 use crate::report::printable;
+
+/// The permissions of the reports that were removed, which their successors get.
+static REMOVED: Mutex<Vec<(PathBuf, fs::Permissions)>> = Mutex::new(Vec::new());
 
 /// Writes to standard output. A reader that has gone, such as `head`, is no error.
 pub(super) fn print(text: &str) -> Result<()> {
@@ -47,6 +51,28 @@ impl Destination<'_> {
             return Err(Error::in_file(self.0, "is an input of this run, and is not overwritten"));
         }
         draft(&target, "").map(drop).map_err(|cause| self.unwritable(&cause))
+    }
+
+    /// As [`check`](Self::check), and removes an earlier report. A run that fails or is killed would leave that one to
+    /// pass for its own.
+    pub fn clear<'i>(&self, inputs: impl IntoIterator<Item = &'i PathBuf>) -> Result<()> {
+        self.check(inputs)?;
+        let (target, mut first) = (self.target(), [0]);
+        if self.is_stream()
+            || fs::File::open(&target).and_then(|mut file| file.read_exact(&mut first)).is_err()
+        {
+            return Ok(());
+        }
+        // JSON, markup or a waveform. Anything else is no report, and stays until there is one.
+        if b"{<$".contains(&first[0]) {
+            let permissions = fs::metadata(&target).map(|found| found.permissions());
+            fs::remove_file(&target).map_err(|cause| self.unwritable(&cause))?;
+            REMOVED
+                .lock()
+                .expect("no holder panics")
+                .extend(permissions.map(|permissions| (target, permissions)));
+        }
+        Ok(())
     }
 
     /// Fails if [`create`](Self::create) would.
@@ -101,9 +127,17 @@ impl Destination<'_> {
         self.is_stdout() || fs::metadata(self.0).is_ok_and(|found| !found.is_file() && !found.is_dir())
     }
 
-    /// The file behind any symbolic link.
-    fn target(&self) -> PathBuf {
-        self.0.canonicalize().unwrap_or_else(|_| self.0.to_owned())
+    /// The file behind any symbolic link. Equal for two spellings of one file, whether it exists or not.
+    pub fn target(&self) -> PathBuf {
+        const MOST_LINKS: usize = 40;
+        let follow = |path: &PathBuf| Some(path.with_file_name(fs::read_link(path).ok()?));
+        let path = std::iter::successors(Some(self.0.to_owned()), follow)
+            .take(MOST_LINKS)
+            .last()
+            .unwrap_or_default();
+        let beside =
+            || Some(std::path::absolute(&path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
+        path.canonicalize().ok().or_else(beside).unwrap_or(path)
     }
 
     fn unwritable(&self, cause: &io::Error) -> Error {
@@ -122,8 +156,9 @@ fn draft(target: &Path, text: &str) -> io::Result<tempfile::NamedTempFile> {
     let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut file =
         tempfile::Builder::new().prefix(".aleak").make_in(folder, |path| fs::File::create_new(path))?;
-    if let Ok(existing) = fs::metadata(target) {
-        file.as_file().set_permissions(existing.permissions())?;
+    let removed = || Some(REMOVED.lock().ok()?.iter().find(|(path, _)| path == target)?.1.clone());
+    if let Some(permissions) = fs::metadata(target).ok().map(|found| found.permissions()).or_else(removed) {
+        file.as_file().set_permissions(permissions)?;
     }
     file.write_all(text.as_bytes())?;
     Ok(file)

@@ -59,7 +59,7 @@ pub(super) struct Formats {
 
 impl Suite {
     pub fn run(self) -> Result<ExitCode> {
-        let all = suite::find(&self.roots)?;
+        let all = suite::find(&self.roots).inspect_err(|_| drop(self.formats.check(&self.roots)))?;
         let inputs = all.iter().flat_map(|case| [case.file.clone(), case.input.clone(), case.policy_file()]);
         self.formats.check(&inputs.collect::<Vec<_>>())?;
         let cases = self.filter.apply(all)?;
@@ -94,7 +94,7 @@ impl Formats {
         if self.json.is_some() && self.json == self.junit {
             bail!("--json and --junit name the same file");
         }
-        self.destinations().try_for_each(|destination| destination.check(inputs))
+        self.destinations().try_for_each(|destination| destination.clear(inputs))
     }
 
     fn emit(&self, summary: &Summary) -> Result<ExitCode> {

@@ -57,9 +57,10 @@ impl Timing {
         }
         let [json, html] = [&self.json, &self.html].map(|path| path.as_deref().map(Destination));
         let policy = options.policy_file(&self.input);
+        let named = super::files_of(&self.input, &options);
         for destination in json.iter().chain(&html) {
-            destination
-                .check([&self.input, &policy].into_iter().chain(&options.netlist).chain(&options.liberty))?;
+            let inputs = [&self.input, &policy].into_iter().chain(&options.netlist).chain(&options.liberty);
+            destination.clear(inputs.chain(&named))?;
         }
         if self.json.is_some() && self.json == self.html {
             bail!("--json and --html name the same place");

@@ -34,11 +34,19 @@ impl Verify {
         let Self { input, mut options, formats, waves } = self;
         options.all_causes |= formats.baseline.is_some();
         let (policy, vcd) = (options.policy_file(&input), waves.vcd.as_deref());
-        let inputs: Vec<_> =
-            [&input, &policy].into_iter().chain(&options.netlist).chain(&options.liberty).collect();
+        let named = super::files_of(&input, &options);
+        let inputs: Vec<_> = [&input, &policy]
+            .into_iter()
+            .chain(&options.netlist)
+            .chain(&options.liberty)
+            .chain(&named)
+            .collect();
         let baseline = formats.prepare(&inputs, vcd)?;
         super::interrupt::watch()?;
-        let simulation = vcd.map(|_| Simulation::open(&input, &options)).transpose()?;
+        let simulation = match vcd.map(|_| Simulation::open(&input, &options)).transpose() {
+            Err(error) if error.is_limit() && crate::verify::is_interrupted() => None,
+            opened => opened?,
+        };
         simulation.iter().try_for_each(|simulation| simulation.check_patterns(&waves.vcd_signals))?;
         let mut report = crate::verify(&input, &options, &Bar::new())?;
         let status = formats.emit(&mut report, baseline, vcd);

@@ -13,6 +13,20 @@ impl Netlist {
         [FORMAT.as_bytes(), &crc32fast::hash(&body).to_le_bytes(), &body].concat()
     }
 
+    /// The circuit without its names, which hold paths.
+    pub fn structure(&self) -> Vec<u8> {
+        postcard::to_stdvec(&(
+            &self.gates,
+            &self.probed,
+            &self.registers,
+            &self.inputs,
+            &self.outputs,
+            &self.words,
+            &self.undefined,
+        ))
+        .expect("a netlist holds only plain data")
+    }
+
     pub fn from_bytes(bytes: &[u8]) -> Result<Netlist> {
         let Some(rest) = bytes.strip_prefix(FORMAT.as_bytes()) else {
             bail!("not a stored netlist of this version of aleak")

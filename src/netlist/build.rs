@@ -1,26 +1,35 @@
 //! The importer's steps in order: flatten, cut, lower the cells, resolve the clock, number the nets.
 
+use super::LoadOptions;
 use super::cells;
-use super::circuit::{Circuit, Node, Wire};
+use super::circuit::{Circuit, Node, UNDEFINED, Wire};
 use super::clock;
 use super::flatten::Flat;
 use super::graph::{Gate, Net, Netlist, Register, Signal};
 use super::json::{self, Direction};
 use super::library::Library;
 use super::names::{Names, Role};
-use super::{LoadOptions, counted, listing};
 use crate::error::{Error, Result, bail};
+use crate::yosys::Elaborated;
 
 pub(super) type Ports = Vec<(Signal, Direction)>;
 
-pub(super) fn design(json: &[u8], library: &Library, options: &LoadOptions) -> Result<Netlist> {
-    let design = json::parse(json)?;
-    let mut flat = Flat::new();
-    let top = flat.add_design(&design, options.top.as_deref(), library, true)?;
+/// `read` is the reader's account, where the design was Verilog.
+pub(super) fn design(
+    design: &json::Design,
+    read: Option<&Elaborated>,
+    library: &Library,
+    options: &LoadOptions,
+) -> Result<Netlist> {
+    let mut flat = Flat::new(UNDEFINED);
+    let top = flat.add_design(design, options.top.as_deref(), library, true)?;
     let mut names = Names::default();
+    if let Some(read) = read {
+        names.rename_files(design, |file| read.file_name(file));
+    }
     flat.instances.iter().for_each(|instance| names.add_instance(instance));
     let ports = ports_of(&flat, top);
-    finish(flat, names, ports, library, options)
+    finish(flat, names, ports, read.map_or(&[], |read| &read.implicit_nets), library, options)
 }
 
 pub(super) fn ports_of(flat: &Flat, instance: usize) -> Ports {
@@ -37,6 +46,7 @@ pub(super) fn finish(
     mut flat: Flat,
     mut names: Names,
     mut ports: Ports,
+    implicit_nets: &[(String, String)],
     library: &Library,
     options: &LoadOptions,
 ) -> Result<Netlist> {
@@ -60,11 +70,10 @@ pub(super) fn finish(
     import.assumptions.extend(black_boxes);
     inouts.into_iter().try_for_each(|port| import.add_inout(port))?;
     import.inputs.extend(cuts.iter().cloned());
-    if flat.undefined_bits.get() > 0 {
-        let count = counted(flat.undefined_bits.get(), "bit");
-        import.assumptions.push(format!("Constants that are x or z read as 0 ({count})."));
+    match flat.undefined {
+        UNDEFINED => import.free_undefined(implicit_nets)?,
+        _ => import.zero_undefined(flat.undefined_bits.get()),
     }
-    import.note_undriven();
     clock::resolve(&mut import, options)?;
     import.into_netlist(cuts)
 }
@@ -122,7 +131,7 @@ impl Import {
                 return Err(placed(Error::new(cause)));
             }
             for wire in &mut signal.nets {
-                if wire.is_literal() {
+                if wire.is_literal() || *wire == UNDEFINED {
                     bail!(
                         "`{place}` cannot be cut from its driver: the netlist holds a constant in its place"
                     );
@@ -139,27 +148,6 @@ impl Import {
             }
         }
         Ok(cuts)
-    }
-
-    fn note_undriven(&mut self) {
-        let circuit = &self.circuit;
-        let latched = circuit.nodes.iter().filter_map(|node| match node {
-            Node::Latch { data, .. } => Some(*data),
-            _ => None,
-        });
-        let read = (circuit.nodes.iter().flat_map(|node| node.inputs()).chain(latched))
-            .chain(circuit.flops.iter().map(|flop| flop.next))
-            .chain(circuit.domains.iter().map(|domain| domain.clock.wire))
-            .chain(self.outputs.iter().flat_map(|port| port.nets.iter().copied()));
-        let mut undriven: Vec<Wire> = read.filter(|&wire| circuit.node(wire) == Node::Undriven).collect();
-        undriven.sort_unstable();
-        undriven.dedup();
-        if !undriven.is_empty() {
-            let count = counted(undriven.len(), "bit");
-            let named = self.names.of_wires(undriven);
-            let named = if named.is_empty() { String::new() } else { format!(": {}", listing(named)) };
-            self.assumptions.push(format!("Nets with no driver read as 0 ({count}{named})."));
-        }
     }
 
     fn into_netlist(self, cuts: Vec<Signal>) -> Result<Netlist> {
@@ -191,8 +179,18 @@ impl Import {
         let flops = circuit.flops.iter();
         let behind_reset = flops.clone().filter(|flop| flop.visible != flop.output);
         names.visible = behind_reset.map(|flop| (net(flop.output), net(flop.visible))).collect();
+        let undefined = flops
+            .clone()
+            .enumerate()
+            .filter(|(_, flop)| flop.start.is_none())
+            .map(|(index, _)| index)
+            .collect();
         let registers = flops
-            .map(|flop| Register { output: net(flop.output), next: net(flop.next), start: flop.start })
+            .map(|flop| Register {
+                output: net(flop.output),
+                next: net(flop.next),
+                start: flop.start == Some(true),
+            })
             .collect();
         let mut netlist = Netlist {
             gates,
@@ -203,6 +201,8 @@ impl Import {
             words: Vec::new(),
             assumptions,
             absent_ports: Vec::new(),
+            undefined,
+            cut_drivers: circuit.cut_drivers.iter().map(|&(cut, driver)| (net(cut), net(driver))).collect(),
             word_cells: Vec::new(),
             loose_registers: 0,
             names,

@@ -12,7 +12,9 @@ pub(super) type Wire = Net;
 /// gates on the design's own constants stay, because they may pass glitches on.
 pub(super) const PAD: Wire = Net(2);
 pub(super) const PAD_ONE: Wire = Net(3);
-pub(super) const RESERVED_WIRES: u32 = 4;
+/// An `x` or `z` in the user's design.
+pub(super) const UNDEFINED: Wire = Net(4);
+pub(super) const RESERVED_WIRES: u32 = 5;
 
 /// The origin of what no cell made.
 pub(super) const NO_CELL: u32 = u32::MAX;
@@ -57,7 +59,7 @@ pub(super) struct Flop {
     /// What the design sees: `output` behind the multiplexers of asynchronous resets.
     pub visible: Wire,
     pub next: Wire,
-    pub start: bool,
+    pub start: Option<bool>,
     pub domain: Option<u32>,
 }
 
@@ -73,6 +75,8 @@ pub(super) struct Circuit {
     pub words: Vec<(Vec<Wire>, u32)>,
     /// Wires that ignore their drivers.
     pub cuts: HashSet<Wire>,
+    /// What those would carry without the cut.
+    pub cut_drivers: Vec<(Wire, Wire)>,
     pub tristates: HashSet<Wire>,
     /// A wire that was given a second driver.
     pub conflict: Option<Wire>,
@@ -83,11 +87,12 @@ pub(super) struct Circuit {
     shared: HashMap<Gate, Wire>,
 }
 
+/// Each step that grows the design comes by here, so this is also where loading can be stopped.
 pub(super) fn check_size(wires: usize) -> Result<()> {
     if wires > MAX_WIRES {
         bail!("the design is too large: it has more than {MAX_WIRES} wires as one-bit gates");
     }
-    Ok(())
+    crate::cancel::check()
 }
 
 pub(super) fn is_pad(wire: Wire) -> bool {
@@ -107,7 +112,8 @@ impl Circuit {
     /// The literals, the padding, and undriven wires up to `wire_count`.
     pub fn new(wire_count: usize) -> Circuit {
         let literal = Node::Gate(Gate::Literal);
-        let mut nodes = vec![literal, literal, Node::Alias(Net::ZERO), Node::Alias(Net::ONE)];
+        let mut nodes =
+            vec![literal, literal, Node::Alias(Net::ZERO), Node::Alias(Net::ONE), Node::Alias(Net::ZERO)];
         nodes.resize(wire_count, Node::Undriven);
         let (probed, origins) = (vec![false; wire_count], vec![NO_CELL; wire_count]);
         Circuit { nodes, probed, origins, cell: NO_CELL, ..Circuit::default() }
@@ -147,7 +153,9 @@ impl Circuit {
         if self.node(wire) == Node::Undriven {
             self.nodes[wire.index()] = Node::Alias(value);
             self.origins[wire.index()] = self.cell;
-        } else if !self.cuts.contains(&wire) {
+        } else if self.cuts.contains(&wire) {
+            self.cut_drivers.push((wire, value));
+        } else {
             self.conflict.get_or_insert(wire);
         }
     }

@@ -2,7 +2,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::circuit::{RESERVED_WIRES, Wire, check_size};
+use super::circuit::{RESERVED_WIRES, Wire, as_pad, check_size};
 use super::graph::{Net, Signal};
 use super::json::{Bit, Cell, Design, Direction, Module, Port};
 use super::library::Library;
@@ -15,6 +15,7 @@ pub(super) struct Instance<'a> {
     pub prefix: String,
     pub probed: bool,
     first_wire: u32,
+    undefined: Wire,
 }
 
 pub(super) struct Leaf<'a> {
@@ -28,7 +29,9 @@ pub(super) struct Leaf<'a> {
 pub(super) struct Flat<'a> {
     pub instances: Vec<Instance<'a>>,
     pub leaves: Vec<Leaf<'a>>,
-    /// How many `x` and `z` bits were read as 0.
+    /// What an `x` or a `z` reads: 0 in a core.
+    pub undefined: Wire,
+    /// How many of them were read.
     pub undefined_bits: std::cell::Cell<usize>,
     /// A union-find forest of the wires that ports join. The lowest wire is the root, so a literal is one.
     parents: Vec<Wire>,
@@ -53,11 +56,16 @@ const IGNORED: [&str; 12] = [
 ];
 
 impl Instance<'_> {
+    /// What a select or an address reads where there is nothing.
+    pub fn out_of_range(&self) -> Wire {
+        as_pad(self.undefined)
+    }
+
     pub fn wire(&self, bit: Bit) -> Wire {
         match bit {
             Bit::Net(number) => Net(self.first_wire + number),
             Bit::Constant(value) => Net::literal(value),
-            Bit::Unknown | Bit::Floating => Net::ZERO,
+            Bit::Unknown | Bit::Floating => self.undefined,
         }
     }
 
@@ -76,9 +84,9 @@ impl Instance<'_> {
 }
 
 impl<'a> Flat<'a> {
-    pub fn new() -> Flat<'a> {
+    pub fn new(undefined: Wire) -> Flat<'a> {
         let parents = (0..RESERVED_WIRES).map(Net).collect();
-        Flat { instances: Vec::new(), leaves: Vec::new(), undefined_bits: 0.into(), parents }
+        Flat { instances: Vec::new(), leaves: Vec::new(), undefined, undefined_bits: 0.into(), parents }
     }
 
     pub fn wire_count(&self) -> usize {
@@ -160,7 +168,7 @@ impl<'a> Flat<'a> {
     fn add_instance(&mut self, module: &'a Module<'a>, prefix: String, probed: bool) -> usize {
         let first_wire = self.parents.len() as u32;
         self.parents.extend((first_wire..first_wire + module.net_count).map(Net));
-        self.instances.push(Instance { module, prefix, probed, first_wire });
+        self.instances.push(Instance { module, prefix, probed, first_wire, undefined: self.undefined });
         self.instances.len() - 1
     }
 

@@ -78,6 +78,7 @@ impl Gate {
 pub(crate) struct Register {
     pub output: Net,
     pub next: Net,
+    /// 0 where the design gives none.
     pub start: bool,
 }
 
@@ -152,6 +153,13 @@ pub(crate) struct Netlist {
     pub assumptions: Vec<String>,
     /// The optional glue ports that [`link`](super::link) found no core net for. They read 0.
     pub absent_ports: Vec<String>,
+    /// The positions of the registers without an initial value. In the user's design, each `x` and each net without
+    /// a driver is one too. A stored netlist is a core's, and lacks this and the next.
+    #[serde(skip)]
+    pub undefined: Vec<usize>,
+    /// Each cut net that has a driver, with the net that this drives now.
+    #[serde(skip)]
+    pub cut_drivers: Vec<(Net, Net)>,
     /// For each word, the cell in `names` that it comes from.
     pub(super) word_cells: Vec<u32>,
     pub(super) loose_registers: usize,
@@ -178,6 +186,8 @@ impl Netlist {
             words: Vec::new(),
             assumptions: Vec::new(),
             absent_ports: Vec::new(),
+            undefined: Vec::new(),
+            cut_drivers: Vec::new(),
             word_cells: Vec::new(),
             loose_registers: 0,
             names: Names::default(),

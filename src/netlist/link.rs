@@ -29,7 +29,7 @@ pub(crate) struct Link {
 pub(crate) fn link(core: &[u8], glue: &[u8], link: &Link, options: &LoadOptions) -> Result<Netlist> {
     let library = Library::load(options)?;
     let (core, glue) = (json::parse(core)?, json::parse(glue).map_err(|error| error.within("the glue"))?);
-    let mut flat = Flat::new();
+    let mut flat = Flat::new(Net::ZERO);
     let core_top = options.top.as_deref().or(link.core_top.as_deref());
     let core = flat.add_design(&core, core_top, &library, true)?;
     let mut names = Names::default();
@@ -57,7 +57,7 @@ pub(crate) fn link(core: &[u8], glue: &[u8], link: &Link, options: &LoadOptions)
     let core_names = names.entries.len();
     ports.iter().for_each(|(port, _)| names.add("", port, Role::Glue, Position::default()));
     names.entries.rotate_left(core_names);
-    Ok(Netlist { absent_ports, ..finish(flat, names, ports, &library, options)? })
+    Ok(Netlist { absent_ports, ..finish(flat, names, ports, &[], &library, options)? })
 }
 
 struct Joiner<'a, 'design> {

@@ -17,6 +17,8 @@ mod patterns;
 mod signals;
 #[cfg(test)]
 mod tests;
+mod undefined;
+mod verilog;
 mod words;
 
 use std::collections::BTreeMap;
@@ -29,6 +31,7 @@ pub(crate) use graph::*;
 use library::Library;
 pub(crate) use link::{Link, link};
 pub(crate) use patterns::glob;
+pub(crate) use verilog::from_verilog;
 
 /// A family of library cells whose functions are built in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
@@ -57,20 +60,14 @@ pub(crate) struct LoadOptions {
 pub(crate) fn load(path: &Path, options: &LoadOptions) -> Result<Netlist> {
     let library = Library::load(options)?;
     let json = Content::Design.read(path)?;
-    build::design(&json, &library, options).map_err(|error| error.within(path.display()))
+    let netlist = json::parse(&json).and_then(|design| build::design(&design, None, &library, options));
+    netlist.map_err(|error| error.within(path.display()))
 }
 
 /// Reads Yosys JSON. The caller adds the file's name to an error.
 #[cfg(test)]
 fn from_json(json: &[u8], options: &LoadOptions) -> Result<Netlist> {
-    build::design(json, &Library::load(options)?, options)
-}
-
-/// Elaborates Verilog with the pinned Yosys.
-pub(crate) fn from_verilog(verilog: &Verilog, options: &LoadOptions) -> Result<Netlist> {
-    let library = Library::load(options)?;
-    let json = crate::yosys::elaborate(verilog, options.top.as_deref())?;
-    build::design(&json, &library, options).map_err(|error| error.within(verilog.sources[0].display()))
+    build::design(&json::parse(json)?, None, &Library::load(options)?, options)
 }
 
 /// Lists the first few of many names in a message.

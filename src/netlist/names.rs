@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::circuit::NO_CELL;
 use super::flatten::{Instance, Leaf};
 use super::graph::{Net, Netlist, Signal};
-use super::json::Direction;
+use super::json::{Design, Direction};
 use super::locate::Index;
 use crate::error::{Result, bail, suggestion};
 
@@ -72,6 +72,9 @@ pub(super) struct Names {
     pub index: OnceLock<Index>,
     #[serde(skip)]
     interned: HashMap<String, Span>,
+    /// The user's names for the files in `src` attributes, where they differ.
+    #[serde(skip)]
+    files: HashMap<String, Span>,
 }
 
 impl Span {
@@ -144,6 +147,20 @@ impl Names {
                     if hidden { Role::Hidden } else { Role::Inner },
                     position,
                 );
+            }
+        }
+    }
+
+    /// Call it before any name is added.
+    pub fn rename_files(&mut self, design: &Design, rename: impl Fn(&str) -> String) {
+        for (_, module) in design.modules.iter() {
+            let of_cells = module.cells.iter().map(|(_, cell)| &cell.attributes);
+            let attributes = of_cells.chain(module.netnames.iter().map(|(_, net)| &net.attributes));
+            for (file, _) in attributes.filter_map(|attributes| own_position(attributes.source())) {
+                if !self.files.contains_key(file) {
+                    let renamed = self.intern(&rename(file));
+                    self.files.insert(file.to_owned(), renamed);
+                }
             }
         }
     }
@@ -226,8 +243,8 @@ impl Names {
     }
 
     fn position(&mut self, source: &str) -> Position {
-        own_position(source)
-            .map_or_else(Position::default, |(file, line)| Position { file: self.intern(file), line })
+        let Some((file, line)) = own_position(source) else { return Position::default() };
+        Position { file: self.files.get(file).copied().unwrap_or_else(|| self.intern(file)), line }
     }
 }
 

@@ -13,6 +13,16 @@ impl Netlist {
         })
     }
 
+    /// The net that carries a flip-flop's name.
+    pub fn visible(&self, output: Net) -> Net {
+        self.names.visible(output)
+    }
+
+    /// The outputs of the registers with an asynchronous reset or load.
+    pub fn behind_resets(&self) -> impl Iterator<Item = Net> {
+        self.names.visible.iter().map(|&(_, visible)| visible)
+    }
+
     /// For each net, whether it is a flip-flop's output, before or behind an asynchronous reset.
     pub fn register_outputs(&self) -> Vec<bool> {
         let mut outputs: Vec<bool> = self.gates.iter().map(|&gate| gate == Gate::Register).collect();

@@ -143,6 +143,11 @@ pub(super) const NETLIST: Keys = Keys {
         Key("cycles", Positive, "How many cycles to run; with `until`, the most"),
         Key("until", Either(&[Text, Table(&UNTIL)]), "Ends the run once a bit is 1"),
         Key("check", Pair(&LAST_CYCLE), "The first and last checked cycle"),
+        Key(
+            "initial",
+            Either(&[Number, Map(&Scalar)]),
+            "Start values: 0 or 1 for every undefined bit, or by place",
+        ),
         Key("sources", List(&Text), "More Verilog files"),
         Key("include", List(&Text), "Folders with Verilog headers"),
         Key("define", DEFINITIONS, "Verilog macros"),

@@ -53,6 +53,10 @@ pub(crate) fn load(input: &Path, command_line: &Options) -> Result<(Policy, Sett
         return Err(Error::in_file(input, cause));
     }
     marks::declassify(&mut policy.outputs, marks.declassified)?;
+    // No value may be chosen silently, so the verdict covers them all.
+    let without_value =
+        policy.labels.iter_mut().filter(|label| label.role == Role::Fixed && label.value.is_none());
+    without_value.for_each(|label| label.role = Role::Public);
     policy.labels.sort_by_key(|label| label.role);
     check(&policy)?;
     number_repeated_names(&mut policy.labels);

@@ -59,7 +59,7 @@ pub(crate) struct Label {
     /// At least one; an entry with `at` has exactly one.
     pub shares: Vec<Share>,
     pub sharing: Sharing,
-    /// The unshared value in the concrete run; `None` is seeded random.
+    /// The unshared value in the concrete run; `None` is seeded random. A fixed label has one.
     pub value: Option<Value>,
     pub fresh: bool,
     pub serial: bool,
@@ -134,10 +134,19 @@ pub(crate) struct NetlistRun {
     pub cycles: Option<u64>,
     pub until: Option<Until>,
     pub check: Option<Cycles>,
+    pub initial: Initial,
     pub sources: Vec<PathBuf>,
     pub include: Vec<PathBuf>,
     pub define: Vec<(String, Option<String>)>,
     pub parameters: Vec<(String, String)>,
+}
+
+/// `initial`: start values that the design does not give.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Initial {
+    /// For each undefined bit that `places` leaves out.
+    pub all: Option<bool>,
+    pub places: Vec<(Place, Value)>,
 }
 
 /// The run ends `extra` cycles after `at` is first 1 from cycle `from` on.

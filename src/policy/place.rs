@@ -43,6 +43,11 @@ impl Place {
         Ok(Self { origin: field.origin(), base: Base::Name(name.to_owned()), offset: 0, range, text })
     }
 
+    /// For a place that stands as a key.
+    pub(super) fn of_net(text: &str, origin: Origin) -> Self {
+        Self { origin, text: text.to_owned(), base: Base::Name(text.to_owned()), offset: 0, range: None }
+    }
+
     pub(super) fn in_firmware(field: &Field<'_>) -> Result<Self> {
         let text = text_or_address(field)?;
         let (rest, range) = split_range(field, &text)?;

@@ -2,8 +2,8 @@
 
 use super::entries::{allow_inner, read_cycles};
 use super::{
-    Argument, Base, Buffer, CodePoint, Field, FirmwareRun, NetlistRun, Pattern, Place, ProbeFilter, Table,
-    Until, keys,
+    Argument, Base, Buffer, CodePoint, Field, FirmwareRun, Initial, NetlistRun, Pattern, Place, ProbeFilter,
+    Table, Until, Value, keys,
 };
 use crate::error::Result;
 
@@ -33,11 +33,28 @@ pub(super) fn netlist(table: &Table<'_>, verilog: bool) -> Result<NetlistRun> {
         cycles,
         until: table.optional("until", until)?,
         check,
+        initial: table.optional("initial", initial)?.unwrap_or_default(),
         sources: table.list("sources", Field::path)?,
         include: table.list("include", Field::path)?,
         define: definitions(table, "define")?,
         parameters: parameters.collect::<Result<_>>()?,
     })
+}
+
+/// Reads `0`, `1` or `{ place = value, "*" = 0 }`.
+fn initial(field: &Field<'_>) -> Result<Initial> {
+    let bit = |field: &Field<'_>| Ok(Value::from_number(field)?.bits(1)?[0]);
+    if !field.is_table() {
+        return Ok(Initial { all: Some(bit(field)?), places: Vec::new() });
+    }
+    let mut initial = Initial::default();
+    for entry in field.table()?.fields() {
+        match entry.key {
+            "*" => initial.all = Some(bit(&entry)?),
+            name => initial.places.push((Place::of_net(name, entry.origin()), Value::from_number(&entry)?)),
+        }
+    }
+    Ok(initial)
 }
 
 fn until(field: &Field<'_>) -> Result<Until> {

@@ -7,12 +7,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Finding, Instruction, Kind, Report, Verdict, printable, without_bit};
+use super::{Accuracy, Extent, Finding, Instruction, Kind, Report, Verdict, printable, without_bit};
 use crate::error::{Error, Result};
 use crate::policy::Notion;
 
 const VERSION: u32 = 1;
 const ID_BYTES: usize = 6;
+/// A strength that was sampled may move this much with the seed.
+const SAMPLING_ERROR_BITS: f64 = 0.1;
 
 /// What a baseline made of a run's leaks.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +27,12 @@ pub struct Comparison {
     pub new: usize,
     /// The entries that match no leak of this run.
     pub unused: Vec<String>,
+    /// The entries whose leak has outgrown them. Those leaks count as new.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grown: Vec<String>,
+    /// The entries that match but hold no size, so that their leak could grow unseen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub without_size: Vec<String>,
 }
 
 /// Leaks that a project knows and accepts.
@@ -52,6 +60,45 @@ struct Entry {
     #[serde(default)]
     what: String,
     reason: String,
+    /// Release 0.1.0 wrote none.
+    #[serde(default)]
+    size: Option<Size>,
+}
+
+/// How large a leak is.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Size {
+    signals: usize,
+    cycles: usize,
+    /// Its strength, where that was measured.
+    bits: Option<f64>,
+}
+
+impl Size {
+    fn of(leak: &Finding) -> Self {
+        let Extent { signals, cycles } =
+            leak.extent.unwrap_or(Extent { signals: leak.signals.len(), cycles: leak.cycle_count });
+        Self { signals, cycles, bits: leak.strength().map(|strength| (strength.bits * 1e3).ceil() / 1e3) }
+    }
+
+    fn covers(self, leak: &Finding) -> bool {
+        let is_exact = leak.strength().is_some_and(|strength| strength.accuracy == Accuracy::Exact);
+        let (now, slack) = (Self::of(leak), if is_exact { 0.0 } else { SAMPLING_ERROR_BITS });
+        now.signals <= self.signals
+            && now.cycles <= self.cycles
+            && match (now.bits, self.bits) {
+                (Some(now), Some(accepted)) => now <= accepted + slack,
+                (now, accepted) => now == accepted,
+            }
+    }
+}
+
+impl std::fmt::Display for Size {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let bits = self.bits.map(|bits| format!(", bits = {bits:?}")).unwrap_or_default();
+        write!(out, "{{ signals = {}, cycles = {}{bits} }}", self.signals, self.cycles)
+    }
 }
 
 /// An instruction without what the linker decides: its address, its offsets and the length of its encoding.
@@ -126,35 +173,53 @@ impl Baseline {
         Ok(Self { path: path.to_owned(), text, entries })
     }
 
-    fn reason(&self, finding: &Finding) -> Option<&String> {
-        let entry = self.entries.iter().find(|entry| entry.id == finding.id)?;
-        (finding.verdict == Verdict::Leak).then_some(&entry.reason)
+    /// The entries for a leak. One with a size takes the place of one without.
+    fn entries_for<'b>(&'b self, leak: &'b Finding) -> impl Iterator<Item = &'b Entry> {
+        let named =
+            self.entries.iter().filter(move |entry| entry.id == leak.id && leak.verdict == Verdict::Leak);
+        let has_size = named.clone().any(|entry| entry.size.is_some());
+        named.filter(move |entry| entry.size.is_some() == has_size)
     }
 
-    /// With an entry for each leak of `report` that has none yet.
+    fn accepts<'b>(&'b self, leak: &'b Finding) -> Option<&'b Entry> {
+        self.entries_for(leak).find(|entry| entry.size.is_none_or(|size| size.covers(leak)))
+    }
+
+    /// With an entry for each leak of `report` that has none of its size yet.
     pub fn accepting(&self, report: &Report, reason: &str) -> Result<Self> {
         let mut text = self.text.trim_end().to_owned() + "\n";
-        for finding in &report.findings {
-            if finding.verdict == Verdict::Leak && self.reason(finding).is_none() {
-                let what =
-                    [Some(finding.title()), finding.summary()].into_iter().flatten().collect::<Vec<_>>();
-                let entry = Entry {
-                    id: finding.id.clone(),
-                    what: printable(&what.join("; ")),
-                    reason: reason.into(),
-                };
-                text += &format!(
-                    "\n[[accept]]\n{}",
-                    toml::to_string(&entry).expect("an entry holds only strings")
-                );
-            }
+        for leak in report.findings.iter().filter(|finding| finding.verdict == Verdict::Leak) {
+            // An entry that only lacks its size keeps its reason.
+            let reason = match self.accepts(leak) {
+                Some(Entry { size: Some(_), .. }) => continue,
+                entry => entry.map_or(reason, |entry| &entry.reason).to_owned(),
+            };
+            let what = [Some(leak.title()), leak.summary()].into_iter().flatten().collect::<Vec<_>>();
+            let entry = Entry { id: leak.id.clone(), what: printable(&what.join("; ")), reason, size: None };
+            let entry = toml::to_string(&entry).expect("an entry holds only strings");
+            text += &format!("\n[[accept]]\n{entry}size = {}\n", Size::of(leak));
         }
         Self::parse(&self.path, text)
     }
 
     /// Marks the leaks that it accepts. The verdict stays as it is.
     pub fn apply(&self, report: &mut Report) {
-        report.findings.iter_mut().for_each(|finding| finding.accepted = self.reason(finding).cloned());
+        let (mut grown, mut without_size) = (Vec::new(), Vec::new());
+        for finding in &mut report.findings {
+            let entry = self.accepts(finding);
+            if entry.is_some_and(|entry| entry.size.is_none()) {
+                without_size.push(finding.id.clone());
+            }
+            let outgrown =
+                self.entries_for(finding).last().filter(|_| entry.is_none()).and_then(|entry| entry.size);
+            finding.accepted = entry.map(|entry| entry.reason.clone());
+            if let Some(size) = outgrown {
+                grown.push(finding.id.clone());
+                finding
+                    .notes
+                    .push(format!("It has grown to {} from the accepted {size}.", Size::of(finding)));
+            }
+        }
         let leaks = || report.findings.iter().filter(|finding| finding.verdict == Verdict::Leak);
         let ids: BTreeSet<&String> = leaks().map(|finding| &finding.id).collect();
         let accepted = leaks().filter(|finding| finding.accepted.is_some()).count();
@@ -169,6 +234,8 @@ impl Baseline {
                 .filter(|id| !ids.contains(id))
                 .cloned()
                 .collect(),
+            grown,
+            without_size,
         });
     }
 }

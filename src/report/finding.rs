@@ -99,6 +99,9 @@ pub struct Finding {
     /// For a leak of one probe, where its values meet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
+    /// For a leak of one probe, how far it spreads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extent: Option<Extent>,
     /// The reason for which a baseline accepts it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accepted: Option<String>,
@@ -126,6 +129,7 @@ impl Finding {
             notes: Vec::new(),
             witness: None,
             cause: None,
+            extent: None,
             accepted: None,
         }
     }
@@ -140,6 +144,15 @@ impl Finding {
         self.cycle = self.cycles.first().copied();
         self.cycle_count = self.cycles.len();
     }
+}
+
+/// How far a leak spreads. In firmware, what only holds or passes on its bits does not count.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Extent {
+    /// How many signals show it, listed or not.
+    pub signals: usize,
+    /// In how many cycles.
+    pub cycles: usize,
 }
 
 /// An instruction of the firmware.

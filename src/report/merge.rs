@@ -1,39 +1,22 @@
 //! Joins the reports of a run that was split with `--shard`.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
 use super::{Finding, Kind, Report};
 use crate::error::{Error, Result, bail};
-use crate::policy::{Policy, Settings, Shard, Target};
+use crate::policy::{self, Policy, Settings, Shard};
 
 /// Tells runs on different files apart, wherever those files lie.
 pub(super) fn fingerprint(input: &Path, policy: &Policy, settings: &Settings) -> Result<String> {
-    let mut files = vec![input.to_owned(), policy.path.clone()];
-    files.extend(settings.netlist.iter().chain(&settings.liberty).cloned());
-    if let Target::Netlist(run) = &policy.target {
-        files.extend(run.sources.iter().cloned());
-        files.extend(run.include.iter().flat_map(|folder| verilog_files(folder)));
-    }
     // The effort can change how the work is split.
     let mut hash = Sha256::new_with_prefix(format!("{} {}", env!("CARGO_PKG_VERSION"), settings.effort));
-    for file in &files {
-        hash.update(Sha256::digest(std::fs::read(file).map_err(|cause| Error::in_file(file, cause))?));
+    for file in policy::files(input, policy, settings) {
+        hash.update(Sha256::digest(std::fs::read(&file).map_err(|cause| Error::in_file(&file, cause))?));
     }
     Ok(super::hex(&hash.finalize()))
-}
-
-fn verilog_files(folder: &Path) -> Vec<PathBuf> {
-    let is_verilog = |path: &PathBuf| {
-        path.extension()
-            .is_some_and(|found| ["v", "sv", "vh", "svh", "h"].iter().any(|known| found == *known))
-    };
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut files: Vec<_> = entries.map(|entry| entry.path()).filter(is_verilog).collect();
-    files.sort();
-    files
 }
 
 /// Checks that `parts` are distinct shards of one split, and describes those that are missing.
@@ -68,6 +51,14 @@ pub(crate) fn missing_shards<'p>(
 }
 
 impl Report {
+    /// Adds the loaded circuit to a shard's fingerprint, in case a file that shaped it is not among those hashed.
+    pub(crate) fn add_to_fingerprint(&mut self, circuit: impl FnOnce() -> Vec<u8>) {
+        if let Some(fingerprint) = &mut self.fingerprint {
+            *fingerprint =
+                super::hex(&Sha256::new_with_prefix(&*fingerprint).chain_update(circuit()).finalize());
+        }
+    }
+
     /// Joins the shards of one run, each with a name for messages.
     ///
     /// If a shard is missing, the result is at best `unknown`. Shards of different runs are an error.
@@ -151,6 +142,11 @@ impl Finding {
     fn absorb(&mut self, mut other: Finding) {
         if other.cycle < self.cycle {
             std::mem::swap(self, &mut other);
+        }
+        if let Some((extent, more)) = self.extent.as_mut().zip(other.extent) {
+            let listed: HashSet<&String> = self.signals.iter().chain(&other.signals).collect();
+            extent.signals = extent.signals.max(more.signals).max(listed.len());
+            extent.cycles += more.cycles;
         }
         self.cycles.append(&mut other.cycles);
         self.secrets.append(&mut other.secrets);

@@ -25,7 +25,7 @@ use crate::run::Grant;
 pub(crate) use baseline::Baseline;
 pub use baseline::Comparison;
 pub use cause::{Accuracy, Cause, Distributions, Element, Mechanism, Operand, Stop, Strength};
-pub use finding::{Finding, Frame, Instruction, Kind, Method, Verdict, Witness};
+pub use finding::{Extent, Finding, Frame, Instruction, Kind, Method, Verdict, Witness};
 pub(crate) use merge::missing_shards;
 pub(crate) use names::{named_part, without_bit};
 pub(crate) use text::{counted, printable};

@@ -112,6 +112,16 @@ impl Report {
             if self.findings.iter().any(|finding| finding.accepted.is_some() && self.is_ended_by(finding)) {
                 lines.push("  an accepted leak ended the search, so the rest is unknown".into());
             }
+            if !baseline.grown.is_empty() {
+                let grown = super::phrases::abridge(&baseline.grown, LINES_PER_LABEL);
+                lines.push(format!("  leaks have outgrown its entries {grown}"));
+            }
+            if !baseline.without_size.is_empty() {
+                lines.push(
+                    "  entries that hold no size let their leaks grow; accept them again with --accept"
+                        .into(),
+                );
+            }
             if !baseline.unused.is_empty() {
                 let unused = super::phrases::abridge(&baseline.unused, LINES_PER_LABEL);
                 lines.push(format!("  no leak matches its entries {unused}"));

@@ -1,44 +1,51 @@
 //! Drives a netlist's inputs as its policy says.
 
-use std::ops::Range;
+mod generator;
+mod reach;
+mod reset;
+mod rest;
+mod shadow;
+mod stimulus;
+mod undefined;
+mod usage;
+mod wiring;
 
-use hashbrown::HashMap;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
 
 use super::declassify::{self, Declassified};
 use super::labels::{Labels, common_width};
-use super::{Captured, Checked, Cycle, Ending, Obstacle, OutputShare, Run, RunEnd, Stop, Unchecked};
+use super::{Captured, Checked, Cycle, Ending, Gap, Obstacle, OutputShare, Run, RunEnd, Stop, Unchecked};
 use crate::cpu::control;
-use crate::error::{Error, Result};
-use crate::expr::Expr;
-use crate::netlist::{Gate, Net, Netlist};
-use crate::policy::{self, Cycles, Label, Moment, Output, Place, Policy, Role, Share};
+use crate::error::Result;
+use crate::expr::{self, Expr};
+use crate::netlist::{Net, Netlist};
+use crate::policy::{self, Moment, Output, Policy, Role, Settings};
 use crate::sim::Simulator;
+use generator::Generators;
+use reach::Reach;
+use rest::Rest;
+use shadow::Repeats;
+use stimulus::Stimulus;
+use undefined::Undefined;
+use usage::Uses;
+use wiring::{Input, Reading, Wired, check_coverage, nets_of, span, start_values, wire_input, wire_output};
 
 /// For a run with `until` and without `cycles`.
 const MOST_CYCLES: u64 = 100_000;
 
-/// One share on its nets.
-struct Wired {
-    nets: Vec<Net>,
-    cycles: Range<u64>,
-}
-
-struct Input {
-    label: Label,
-    shares: Vec<Wired>,
-    width: usize,
-}
-
-struct Reading {
-    shares: Vec<Wired>,
-    captured: Captured,
-}
-
 pub(crate) struct NetlistRun {
-    inputs: Vec<Input>,
+    stimulus: Stimulus,
+    undefined: Undefined,
+    generators: Option<Generators>,
+    /// For each mask on a cut net, the cycles in which its driver had not stepped.
+    stalls: BTreeMap<usize, u64>,
     readings: Vec<Reading>,
     until: Option<(policy::Until, Net)>,
-    check: Range<u64>,
+    /// Without `cycles` and `until`.
+    rest: Option<Rest>,
+    check: Option<Range<u64>>,
     limit: u64,
     /// The number of cycles, once it is known.
     length: Option<u64>,
@@ -48,154 +55,100 @@ pub(crate) struct NetlistRun {
     ending: Ending,
 }
 
-fn span(cycles: Cycles, limit: u64) -> Range<u64> {
-    cycles.first..cycles.last.map_or(limit, |last| last.saturating_add(1))
-}
-
-fn nets_of(netlist: &Netlist, place: &Place) -> Result<Vec<Net>> {
-    Ok(netlist.place(&place.text).map_err(|cause| place.origin.error(cause))?.nets)
-}
-
-fn cycle_limit(netlist: &Netlist, policy: &Policy, run: &policy::NetlistRun) -> Result<u64> {
+/// The cycles that it takes to pass every one that the policy names.
+fn least_cycles(policy: &Policy, run: &policy::NetlistRun) -> u64 {
     let shares = policy.labels.iter().flat_map(|label| &label.shares);
-    let timings = shares
-        .chain(policy.outputs.iter().flat_map(|output| &output.shares))
-        .filter_map(|share| share.cycles);
-    match run.cycles {
-        Some(cycles) => Ok(cycles),
-        None if run.until.is_some() => Ok(MOST_CYCLES),
-        None if netlist.registers.is_empty() => {
-            Ok(timings.map(|cycles| cycles.last.unwrap_or(cycles.first).saturating_add(2)).fold(1, u64::max))
-        }
-        None => Err(Error::in_file(
-            &policy.path,
-            "the design has registers, so [netlist] needs `cycles`: how many to run",
-        )),
-    }
-}
-
-fn wire_input(netlist: &Netlist, label: &Label, limit: u64) -> Result<Input> {
-    let drivable = |place: &Place| {
-        let nets = nets_of(netlist, place)?;
-        match nets.iter().all(|net| netlist.gates[net.index()] == Gate::Input) {
-            true => Ok(nets),
-            false => Err(place.error("this is the clock or a constant, which a policy cannot drive")),
-        }
-    };
-    let wire = |share: &Share| {
-        Ok(Wired {
-            nets: share.gather(drivable)?,
-            cycles: share.cycles.map_or(0..limit, |cycles| span(cycles, limit)),
-        })
-    };
-    let shares: Vec<Wired> = label.shares.iter().map(wire).collect::<Result<_>>()?;
-    let slices = |share: &Wired| if label.serial { share.cycles.clone().count() } else { 1 };
-    let widths: Vec<usize> =
-        shares.iter().map(|share| share.nets.len().saturating_mul(slices(share))).collect();
-    let width = common_width(&label.origin, label.sharing, &widths)?;
-    label.value.as_ref().map(|value| value.bits(width)).transpose()?;
-    Ok(Input { label: label.clone(), shares, width })
-}
-
-/// Each input must have a label, and at most one in each cycle.
-fn check_coverage(netlist: &Netlist, policy: &Policy, inputs: &[Input]) -> Result<()> {
-    let mut drivers: HashMap<Net, Vec<(&Label, &Range<u64>)>> = HashMap::new();
-    for Input { label, shares, .. } in inputs {
-        for (net, cycles) in
-            shares.iter().flat_map(|share| share.nets.iter().map(|&net| (net, &share.cycles)))
-        {
-            let earlier = drivers.entry(net).or_default();
-            if let Some((other, when)) =
-                earlier.iter().find(|(_, when)| when.start < cycles.end && cycles.start < when.end)
-            {
-                return Err(label.origin.error(format!(
-                    "`{}` overlaps `{}` ({}): both drive `{}` in cycle {}",
-                    label.name,
-                    other.name,
-                    other.origin,
-                    netlist.locate(net).name,
-                    when.start.max(cycles.start)
-                )));
-            }
-            earlier.push((label, cycles));
-        }
-    }
-    let mut unlabelled = Vec::new();
-    for port in &netlist.inputs {
-        let is_missing =
-            |net: &&Net| netlist.gates[net.index()] == Gate::Input && !drivers.contains_key(*net);
-        match port.nets.iter().filter(is_missing).collect::<Vec<_>>()[..] {
-            [] => {}
-            ref nets if nets.len() == port.nets.len() => unlabelled.push(format!("`{}`", port.name)),
-            [first, ref rest @ ..] => {
-                unlabelled.push(format!(
-                    "`{}` and {} more bits of `{}`",
-                    netlist.locate(*first).name,
-                    rest.len(),
-                    port.name
-                ));
-            }
-        }
-    }
-    if unlabelled.is_empty() {
-        return Ok(());
-    }
-    let cause = format!(
-        "unlabelled inputs: {}; name each in a [[secret]], [[mask]], [[public]] or [[fixed]]",
-        unlabelled.join(", ")
-    );
-    Err(Error::in_file(&policy.path, cause))
-}
-
-fn wire_output(netlist: &Netlist, output: &Output, limit: u64) -> Result<Reading> {
-    let wire = |share: &Share| {
-        let nets = share.gather(|place| nets_of(netlist, place))?;
-        Ok(Wired { nets, cycles: share.cycles.map_or(0..limit, |cycles| span(cycles, limit)) })
-    };
-    let shares: Vec<Wired> = output.shares.iter().map(wire).collect::<Result<_>>()?;
-    let widths: Vec<usize> = shares.iter().map(|share| share.nets.len()).collect();
-    common_width(&output.origin, policy::Sharing::Boolean, &widths)?;
-    Ok(Reading {
-        captured: Captured { output: output.clone(), shares: vec![Vec::new(); shares.len()] },
-        shares,
-    })
+    let shares = shares.chain(policy.outputs.iter().flat_map(|output| &output.shares));
+    let timings = shares.filter_map(|share| share.cycles).chain(run.check);
+    let declassified = policy.outputs.iter().filter_map(|output| match output.declassify {
+        Some(Moment::Cycle(cycle)) => Some(cycle),
+        _ => None,
+    });
+    let named = timings.map(|cycles| cycles.last.unwrap_or(cycles.first)).chain(declassified);
+    named.map(|cycle| cycle.saturating_add(2)).fold(1, u64::max)
 }
 
 impl NetlistRun {
-    pub fn new(netlist: &Netlist, policy: &Policy, run: &policy::NetlistRun, effort: u64) -> Result<Self> {
-        let limit = cycle_limit(netlist, policy, run)?;
+    pub fn new(
+        netlist: &Arc<Netlist>,
+        policy: &Policy,
+        run: &policy::NetlistRun,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let stated = run.cycles.or(run.until.as_ref().map(|_| MOST_CYCLES));
+        let least = stated.unwrap_or_else(|| least_cycles(policy, run));
         let inputs: Vec<Input> =
-            policy.labels.iter().map(|label| wire_input(netlist, label, limit)).collect::<Result<_>>()?;
+            policy.labels.iter().map(|label| wire_input(netlist, label, least)).collect::<Result<_>>()?;
         check_coverage(netlist, policy, &inputs)?;
         let until = run.until.as_ref().map(|until| match nets_of(netlist, &until.at)?[..] {
             [net] => Ok((until.clone(), net)),
             ref nets => Err(until.at.error(format!("`until` needs one bit, and this has {}", nets.len()))),
         });
-        Ok(Self {
+        let (until, starts) = (until.transpose()?, start_values(netlist, &run.initial)?);
+        let stimulus = Stimulus::new(
+            netlist.clone(),
             inputs,
+            starts,
+            until.as_ref().map(|until| until.1),
+            settings.effort,
+        )?;
+        let rest = stated.is_none().then(|| rest::find(&stimulus, settings.order));
+        let limit = rest.as_ref().map_or(least, |rest| rest.cycles.max(least));
+        Ok(Self {
+            undefined: Undefined::find(&stimulus, limit, until.as_ref()),
+            generators: Generators::new(&stimulus),
+            stimulus,
+            stalls: BTreeMap::new(),
             readings: policy
                 .outputs
                 .iter()
                 .map(|output| wire_output(netlist, output, limit))
                 .collect::<Result<_>>()?,
-            until: until.transpose()?,
-            check: run.check.map_or(0..limit, |cycles| span(cycles, limit)),
+            until,
+            rest,
+            check: run.check.map(|cycles| span(cycles, limit)),
             limit,
             length: run.until.is_none().then_some(limit),
             next: 0,
-            effort,
+            effort: settings.effort,
             unchecked: Unchecked::default(),
             ending: Ending::default(),
         })
     }
 
-    fn drive(&self, sim: &mut Simulator, labels: &mut Labels, cycle: u64, only_fixed: bool) -> Result<()> {
-        let shares = self.inputs.iter().flat_map(|input| &input.shares);
+    fn is_checked(&self, cycle: u64) -> bool {
+        self.check.as_ref().is_none_or(|check| check.contains(&cycle))
+    }
+
+    /// Gives the registers their start values.
+    fn power_up(&self, sim: &mut Simulator, labels: &mut Labels) {
+        for (index, (register, &start)) in
+            self.stimulus.netlist.registers.iter().zip(&self.stimulus.starts).enumerate()
+        {
+            if let Some(start) = start.filter(|&start| start != register.start) {
+                sim.force(index, Expr::literal(start));
+            }
+        }
+        for (name, registers) in &self.undefined.variables {
+            let bits = labels.add(&mut sim.store, name, expr::Role::Public, &vec![false; registers.len()]);
+            registers.iter().zip(bits).for_each(|(&register, bit)| sim.force(register, bit));
+        }
+    }
+
+    fn drive(
+        &mut self,
+        sim: &mut Simulator,
+        labels: &mut Labels,
+        cycle: u64,
+        only_fixed: bool,
+    ) -> Result<()> {
+        let shares = self.stimulus.inputs.iter().flat_map(|input| &input.shares);
         for share in shares.filter(|share| share.cycles.end == cycle) {
             share.nets.iter().for_each(|&net| sim.drive(net, Expr::ZERO));
         }
-        for Input { label, shares, width } in
-            self.inputs.iter().filter(|input| !only_fixed || input.label.role == Role::Fixed)
+        let inputs = self.stimulus.inputs.iter().enumerate();
+        for (input, Input { label, shares, width }) in
+            inputs.filter(|(_, input)| !only_fixed || input.label.role == Role::Fixed)
         {
             for (number, share) in
                 shares.iter().enumerate().filter(|(_, share)| share.cycles.contains(&cycle))
@@ -207,7 +160,25 @@ impl NetlistRun {
                 let (instance, slice) = if label.serial { (0, elapsed as usize) } else { (elapsed, 0) };
                 let bits = &labels.sharing(&mut sim.store, label, *width, instance)?[number]
                     [slice * share.nets.len()..];
-                share.nets.iter().zip(bits).for_each(|(&net, &bit)| sim.drive(net, bit));
+                let mut generators = self.generators.as_mut().filter(|_| label.role == Role::Mask);
+                let mut is_stalled = false;
+                for (&net, &bit) in share.nets.iter().zip(bits) {
+                    let is_new = generators.as_mut().is_none_or(|generators| generators.renew(net, cycle));
+                    is_stalled |= !is_new;
+                    if is_new || elapsed == 0 {
+                        sim.drive(net, bit);
+                    }
+                }
+                if is_stalled && elapsed == 0 {
+                    let reason = format!(
+                        "`{}` is no new mask: its driver has not stepped since the one before",
+                        label.name
+                    );
+                    let gap = Gap::new(reason).with_remedy("Label the net once, with `fresh = true`.");
+                    self.ending.coverage.gaps.push(gap.at(cycle, None));
+                } else if is_stalled {
+                    *self.stalls.entry(input).or_default() += 1;
+                }
             }
         }
         sim.settle();
@@ -245,14 +216,17 @@ impl NetlistRun {
     }
 
     fn watch_until(&mut self, sim: &mut Simulator, cycle: u64) {
-        let Some((until, net)) =
-            self.until.as_ref().filter(|(until, _)| self.length.is_none() && cycle >= until.from)
+        let Some((until, net)) = self
+            .until
+            .as_ref()
+            .filter(|(until, _)| self.length.is_none() && cycle >= until.from.max(self.undefined.until_from))
         else {
             return;
         };
         match control(sim, &[*net], &until.at.text, self.effort) {
             Ok(0) => {}
             Ok(_) => self.length = Some(cycle.saturating_add(until.extra).saturating_add(1)),
+            Err(_) if cycle < self.undefined.until_doubtful => {}
             Err(steering) => self.stop(cycle, Obstacle::Control(steering)),
         }
     }
@@ -273,6 +247,61 @@ impl NetlistRun {
         }
         read
     }
+
+    /// Follows the finished run once more as a shadow, to record what it covered.
+    fn review(&self, Ending { coverage, assumptions, .. }: &mut Ending) {
+        let (stimulus, length) = (&self.stimulus, self.next);
+        let read = self
+            .readings
+            .iter()
+            .flat_map(|reading| &reading.shares)
+            .flat_map(|share| share.nets.iter().copied());
+        let (mut uses, mut reach) = (Uses::new(stimulus, read), Reach::new(stimulus));
+        let (mut shadow, mut repeats) = (stimulus.start(), Repeats::default());
+        let steady = stimulus.steady.max(self.check.as_ref().map_or(0, |check| check.start));
+        let has_repeated = (0..length).any(|cycle| {
+            stimulus.step(&mut shadow, cycle);
+            uses.record(stimulus, &shadow, cycle, self.is_checked(cycle));
+            reach.record(&shadow);
+            cycle >= steady && repeats.is_repeat(stimulus.outline(&shadow)) && !uses.needs_repeats()
+        });
+        coverage.secrets = uses.secrets(stimulus);
+        coverage.gaps.extend(uses.mixed_instances(stimulus, length));
+        coverage.gaps.extend(reach.held_reset(stimulus, &shadow, length));
+        coverage.gaps.extend(match &self.rest {
+            Some(Rest { is_reached: false, .. })
+                if self.check.as_ref().is_none_or(|check| check.end == length) =>
+            {
+                let reason = format!(
+                    "the labelled data is not at rest after {} cycles",
+                    stimulus.steady + stimulus.look_ahead
+                );
+                Some(
+                    Gap::new(reason)
+                        .with_remedy("Say under [netlist] when the work is done, with `until` or `cycles`."),
+                )
+            }
+            None if self.check.is_none() && !has_repeated => reach.unfinished(stimulus, &shadow, length),
+            _ => None,
+        });
+
+        let is_held = |Input { label, shares, .. }: &&Input| {
+            let lasts = |share: &Wired| share.cycles.end >= length && share.cycles.start + 1 < length;
+            label.role == Role::Public && !label.fresh && !label.serial && shares.iter().all(lasts)
+        };
+        let held: Vec<&str> =
+            stimulus.inputs.iter().filter(is_held).map(|input| input.label.name.as_str()).collect();
+        assumptions.extend((!held.is_empty()).then(|| {
+            format!("These publics are held to the end of the run, and `fresh = true` would let them change: `{}`.", held.join("`, `"))
+        }));
+        assumptions.extend(self.stalls.iter().map(|(&input, cycles)| {
+            let (name, cycles) =
+                (&stimulus.inputs[input].label.name, crate::report::counted(*cycles as usize, "cycle"));
+            format!(
+                "In {cycles}, bits of the mask `{name}` stay as they were, since their driver does not step."
+            )
+        }));
+    }
 }
 
 impl Run for NetlistRun {
@@ -282,7 +311,11 @@ impl Run for NetlistRun {
             return Ok(None);
         }
         self.next += 1;
+        if let Some(generators) = &mut self.generators {
+            generators.step(&self.stimulus, number);
+        }
         if number == 0 {
+            self.power_up(sim, labels);
             self.drive(sim, labels, 0, true)?;
             sim.begin_cycle();
         } else {
@@ -298,7 +331,7 @@ impl Run for NetlistRun {
         }
         self.watch_until(sim, number);
         let outputs = self.read_outputs(sim, number);
-        let checked = if self.check.contains(&number) { Checked::Everything } else { Checked::Nothing };
+        let checked = if self.is_checked(number) { Checked::Everything } else { Checked::Nothing };
         let cycle = Cycle {
             number,
             checked,
@@ -329,8 +362,13 @@ impl Run for NetlistRun {
         }
         let reason = match &self.until {
             Some((until, _)) => format!("`{}` was 1, and {} more cycles have passed", until.at, until.extra),
-            None => "that is the last cycle that the policy asks for".into(),
+            None if self.rest.is_none() => "that is the last cycle that the policy asks for".into(),
+            None if self.rest.as_ref().is_some_and(|rest| rest.is_reached) => {
+                "the labelled data has come to rest".into()
+            }
+            None => "the labelled data does not come to rest".into(),
         };
+        self.review(&mut ending);
         ending.coverage.end = Some(RunEnd { cycle: self.next - 1, pc: None, reason, is_complete: true });
         for Reading { captured, .. } in self.readings.drain(..) {
             let Output { origin, name, shares, sharing, .. } = &captured.output;
@@ -360,7 +398,7 @@ impl Run for NetlistRun {
         let mut uniform = self.readings.iter().filter(|reading| reading.captured.output.uniform);
         uniform.all(is_read_at_once).then_some(())?;
         let mut exprs = Vec::new();
-        for Input { label, shares, .. } in &self.inputs {
+        for Input { label, shares, .. } in &self.stimulus.inputs {
             for (number, share) in shares.iter().enumerate().filter(|(_, share)| self.next < share.cycles.end)
             {
                 let elapsed = self.next.saturating_sub(share.cycles.start);

@@ -45,8 +45,10 @@ pub(crate) fn for_netlist(
     text.extend(list("sources", verilog.sources[..verilog.sources.len() - 1].iter().map(relative).collect()));
     text.extend(list("include", verilog.include.iter().map(relative).collect()));
     text.extend(list("define", verilog.define.clone()));
-    text += "cycles = 8                  # how many to run: enough for the result to come out\n";
-    text += "# until = { at = \"done\" }   # or end once this port is 1\n";
+    text +=
+        "# The run lasts until the labelled data has come to rest. If it never does, give one of these:\n";
+    text += "# until = { at = \"done\" }   # end once this port is 1\n";
+    text += "# cycles = 100              # or after this many\n";
 
     let sized = |signals: &'_ [Signal]| -> Vec<(String, usize)> {
         signals.iter().map(|signal| (signal.name.clone(), signal.nets.len())).collect()

@@ -152,7 +152,9 @@ fn fingerprint(cases: &[Case]) -> String {
     let mut hash = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
     for case in cases {
         hash.update(format!("{} {} {} {}\n", case.sample, case.arguments(), case.expected, case.slow));
-        for file in [&case.input, &case.policy_file()] {
+        let loaded = crate::policy::load(&case.input, &case.options);
+        let files = loaded.map(|(policy, settings)| crate::policy::files(&case.input, &policy, &settings));
+        for file in &files.unwrap_or_else(|_| vec![case.input.clone(), case.policy_file()]) {
             // A file that cannot be read is the error of its own run.
             hash.update(Sha256::digest(Content::Design.read(file).unwrap_or_default()));
         }

@@ -1,7 +1,9 @@
 //! Loads what a run needs: the netlist, or the core and the firmware.
 
 use std::path::Path;
+use std::sync::Arc;
 
+use super::limits::Limits;
 use super::observe::Leakage;
 use crate::cpu::{self, Core};
 use crate::error::{Error, Result};
@@ -12,7 +14,7 @@ use crate::run::{Cycle, FirmwareRun, Labels, NetlistRun, Run};
 use crate::sim::{Program, Simulator};
 
 pub(crate) enum Design {
-    Netlist(Box<Netlist>),
+    Netlist(Arc<Netlist>),
     Firmware(Box<Core>, Box<Firmware>),
 }
 
@@ -70,6 +72,15 @@ fn load_netlist(
 
 impl Design {
     pub fn load(input: &Path, policy: &Policy, settings: &Settings) -> Result<Self> {
+        Self::load_within(input, policy, settings, &Limits::start(settings))
+    }
+
+    pub fn load_within(input: &Path, policy: &Policy, settings: &Settings, limits: &Limits) -> Result<Self> {
+        let (input, policy, settings) = (input.to_owned(), policy.clone(), settings.clone());
+        limits.watch(move || Self::read(&input, &policy, &settings))
+    }
+
+    fn read(input: &Path, policy: &Policy, settings: &Settings) -> Result<Self> {
         let cells = settings.cells.map(|cells| match cells {
             Cells::Nangate45 => CellFamily::Nangate45,
             Cells::Xilinx => CellFamily::Xilinx,
@@ -80,7 +91,7 @@ impl Design {
             ..LoadOptions::default()
         };
         let mut design = match &policy.target {
-            Target::Netlist(run) => Self::Netlist(Box::new(load_netlist(input, policy, run, options)?)),
+            Target::Netlist(run) => Self::Netlist(Arc::new(load_netlist(input, policy, run, options)?)),
             Target::Firmware(_) => {
                 let (firmware, name) = (Firmware::load(input)?, settings.cpu.as_deref().unwrap_or_default());
                 let wanted = cpu::Profile::load(name)?.architecture;
@@ -97,7 +108,7 @@ impl Design {
         };
         if !policy.probes.is_empty() {
             let (netlist, outside) = match &mut design {
-                Self::Netlist(netlist) => (&mut **netlist, &[][..]),
+                Self::Netlist(netlist) => (Arc::get_mut(netlist).expect("no run has started"), &[][..]),
                 Self::Firmware(core, _) => (&mut core.netlist, &cpu::RAM_PROBES[..]),
             };
             let [include, exclude] = [&policy.probes.include, &policy.probes.exclude]
@@ -123,7 +134,7 @@ impl Design {
     pub(super) fn start(&self, policy: &Policy, settings: &Settings, leakage: &Leakage) -> Result<Session> {
         let run: Box<dyn Run> = match (self, &policy.target) {
             (Self::Netlist(netlist), Target::Netlist(run)) => {
-                Box::new(NetlistRun::new(netlist, policy, run, settings.effort)?)
+                Box::new(NetlistRun::new(netlist, policy, run, settings)?)
             }
             (Self::Firmware(core, firmware), Target::Firmware(run)) => {
                 Box::new(FirmwareRun::new(core, firmware, policy, run, leakage.transitions, settings.effort)?)

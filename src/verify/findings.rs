@@ -2,7 +2,7 @@
 //!
 //! Tracing is dear, so a leak is first looked up by its expressions, then by its signal and instructions.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::cause::{History, Meeting, Narrator, Tracer};
 use super::describe::{self, Wording};
@@ -57,6 +57,8 @@ pub(super) struct Groups {
     history: History,
     narrator: Narrator,
     traces: usize,
+    /// The probes and the cycles that count towards each group's extent.
+    counted: (HashSet<(usize, Probe)>, HashSet<(usize, u64)>),
     leaking_cycles: Vec<u64>,
     unknown_cycles: Vec<u64>,
     overflowed: bool,
@@ -90,6 +92,7 @@ impl super::first_order::Sink for Findings<'_> {
         let (location, core) = (self.locate(sim, sighting), witness.members(&sighting.observation.members));
         let spot = self.spot(sighting, &location, Verdict::Leak, core.len() == 1);
         let carried = self.groups.carried.get(&core).filter(|_| is_passive(sim, sighting.probe));
+        let counts = carried.is_none() || sighting.cycle.pcs.is_none();
         let known = carried.or_else(|| self.groups.by_spot.get(&spot)).copied();
         let Some(group) = known.or_else(|| self.trace(sim, sighting, witness, spot)) else {
             self.groups.overflowed = true;
@@ -97,6 +100,12 @@ impl super::first_order::Sink for Findings<'_> {
         };
         if core.len() == 1 {
             self.groups.carry(core.clone(), group);
+        }
+        if counts {
+            let Groups { findings, counted: (probes, cycles), .. } = &mut *self.groups;
+            let extent = findings[group].extent.get_or_insert_default();
+            extent.signals += usize::from(probes.insert((group, sighting.probe)));
+            extent.cycles += usize::from(cycles.insert((group, sighting.cycle.number)));
         }
         if self.groups.attach(group, sighting.cycle, location) {
             let secrets = &mut self.groups.findings[group].secrets;

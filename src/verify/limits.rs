@@ -1,13 +1,19 @@
 //! `--timeout`, `--max-memory` and Ctrl-C: the only limits that depend on the machine.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
+use crate::cancel::Cancel;
+use crate::error::{Error, Result};
 use crate::policy::Settings;
 use crate::report::{Finding, Kind};
 
 const MILLISECONDS_BETWEEN_MEMORY_CHECKS: u64 = 20;
+const LOADING_POLL: Duration = Duration::from_millis(5);
+/// How long a loader that was asked to stop gets to clean up.
+const LOADING_GRACE: Duration = Duration::from_millis(500);
+const LOADING_STACK_BYTES: usize = 16 << 20;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -25,6 +31,7 @@ pub(crate) struct Limits {
     timeout: Option<Duration>,
     max_memory: Option<u64>,
     next_memory_check: AtomicU64,
+    loader: Arc<Cancel>,
     /// What was hit, and the option that raises it.
     hit: OnceLock<(String, &'static str)>,
 }
@@ -46,6 +53,7 @@ impl Limits {
             timeout: settings.timeout,
             max_memory: settings.max_memory.or_else(default_memory),
             next_memory_check: AtomicU64::new(0),
+            loader: Arc::default(),
             hit: OnceLock::new(),
         }
     }
@@ -61,7 +69,8 @@ impl Limits {
         let now = elapsed.as_millis() as u64;
         if now >= self.next_memory_check.load(Ordering::Relaxed) {
             self.next_memory_check.store(now + MILLISECONDS_BETWEEN_MEMORY_CHECKS, Ordering::Relaxed);
-            let used = memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64);
+            let used = memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)
+                + self.loader.tool_memory();
             if let Some(limit) = self.max_memory.filter(|&limit| used > limit) {
                 self.hit.get_or_init(|| {
                     (format!("the memory limit of {} MiB was reached", limit >> 20), "--max-memory")
@@ -69,6 +78,31 @@ impl Limits {
             }
         }
         self.hit.get().is_some() || is_interrupted()
+    }
+
+    /// Runs `load` within the limits, which count the memory of the tools that it starts.
+    pub fn watch<T: Send + 'static>(&self, load: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        let (cancel, (sender, receiver)) = (self.loader.clone(), mpsc::channel());
+        let loader = std::thread::Builder::new().stack_size(LOADING_STACK_BYTES).spawn(move || {
+            cancel.attach();
+            drop(sender.send(load()));
+        });
+        let loader = loader.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))?;
+        while !self.is_hit() {
+            match receiver.recv_timeout(LOADING_POLL) {
+                // Ctrl-C also reaches Yosys and pip, whose failure is then no fault of the input.
+                Ok(Err(_)) if is_interrupted() => {}
+                Ok(loaded) => return loaded,
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+                Err(mpsc::RecvTimeoutError::Disconnected) => {
+                    std::panic::resume_unwind(loader.join().expect_err("only a panic sends nothing"))
+                }
+            }
+        }
+        self.loader.request();
+        drop(receiver.recv_timeout(LOADING_GRACE));
+        let reason = self.finding().and_then(|finding| finding.reason).unwrap_or_default();
+        Err(Error::limit(format!("{reason} while the design was loaded")))
     }
 
     pub fn finding(&self) -> Option<Finding> {

@@ -61,8 +61,21 @@ pub(crate) fn verify_with(
     let started = Instant::now();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(settings.jobs.unwrap_or(0)).build();
     let pool = pool.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))?;
-    let design = Design::load(input, &policy, &settings)?;
-    let mut report = Report::new(input, &policy, &settings)?;
+    let limits = Limits::start(&settings);
+    let design = Design::load_within(input, &policy, &settings, &limits);
+    let (design, mut report) = match design {
+        Err(error) if !error.is_limit() => return Err(error),
+        design => (design, Report::new(input, &policy, &settings)?),
+    };
+    let Ok(design) = design else {
+        report.findings.extend(limits.finding());
+        report
+            .findings
+            .iter_mut()
+            .for_each(|finding| finding.notes.push("The design was still loading.".into()));
+        return Ok(report.decide(None));
+    };
+    report.add_to_fingerprint(|| design.netlist().structure());
     if let Design::Firmware(core, _) = &design {
         report.cpu = Some(provenance(core));
     }
@@ -72,7 +85,7 @@ pub(crate) fn verify_with(
         settings: &settings,
         leakage: Leakage::new(&settings),
         prover: Prover::new(settings.effort),
-        limits: Limits::start(&settings),
+        limits,
         progress,
     };
     let grant = pool.install(|| job.verify(&mut report))?;

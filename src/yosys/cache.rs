@@ -86,6 +86,10 @@ impl Cache {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => {
                 eprintln!("aleak: waiting for another run that is making {}", self.path(name).display());
+                while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+                    crate::cancel::check().map_err(std::io::Error::other)?;
+                    std::thread::sleep(std::time::Duration::from_millis(20));
+                }
                 file.lock()?;
             }
             Err(TryLockError::Error(cause)) => return Err(cause),

@@ -1,15 +1,18 @@
 //! Installs and runs the pinned Yosys, and fetches other pinned wheels into the user's cache.
 
 mod cache;
+mod process;
 mod python;
 mod recipe;
+mod sources;
 mod wheel;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::process::Output;
 
 pub(crate) use cache::{Cache, sha256};
-pub(crate) use recipe::{Verilog, elaborate};
+pub(crate) use recipe::{Declaration, Elaborated, Verilog, code, elaborate, is_name_letter};
 pub(crate) use wheel::Wheel;
 
 use crate::error::{Error, Result};
@@ -26,44 +29,31 @@ sys.path.insert(0, sys.argv[1])
 from pyosys import libyosys
 libyosys.Pass.call(libyosys.Design(), ['script', sys.argv[2]])";
 
-const RUN_COMMANDS: &str = "\
-import json, sys
-sys.path.insert(0, sys.argv[1])
-from pyosys import libyosys
-design = libyosys.Design()
-for command in json.load(open(sys.argv[2], encoding='utf-8')): libyosys.Pass.call(design, command)";
-
 /// Runs a Yosys script in `dir` and returns its log. The first use installs Yosys.
 pub(crate) fn run(script: &str, dir: &Path) -> Result<String> {
-    run_program(RUN_SCRIPT, script, dir)
-}
-
-/// Runs commands that are already split into arguments, so that no argument can start another command.
-fn run_commands(commands: &[Vec<String>], dir: &Path) -> Result<String> {
-    run_program(RUN_COMMANDS, &serde_json::json!(commands).to_string(), dir)
-}
-
-fn run_program(program: &str, script: &str, dir: &Path) -> Result<String> {
-    let python = Python::find()?;
-    let installed = install(&Cache::open()?, &python)?;
-    let cannot_write = |cause| Error::new(format!("cannot write a temporary Yosys script: {cause}"));
-    let mut file =
-        tempfile::Builder::new().prefix("aleak-").suffix(".ys").tempfile().map_err(cannot_write)?;
-    writeln!(file, "{script}").map_err(cannot_write)?;
-    // `-I` keeps Python modules in `dir` and the user's environment out of the run.
-    let output = python
-        .command()
-        .args(["-I", "-B", "-c", program])
-        .args([&installed, file.path()])
-        .current_dir(dir)
-        .output()
-        .map_err(|cause| Error::in_file(dir, format!("cannot run Yosys here: {cause}")))?;
+    let output = run_python(RUN_SCRIPT, script, dir)?;
     let log = String::from_utf8_lossy(&output.stdout).into_owned();
     if output.status.success() {
         return Ok(log);
     }
     let complaint = String::from_utf8_lossy(&output.stderr);
     Err(Error::new(format!("Yosys failed ({}):\n{}", output.status, error_lines(&complaint, &log))))
+}
+
+/// The program's arguments are the folder of `pyosys` and a file that holds `script`.
+fn run_python(program: &str, script: &str, dir: &Path) -> Result<Output> {
+    let python = Python::find()?;
+    let installed = install(&Cache::open()?, &python)?;
+    let cannot_write = |cause| Error::new(format!("cannot write a temporary Yosys script: {cause}"));
+    let mut file =
+        tempfile::Builder::new().prefix("aleak-").suffix(".ys").tempfile().map_err(cannot_write)?;
+    writeln!(file, "{script}").map_err(cannot_write)?;
+    let mut command = python.command();
+    // `-I` keeps Python modules in `dir` and the user's environment out of the run.
+    command.args(["-I", "-B", "-c", &[process::DIE_WITH_PARENT, program].concat()]);
+    let output = process::output(command.args([&installed, file.path()]).current_dir(dir))
+        .map_err(|cause| Error::in_file(dir, format!("cannot run Yosys here: {cause}")))?;
+    crate::cancel::check().map(|()| output)
 }
 
 fn install(cache: &Cache, python: &Python) -> Result<PathBuf> {

@@ -1,10 +1,21 @@
-//! Elaborates a user's Verilog as it is written. No pass here moves, merges or re-associates logic.
+//! Elaborates a user's Verilog or SystemVerilog as it is written, with slang as the one reader.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::run_commands;
+use super::sources::Sources;
+use super::{error_lines, run_python};
 use crate::error::{Error, Result, bail};
+use crate::input::Content;
+
+const PROGRAM: &str = include_str!("elaborate.py");
+
+/// The `-Wno-error` options and the relaxations admit what synthesis tools accept.
+const READ: &str = "read_slang --no-proc -j 1 --single-unit --ignore-timing --ignore-assertions \
+    --unroll-limit 1000000 --timescale 1ns/1ps --empty-blackboxes --show-parsed-files --allow-use-before-declare \
+    --relax-enum-conversions --allow-merging-ansi-ports --allow-genblk-reference \
+    -Wno-error=misplaced-trailing-separator -Wno-error=index-oob -Wno-error=range-oob -Wno-error=range-width-oob \
+    -Wno-unconnected-output-port -Wport-width-trunc -Wport-width-expand -Wimplicit-net -v cells=cells.sv -L work -L cells design.sv";
 
 /// What elaborates Verilog or SystemVerilog.
 #[derive(Debug, Clone, Default)]
@@ -17,48 +28,85 @@ pub(crate) struct Verilog {
     pub parameters: BTreeMap<String, String>,
 }
 
-type Command = Vec<String>;
-
-/// Turns processes into cells and removes only what that step itself left over: multiplexers with an
-/// undefined arm, and the registers and latches of temporaries that nothing reads.
-const LOWER_PROCESSES: [&str; 5] = [
-    "setattr -set keep 1 t:* t:$*latch* %d",
-    "proc -noopt",
-    "opt_expr -mux_undef c:$procmux* t:$mux %i",
-    "setattr -set keep 1 w:* w:$* %d t:$*latch* %co1:+[Q] %d",
-    "opt_clean",
-];
-
-/// Returns the design as Yosys JSON.
-pub(crate) fn elaborate(verilog: &Verilog, top: Option<&str>) -> Result<Vec<u8>> {
-    check(verilog)?;
-    let folder = tempfile::tempdir()
-        .map_err(|cause| Error::new(format!("cannot make a temporary folder: {cause}")))?;
-    let recipe = Recipe { verilog, top, folder: folder.path() };
-    // slang knows all of SystemVerilog. Yosys's own reader is laxer, and takes cells that have no module.
-    let readers = [Recipe::with_yosys, Recipe::with_slang];
-    let first = usize::from(verilog.sources.iter().any(|path| is_system_verilog(path)));
-    readers[first](&recipe).or_else(|error| readers[1 - first](&recipe).map_err(|_| error))
+/// A library cell, which stays a cell even where the sources have a module of its name.
+pub(crate) struct Declaration {
+    pub name: String,
+    /// A module with only ports and parameters.
+    pub verilog: String,
 }
 
-fn is_system_verilog(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "sv")
+pub(crate) struct Elaborated {
+    /// The design as Yosys JSON.
+    pub json: Vec<u8>,
+    /// The sources and all that they include.
+    pub files: Vec<PathBuf>,
+    pub warnings: Vec<String>,
+    /// The nets that no declaration names, each with the `file:line` that brings it in.
+    pub implicit_nets: Vec<(String, String)>,
+    sources: Sources,
+}
+
+impl Elaborated {
+    /// The user's name for a file in a `src` attribute.
+    pub fn file_name(&self, spelt: &str) -> String {
+        self.sources.name(spelt).display().to_string()
+    }
+}
+
+/// `explain` may know better what is wrong with a module that the reader lacks.
+pub(crate) fn elaborate(
+    verilog: &Verilog,
+    top: Option<&str>,
+    cells: &[Declaration],
+    explain: impl Fn(&str) -> Error,
+) -> Result<Elaborated> {
+    check(verilog)?;
+    let sources = Sources::new(&verilog.sources, &verilog.include)?;
+    sources.write("cells.sv", &cells.iter().map(|cell| cell.verilog.as_str()).collect::<String>())?;
+    let marked = if top.is_none() { marked_top(&verilog.sources)? } else { None };
+    let arguments = arguments(verilog, top.or(marked.as_deref()), cells, &sources);
+    let read = |old_keywords| {
+        sources.write("design.sv", &sources.listing(old_keywords))?;
+        let output = run_python(PROGRAM, &serde_json::json!(arguments).to_string(), &sources.folder)?;
+        let text = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ok(Log { is_success: output.status.success(), text: text.join("\n") })
+    };
+    let mut log: Log = read(false)?;
+    // A `.v` file may be in either language, and one that is valid in both means the same in both.
+    if !log.is_success && sources.has_plain_verilog() {
+        let errors = |log: &Log| log.messages("ERROR", &sources).len();
+        log = Some(read(true)?).filter(|old| old.is_success || errors(old) < errors(&log)).unwrap_or(log);
+    }
+    if !log.is_success {
+        return Err(log.failure(&sources, explain).within(verilog.sources[0].display()));
+    }
+    let (mut warnings, mut implicit_nets) = (Vec::new(), Vec::new());
+    for (place, text) in log.messages("Warning", &sources) {
+        match quoted_after(text, "implicit net ") {
+            Some(net) => implicit_nets.push((net.to_owned(), place)),
+            None => warnings.push(placed(&place, text)),
+        }
+    }
+    let included =
+        log.text.lines().filter_map(|line| line.strip_prefix("Parsing include file '")?.strip_suffix("'."));
+    let mut files = verilog.sources.clone();
+    for file in included.map(|file| sources.name(file)) {
+        if !files.contains(&file) {
+            files.push(file);
+        }
+    }
+    let json = Content::Design.read(&sources.folder.join("design.json"))?;
+    Ok(Elaborated { json, files, warnings, implicit_nets, sources })
 }
 
 fn check(verilog: &Verilog) -> Result<()> {
     if verilog.sources.is_empty() {
         bail!("there is no Verilog source to read");
     }
-    for path in &verilog.sources {
-        std::fs::File::open(path).map_err(|cause| Error::in_file(path, cause))?;
-    }
-    if let Some(folder) = verilog.include.iter().find(|folder| !folder.is_dir()) {
-        bail!("{}: the include folder does not exist", folder.display());
-    }
     let defined = verilog.define.iter().map(|define| define.split('=').next().unwrap_or(""));
     for name in defined.chain(verilog.parameters.keys().map(String::as_str)) {
         let is_identifier = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_$".contains(letter));
+            && name.chars().all(is_name_letter);
         if !is_identifier {
             bail!("`{}` is not a valid name for a define or a parameter", name.escape_debug());
         }
@@ -66,127 +114,88 @@ fn check(verilog: &Verilog) -> Result<()> {
     Ok(())
 }
 
-struct Recipe<'a> {
-    verilog: &'a Verilog,
-    top: Option<&'a str>,
-    folder: &'a Path,
+pub(crate) fn is_name_letter(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || "_$".contains(letter)
 }
 
-impl Recipe<'_> {
-    fn with_yosys(&self) -> Result<Vec<u8>> {
-        let top = self.top.map_or_else(|| self.only_top(), |top| Ok(top.to_owned()))?;
-        let mut hierarchy = [words("hierarchy -top"), vec![top]].concat();
-        for (name, value) in &self.verilog.parameters {
-            hierarchy.extend(["-chparam".to_owned(), name.clone(), plain(value)]);
-        }
-        self.lower([self.read_verilog("read_verilog -defer")?, vec![hierarchy]].concat())
-    }
+fn arguments(verilog: &Verilog, top: Option<&str>, cells: &[Declaration], sources: &Sources) -> Vec<String> {
+    let mut arguments: Vec<String> = READ.split_whitespace().map(str::to_owned).collect();
+    arguments.extend(top.map(|top| format!("--top={top}")));
+    arguments.extend(cells.iter().map(|cell| format!("--blackboxed-module={}", cell.name)));
+    arguments.extend(verilog.define.iter().map(|define| format!("-D{define}")));
+    arguments.extend(sources.include.iter().map(|folder| format!("-I{folder}")));
+    arguments.extend(verilog.parameters.iter().map(|(name, value)| format!("-G{name}={value}")));
+    arguments
+}
 
-    /// The module marked as the top, or the only one that no other uses. Yosys would pick one of several.
-    fn only_top(&self) -> Result<String> {
-        let (marked, unused) = (self.folder.join("marked"), self.folder.join("unused"));
-        let mut commands = self.read_verilog("read_verilog")?;
-        for (file, selection) in [(&marked, "ls A:top"), (&unused, "ls * t:* %M %d")] {
-            commands.push([words("tee -q -o"), vec![argument(file)?], words(selection)].concat());
+/// The one module that has the attribute `top`. The reader gives that attribute to every module that nothing uses.
+fn marked_top(sources: &[PathBuf]) -> Result<Option<String>> {
+    let mut marked = Vec::new();
+    for path in sources {
+        for line in code(path)?.split("(*").skip(1).filter_map(|rest| rest.split_once("*)")) {
+            let is_mark = |attribute: &str| ["top", "top=1"].contains(&&*attribute.replace(' ', ""));
+            let mut words = line.1.split(|letter| !is_name_letter(letter)).filter(|word| !word.is_empty());
+            if line.0.split(',').any(is_mark) && words.next() == Some("module") {
+                marked.extend(words.next().map(str::to_owned));
+            }
         }
-        run_commands(&commands, Path::new("."))?;
-        let listed = |file: &Path| -> Result<Vec<String>> {
-            let text = std::fs::read_to_string(file).map_err(|cause| Error::in_file(file, cause))?;
-            Ok(text.lines().filter_map(|line| line.strip_prefix("  ")).map(str::to_owned).collect())
+    }
+    Ok(marked.pop().filter(|_| marked.is_empty()))
+}
+
+/// A file's text with its comments blanked, line for line.
+pub(crate) fn code(path: &Path) -> Result<String> {
+    let text = String::from_utf8_lossy(&Content::Design.read(path)?).into_owned();
+    let (mut code, mut rest) = (String::new(), text.as_str());
+    while let Some((start, _)) =
+        rest.match_indices('/').find(|(at, _)| rest[at + 1..].starts_with(['/', '*']))
+    {
+        let end = if rest[start..].starts_with("//") { "\n" } else { "*/" };
+        let length = rest[start + 2..].find(end).map_or(rest.len() - start, |at| at + 2 + end.len());
+        code += &rest[..start];
+        code.extend(std::iter::once(" ").chain(rest[start..][..length].matches('\n')));
+        rest = &rest[start + length..];
+    }
+    Ok(code + rest)
+}
+
+/// What the reader printed.
+struct Log {
+    is_success: bool,
+    text: String,
+}
+
+impl Log {
+    /// Each distinct message of a severity, after its `file:line`, which may be empty.
+    fn messages(&self, severity: &str, sources: &Sources) -> Vec<(String, &str)> {
+        let (marker, mut seen) = (format!("{severity}: "), hashbrown::HashSet::new());
+        let lines = self.text.lines().filter(|line| !line.contains("see full log") && seen.insert(*line));
+        let message = |(before, text): (&str, _)| match before.strip_suffix(": ") {
+            Some(place) => {
+                let (file, line) = place.rsplit_once(':')?;
+                Some((format!("{}:{}", sources.name(file).display(), line.parse::<u32>().ok()?), text))
+            }
+            None => before.is_empty().then(|| (String::new(), text)),
         };
-        let (marked, file) = (listed(&marked)?, self.verilog.sources[0].display());
-        match &if marked.is_empty() { listed(&unused)? } else { marked }[..] {
-            [top] => Ok(top.clone()),
-            [] => bail!("{file}: there is no top module"),
-            tops => bail!(
-                "{file}: the top module could be any of `{}`; name it with `top` under [netlist]",
-                tops.join("`, `")
-            ),
-        }
+        lines.filter_map(|line| line.split_once(&marker)).filter_map(message).collect()
     }
 
-    fn read_verilog(&self, command: &str) -> Result<Vec<Command>> {
-        let read = |(number, path): (usize, &PathBuf)| {
-            // `-sv` makes keywords of names such as `bit` and `do`, which plain Verilog may use.
-            let dialect = if is_system_verilog(path) { words("-sv") } else { Vec::new() };
-            Ok([
-                words(command),
-                dialect,
-                self.preprocessor_options()?,
-                self.without_byte_order_mark(path, number)?,
-            ]
-            .concat())
+    fn failure(&self, sources: &Sources, explain: impl Fn(&str) -> Error) -> Error {
+        const SHOWN: usize = 12;
+        let line = |(place, text): (String, &str)| match quoted_after(text, "unknown module ") {
+            Some(module) => format!("  {}", placed(&place, &explain(module).to_string())),
+            None => format!("  {}", placed(&place, text)),
         };
-        self.verilog.sources.iter().enumerate().map(read).collect()
-    }
-
-    fn with_slang(&self) -> Result<Vec<u8>> {
-        let mut read = words(
-            "read_slang --no-proc -j 1 --single-unit --ignore-timing --ignore-assertions --unroll-limit 1000000",
-        );
-        read.extend(words("--allow-use-before-declare --relax-enum-conversions --timescale 1ns/1ps"));
-        read.extend(self.top.into_iter().flat_map(|top| ["--top".to_owned(), top.to_owned()]));
-        read.extend(self.preprocessor_options()?);
-        read.extend(self.verilog.parameters.iter().map(|(name, value)| format!("-G{name}={value}")));
-        for path in &self.verilog.sources {
-            read.push(argument(path)?);
-        }
-        self.lower(vec![read])
-    }
-
-    fn preprocessor_options(&self) -> Result<Command> {
-        let defines = self
-            .verilog
-            .define
-            .iter()
-            .map(|define| Ok(format!("-D{define}{}", if define.contains('=') { "" } else { "=1" })));
-        defines
-            .chain(self.verilog.include.iter().map(|folder| Ok(format!("-I{}", argument(folder)?))))
-            .collect()
-    }
-
-    /// The arguments that read a source. Yosys's reader does not know the mark, so it gets a copy.
-    fn without_byte_order_mark(&self, path: &Path, number: usize) -> Result<Command> {
-        let text = crate::input::Content::Design.read(path)?;
-        let Some(text) = text.strip_prefix("\u{feff}".as_bytes()) else { return Ok(vec![argument(path)?]) };
-        let copy = self.folder.join(format!("{number}.v"));
-        let origin = format!("`line 1 \"{}\" 0\n", path.display());
-        std::fs::write(&copy, [origin.as_bytes(), text].concat())
-            .map_err(|cause| Error::in_file(&copy, cause))?;
-        Ok(vec![format!("-I{}", argument(&path.with_file_name("."))?), argument(&copy)?])
-    }
-
-    fn lower(&self, mut commands: Vec<Command>) -> Result<Vec<u8>> {
-        let json = self.folder.join("design.json");
-        commands.extend(LOWER_PROCESSES.map(words));
-        commands.push(vec!["write_json".to_owned(), argument(&json)?]);
-        run_commands(&commands, Path::new("."))?;
-        std::fs::read(&json).map_err(|cause| Error::in_file(&json, cause))
+        let lines: Vec<String> = self.messages("ERROR", sources).into_iter().take(SHOWN).map(line).collect();
+        let lines = if lines.is_empty() { error_lines("", &self.text) } else { lines.join("\n") };
+        Error::new(format!("Yosys cannot read the design:\n{lines}"))
     }
 }
 
-fn words(command: &str) -> Command {
-    command.split(' ').map(str::to_owned).collect()
+fn placed(place: &str, text: &str) -> String {
+    if place.is_empty() { text.to_owned() } else { format!("{place}: {text}") }
 }
 
-/// Yosys reads a parameter's value as an unsigned constant, so a negative number needs its bits.
-fn plain(value: &str) -> String {
-    match value.parse::<i32>() {
-        Ok(number) if number < 0 => format!("32'sh{number:x}"),
-        _ => value.to_owned(),
-    }
-}
-
-/// A path that neither reader can take for an option, or for one of Yosys's prefixes such as `+/` or `<<`.
-fn argument(path: &Path) -> Result<String> {
-    match path.to_str() {
-        Some(text)
-            if path.is_absolute()
-                || text.starts_with(|first: char| first.is_alphanumeric() || first == '.') =>
-        {
-            Ok(text.to_owned())
-        }
-        Some(text) => Ok(format!("./{text}")),
-        None => Err(Error::in_file(path, "Yosys needs a path that is valid UTF-8")),
-    }
+fn quoted_after<'t>(text: &'t str, start: &str) -> Option<&'t str> {
+    text.strip_prefix(start)?.split('\'').nth(1)
 }

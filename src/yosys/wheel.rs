@@ -42,12 +42,16 @@ impl Wheel<'_> {
         let requirement = format!("{}=={}", self.name, self.version);
         eprintln!("aleak: installing {} {} into the cache (first use only)", self.name, self.version);
         // With `--only-binary`, pip runs none of a package's code before we have checked it.
-        let output = python
-            .command()
-            .args(["-m", "pip", "download", "--no-deps", "--only-binary", ":all:", "--no-input"])
-            .args(["--disable-pip-version-check", "--retries", "2", "--dest", ".", &requirement])
-            .current_dir(folder)
-            .output()
+        let mut pip = python.command();
+        pip.args(["-m", "pip", "download", "--no-deps", "--only-binary", ":all:", "--no-input"]).args([
+            "--disable-pip-version-check",
+            "--retries",
+            "2",
+            "--dest",
+            ".",
+            &requirement,
+        ]);
+        let output = super::process::output(pip.current_dir(folder))
             .map_err(|cause| Error::new(format!("cannot run pip: {cause}")))?;
         if !output.status.success() {
             return Err(download_failure(&requirement, &String::from_utf8_lossy(&output.stderr)));

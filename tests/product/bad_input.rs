@@ -23,7 +23,7 @@ const IN_NETLIST_POLICIES: &[Mistake] = &[
     ("version = 1", "probes = { exclude = [\"nothing\"] }", &["`nothing`"]),
     ("cycles = 2", "cycles = 2\nmodel = \"value\"", &["toml:4", "belongs at the top"]),
     ("cycles = 2", "cycles = \"two\"", &["toml:3", "a whole number", "\"two\""]),
-    ("cycles = 2", "", &["needs `cycles`"]),
+    ("cycles = 2", "initial = 2", &["toml:3", "does not fit"]),
     ("cycles = 2", "cycles = 2\ncheck = [1, 2]", &["toml:4", "only the cycles 0 to 1"]),
     ("[netlist]\ncycles = 2", "[firmware]", &["toml:2", "is for firmware"]),
     ("[[mask]]", "[[masks]]", &["toml:12", "did you mean `mask`"]),

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::circuit::{Circuit, Role, Signal};
-use crate::common::{Outcome, Sandbox};
+use crate::common::{Outcome, Report, Sandbox};
 use crate::files::{self, DESIGN};
 use crate::oracle::{Oracle, Verdict};
 use crate::setting::Setting;
@@ -31,14 +31,30 @@ pub fn assert_agreement(circuit: &Circuit, setting: Setting, oracle: &mut Oracle
     panic!("{symptom}\n{}\n{details}", keep(&small));
 }
 
+/// The verdict on the probes, which is all that the oracle defines. Random logic often leaves a secret unused, holds a
+/// reset or mixes instances, and such a run is `unknown` even though each of its probes is proved.
+pub fn of_probes(report: &Report) -> &str {
+    const STIMULUS: [&str; 4] =
+        ["nothing was proved", "no share of", "stays in reset", "from different instances"];
+    let is_about_stimulus = |finding: &serde_json::Value| {
+        finding["kind"] == "run"
+            && STIMULUS.iter().any(|phrase| finding["reason"].to_string().contains(phrase))
+    };
+    if report.findings().iter().all(is_about_stimulus) && report.verdict() != "leak" {
+        "secure"
+    } else {
+        report.verdict()
+    }
+}
+
 /// The symptom, and what each side said.
 fn disagreement(circuit: &Circuit, setting: Setting, expected: &Verdict) -> Option<(&'static str, String)> {
     let outcome = verify(circuit, &format!("{} {}", setting.arguments(), setting.environment));
     let symptom = match outcome.try_report() {
         None => "no report",
-        Some(report) if report.verdict() == "secure" && expected.leaks => "a missed leak",
+        Some(report) if of_probes(&report) == "secure" && expected.leaks => "a missed leak",
         Some(report) if report.verdict() == "leak" && !expected.leaks => "a false alarm",
-        Some(report) if report.verdict() == "unknown" || !report.unknown_cycles().is_empty() => "undecided",
+        Some(report) if of_probes(&report) == "unknown" || !report.unknown_cycles().is_empty() => "undecided",
         Some(report) if report.checked_cycles() != circuit.checked.clone().count() as u64 => {
             "a wrong count of cycles"
         }

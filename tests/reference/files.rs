@@ -131,9 +131,8 @@ fn policy(circuit: &Circuit) -> String {
         text += "probes = { include = [\"watched*\"] }\n";
     }
     text += &format!("\n[netlist]\ncycles = {}\n", circuit.cycles);
-    if circuit.checked != (0..=circuit.cycles - 1) {
-        text += &format!("check = [{}, {}]\n", circuit.checked.start(), circuit.checked.end());
-    }
+    // The oracle speaks of these cycles alone, wherever the shares go afterwards.
+    text += &format!("check = [{}, {}]\n", circuit.checked.start(), circuit.checked.end());
     for (index, label) in circuit.labels.iter().enumerate() {
         text += &entry(circuit, index, label);
     }

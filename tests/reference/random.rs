@@ -141,10 +141,9 @@ fn the_shards_of_a_higher_order_merge_to_the_verdict() {
             sandbox.write(&format!("{shard}.json"), part.stdout);
         }
         let verdict = if grower.oracle.judge(&circuit, setting).leaks { "leak" } else { "secure" };
-        sandbox
-            .aleak(&["merge", "--json", "-", "1.json", "2.json", "3.json"])
-            .report()
-            .assert_verdict(verdict);
-        assert_ne!(sandbox.aleak(&["merge", "--json", "-", "1.json", "3.json"]).report().verdict(), "secure");
+        let merged = sandbox.aleak(&["merge", "--json", "-", "1.json", "2.json", "3.json"]).report();
+        assert_eq!(crate::compare::of_probes(&merged), verdict, "{merged}");
+        let part = sandbox.aleak(&["merge", "--json", "-", "1.json", "3.json"]).report();
+        assert_ne!(crate::compare::of_probes(&part), "secure");
     });
 }

@@ -10,7 +10,7 @@ use crate::netlist::graph::{Gate, Net};
 pub(in crate::netlist) struct FlipFlop {
     /// `None` is Yosys's global clock.
     pub clock: Option<Control>,
-    pub start: bool,
+    pub start: Option<bool>,
     /// Multiplexers from the data on: where the control is active, the value; `None` is an enable.
     pub synchronous: Vec<(Control, Option<Wire>)>,
     /// Resets and loads, the strongest last.
@@ -151,7 +151,7 @@ pub(super) fn lower(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
                 }
             }
             for (flop, start) in flops.iter_mut().zip(pins.start_values("Q")) {
-                flop.start = start == Some(true);
+                flop.start = start;
             }
             flops.iter().zip(data).map(|(flop, data)| flop.build(circuit, |_, _| data)).collect()
         }

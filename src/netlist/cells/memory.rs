@@ -7,7 +7,7 @@ use super::pins::{Operand, Pins};
 use super::ram::{Ram, ReadPort, WritePort};
 use super::{check_cell, in_cell};
 use crate::error::{Result, bail};
-use crate::netlist::circuit::{Circuit, Control, Wire, as_pad};
+use crate::netlist::circuit::{Circuit, Control, UNDEFINED, Wire, as_pad};
 use crate::netlist::graph::Net;
 use crate::netlist::json::Bit;
 use crate::netlist::names::Names;
@@ -80,7 +80,17 @@ fn declare(pins: &Pins, name: &str, circuit: &Circuit) -> Result<Ram> {
     }
     circuit.reserve(&[width, size, 2])?;
     let contents = vec![None; width * size];
-    Ok(Ram { width, offset, contents, cell: pins.number, reads: Vec::new(), writes: Vec::new() })
+    let (undefined, out_of_range) = (pins.flat.undefined, pins.instance().out_of_range());
+    Ok(Ram {
+        width,
+        offset,
+        contents,
+        undefined,
+        out_of_range,
+        cell: pins.number,
+        reads: Vec::new(),
+        writes: Vec::new(),
+    })
 }
 
 /// One port's share of a cell's pins and parameters. Those of `$mem` hold all ports side by side.
@@ -170,7 +180,7 @@ impl Port<'_> {
             let order = if self.flag("CE_OVER_SRST") { [reset, enable] } else { [enable, reset] };
             FlipFlop {
                 clock: Some(clock),
-                start: is_set(self.pins, &named("INIT_VALUE"), bit),
+                start: self.pins.parameter(&named("INIT_VALUE")).and_then(|value| value.bit(bit)),
                 synchronous: order.into_iter().flatten().collect(),
                 asynchronous: asynchronous.into_iter().collect(),
             }
@@ -214,7 +224,7 @@ fn add_port(ram: &mut Ram, pins: &Pins) -> Result<()> {
 fn add_contents(ram: &mut Ram, pins: &Pins) -> Result<()> {
     let constant = |pin| -> Result<Vec<Option<bool>>> {
         let value = |&bit: &Bit| match (bit, pins.flat.root(pins.instance().wire(bit))) {
-            (Bit::Unknown | Bit::Floating, _) => Ok(None),
+            (Bit::Unknown | Bit::Floating, _) | (_, UNDEFINED) => Ok(None),
             (_, wire) if wire.is_literal() => Ok(Some(wire == Net::ONE)),
             _ => bail!("its pin `{pin}` is not constant; run Yosys's `opt_expr` and `opt_clean` first"),
         };

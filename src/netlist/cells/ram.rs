@@ -17,6 +17,9 @@ pub(super) struct Ram {
     pub offset: i64,
     /// The start values, word after word.
     pub contents: Vec<Option<bool>>,
+    /// What a ROM reads where it has no content, and any memory where it has no word.
+    pub undefined: Wire,
+    pub out_of_range: Wire,
     /// The weakest first.
     pub writes: Vec<WritePort>,
     pub reads: Vec<ReadPort>,
@@ -92,9 +95,9 @@ impl Ram {
 
     /// A word's flip-flops, or its constants in a ROM.
     fn word(&self, circuit: &mut Circuit, word: usize) -> Vec<Wire> {
-        let starts = self.contents[word * self.width..][..self.width].iter().map(|&bit| bit == Some(true));
+        let starts = self.contents[word * self.width..][..self.width].iter().copied();
         if self.writes.is_empty() {
-            return starts.map(Net::literal).collect();
+            return starts.map(|bit| bit.map_or(self.undefined, Net::literal)).collect();
         }
         let chosen = |port: &WritePort| {
             decode(
@@ -125,8 +128,9 @@ impl Ram {
         let select = port.address.clone().trimmed().wires;
         let column =
             |bit: usize| addresses.iter().map(|&(address, word)| (address, words[word][bit])).collect();
-        let mut data: Vec<Wire> =
-            (0..self.width).map(|bit| sparse_mux_tree(circuit, column(bit), &select)).collect();
+        let mut data: Vec<Wire> = (0..self.width)
+            .map(|bit| sparse_mux_tree(circuit, column(bit), &select, self.out_of_range))
+            .collect();
         for (write, _) in self.writes.iter().zip(&port.sees_write).filter(|(_, sees)| **sees) {
             let elsewhere = differs(circuit, &write.address, &port.address);
             let same = circuit.not(elsewhere);

@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::pins::{Operand, Pins};
+use super::pins::Pins;
 use crate::error::{Result, bail};
 use crate::netlist::circuit::{Circuit, PAD, PAD_ONE, Wire};
 use crate::netlist::graph::{Gate, Net};
@@ -63,7 +63,7 @@ fn one_hot(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<Wire>> {
 
 /// `cases[select]`.
 pub(in crate::netlist) fn mux_tree(circuit: &mut Circuit, cases: &[Wire], select: &[Wire]) -> Wire {
-    sparse_mux_tree(circuit, (0..).zip(cases.iter().copied()).collect(), select)
+    sparse_mux_tree(circuit, (0..).zip(cases.iter().copied()).collect(), select, PAD)
 }
 
 /// The inside of a LUT. It may be smaller than the full tree, but it is unstable whenever an input is.
@@ -77,16 +77,21 @@ pub(in crate::netlist) fn lookup(circuit: &mut Circuit, table: &[Wire], select: 
     mux_tree(circuit, &cases, rest)
 }
 
-/// Selects among cases sorted by their address. Any other address gives 0.
-pub(super) fn sparse_mux_tree(circuit: &mut Circuit, mut cases: Vec<(u64, Wire)>, select: &[Wire]) -> Wire {
+/// Selects among cases sorted by their address. Any other address gives `missing`.
+pub(super) fn sparse_mux_tree(
+    circuit: &mut Circuit,
+    mut cases: Vec<(u64, Wire)>,
+    select: &[Wire],
+    missing: Wire,
+) -> Wire {
     for &select in select {
         let pairs = cases.chunk_by(|a, b| a.0 >> 1 == b.0 >> 1).map(|pair| {
-            let side = |odd| pair.iter().find(|case| case.0 & 1 == odd).map_or(PAD, |case| case.1);
+            let side = |odd| pair.iter().find(|case| case.0 & 1 == odd).map_or(missing, |case| case.1);
             (pair[0].0 >> 1, circuit.shared(Gate::Mux { select, low: side(0), high: side(1) }))
         });
         cases = pairs.collect();
     }
-    cases.first().filter(|case| case.0 == 0).map_or(PAD, |case| case.1)
+    cases.first().filter(|case| case.0 == 0).map_or(missing, |case| case.1)
 }
 
 /// Whether `select` is `address`: a chain of ANDs from the highest bit, shared between addresses.
@@ -120,8 +125,10 @@ fn shift(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<Wire>> {
     let beyond: Vec<Wire> = high_bits.iter().map(|&bit| circuit.xor(bit, sign)).collect();
     let beyond = circuit.any(&beyond);
 
-    let fill = if kind == "$sshr" { data.sign() } else { PAD };
-    let mut shifter = Shifter { data: Operand::extended(&data, span), fill, stages, built: HashMap::new() };
+    let below = if kind == "$shiftx" { pins.instance().out_of_range() } else { PAD };
+    let fill = if kind == "$sshr" { data.sign() } else { below };
+    let data = if below == PAD { data.extended(span) } else { data.wires };
+    let mut shifter = Shifter { data, fill, below, stages, built: HashMap::new() };
     let output = |position| {
         let shifted = shifter.bit(circuit, shifter.stages.len(), position);
         circuit.mux(beyond, shifted, fill)
@@ -132,8 +139,9 @@ fn shift(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<Wire>> {
 /// Builds only the multiplexers that the output reads.
 struct Shifter {
     data: Vec<Wire>,
-    /// What lies above the data. Below it is 0.
+    /// What lies above the data, and below it.
     fill: Wire,
+    below: Wire,
     /// A select bit, and how far up it moves the position that is read.
     stages: Vec<(Wire, i64)>,
     built: HashMap<(usize, i64), Wire>,
@@ -144,7 +152,7 @@ impl Shifter {
     fn bit(&mut self, circuit: &mut Circuit, stages: usize, position: i64) -> Wire {
         let steps = || self.stages[..stages].iter().map(|stage| stage.1);
         if position + steps().filter(|&step| step > 0).sum::<i64>() < 0 {
-            return PAD;
+            return self.below;
         }
         if position + steps().filter(|&step| step < 0).sum::<i64>() >= self.data.len() as i64 {
             return self.fill;

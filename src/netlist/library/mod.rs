@@ -1,11 +1,14 @@
 //! The functions of library cells: from Liberty files, or built in.
 
+mod declare;
 mod expression;
 mod liberty;
 mod nangate45;
 mod standard;
 mod syntax;
 mod xilinx;
+
+use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
 
@@ -14,6 +17,7 @@ use super::circuit::Circuit;
 use super::{CellFamily, LoadOptions};
 use crate::error::{Error, Result, bail, suggestion};
 use crate::input::Content;
+use crate::yosys::Declaration;
 use standard::StandardCell;
 
 /// A cell that cannot be modelled is an error only for a design that uses it.
@@ -52,22 +56,41 @@ impl Library {
         match self.standard(kind) {
             Some(cell) => cell.as_ref().map_err(Error::clone)?.lower(pins, circuit),
             None if self.knows(kind) => xilinx::lower(pins, circuit),
-            None if nangate45::cells().contains_key(nangate45::without_strength(kind)) => {
-                bail!(
-                    "unknown cell type `{kind}`; it looks like a NanGate45 cell, so pass `--cells nangate45`, or its library with `--liberty FILE`"
-                )
+            None => Err(self.lacks(kind)),
+        }
+    }
+
+    /// Why there is no function for a cell, and how to give one.
+    pub fn lacks(&self, kind: &str) -> Error {
+        let advice = match self.standard(kind) {
+            Some(Err(error)) => return error.clone(),
+            _ if nangate45::cells().contains_key(nangate45::without_strength(kind)) => {
+                "it looks like a NanGate45 cell, so pass `--cells nangate45`, or its library with `--liberty FILE`".into()
             }
-            None if xilinx::knows(kind) => {
-                bail!(
-                    "unknown cell type `{kind}`; it looks like a Xilinx primitive, so pass `--cells xilinx`, or its library with `--liberty FILE`"
-                )
+            _ if xilinx::knows(kind) => {
+                "it looks like a Xilinx primitive, so pass `--cells xilinx`, or its library with `--liberty FILE`".into()
             }
-            None => bail!(
-                "unknown cell type `{kind}`; add its module to the design, or give its function with \
-                 `--liberty FILE`, `--cells nangate45` or `--cells xilinx`{}",
+            _ => format!(
+                "add its module to the design, or give its function with `--liberty FILE`, `--cells nangate45` or \
+                 `--cells xilinx`{}",
                 suggestion(kind, self.from_files.keys().map(String::as_str))
             ),
-        }
+        };
+        Error::new(format!("unknown cell type `{kind}`; {advice}"))
+    }
+
+    /// Every cell that has a function.
+    pub fn declarations(&self) -> Vec<Declaration> {
+        let built_in = self.built_in.keys().flat_map(|name| nangate45::with_strengths(name));
+        let primitives = xilinx::names().filter(|_| self.family == Some(CellFamily::Xilinx));
+        let names: BTreeSet<String> =
+            self.from_files.keys().cloned().chain(built_in).chain(primitives).collect();
+        let declare = |name: &String| match self.standard(name) {
+            Some(cell) => Some(cell.as_ref().ok()?.interface().declare(name)),
+            None => Some(xilinx::interface(name)?.declare(name)),
+        };
+        // No name in Verilog holds a blank.
+        names.iter().filter(|name| !name.contains(char::is_whitespace)).filter_map(declare).collect()
     }
 
     fn standard(&self, kind: &str) -> Option<&Result<StandardCell>> {
@@ -78,7 +101,7 @@ impl Library {
 /// A connection to a pin that the cell lacks means that the library is not the design's.
 fn check_pins<'a>(pins: &Pins, known: impl Iterator<Item = &'a str> + Clone) -> Result<()> {
     match pins.connected().find(|&pin| !known.clone().any(|known| known == pin)) {
-        Some(pin) if pin.starts_with('$') => {
+        Some(pin) if pin.starts_with('$') || pin == declare::BY_POSITION => {
             bail!("its pins are connected by position; connect them by name")
         }
         Some(pin) => bail!("the library's cell has no pin `{pin}`{}", suggestion(pin, known)),

@@ -7,6 +7,10 @@ pub(super) fn without_strength(kind: &str) -> &str {
     kind.rsplit_once("_X").filter(|(_, strength)| strength.parse::<u8>().is_ok()).map_or("", |(name, _)| name)
 }
 
+pub(super) fn with_strengths(name: &str) -> impl Iterator<Item = String> {
+    [1, 2, 3, 4, 6, 8, 12, 16, 32].into_iter().map(move |strength| format!("{name}_X{strength}"))
+}
+
 pub(super) fn cells() -> Cells {
     let cells: String = [simple_gates(), complex_gates(), flip_flops(), latches()].concat().concat();
     liberty::cells(&format!("library (nangate45) {{ {cells} }}"))

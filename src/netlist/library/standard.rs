@@ -1,6 +1,7 @@
 //! A standard cell's function, and its lowering. Only its outputs and what its flip-flop stores are probed.
 
 use super::check_pins;
+use super::declare::Interface;
 use super::expression::Expression;
 use crate::error::Result;
 use crate::netlist::cells::{FlipFlop, Pins, latch};
@@ -59,6 +60,15 @@ impl Scope<'_> {
 }
 
 impl StandardCell {
+    pub fn interface(&self) -> Interface<'_> {
+        Interface {
+            inputs: self.inputs.iter().map(|pin| (pin.as_str(), 1)).collect(),
+            outputs: self.outputs.iter().map(|output| (output.pin.as_str(), 1)).collect(),
+            optional: self.other_pins.iter().map(String::as_str).collect(),
+            parameters: Vec::new(),
+        }
+    }
+
     pub fn lower(&self, pins: &Pins, circuit: &mut Circuit) -> Result<()> {
         let outputs = self.outputs.iter().map(|output| &output.pin);
         check_pins(pins, self.inputs.iter().chain(&self.other_pins).chain(outputs).map(String::as_str))?;
@@ -87,18 +97,18 @@ impl StandardCell {
     }
 
     /// From the `init` attribute of a net on Q or QN.
-    fn start_value(&self, storage: &Storage, pins: &Pins) -> bool {
+    fn start_value(&self, storage: &Storage, pins: &Pins) -> Option<bool> {
         let from_output = |output: &Output| {
             let Expression::Name(name) = &output.function else { return None };
             let inverted = storage.names.iter().position(|own| own == name)? == 1;
             Some((*pins.start_values(&output.pin).first()?)? != inverted)
         };
-        self.outputs.iter().find_map(from_output).unwrap_or(false)
+        self.outputs.iter().find_map(from_output)
     }
 }
 
 impl Storage {
-    fn build<'a>(&'a self, circuit: &mut Circuit, scope: &mut Scope<'a>, start: bool) {
+    fn build<'a>(&'a self, circuit: &mut Circuit, scope: &mut Scope<'a>, start: Option<bool>) {
         let with_state = |scope: &mut Scope<'a>, state| {
             scope.0.extend([(self.names[0].as_str(), state, false), (self.names[1].as_str(), state, true)]);
         };

@@ -1,12 +1,21 @@
 //! The logic primitives of Xilinx FPGAs: LUTs, carry chains, flip-flops, shift registers and buffers.
 
 use super::check_pins;
+use super::declare::Interface;
 use crate::error::{Result, bail};
 use crate::netlist::cells::{FlipFlop, Pins, latch, lookup, mux_tree};
 use crate::netlist::circuit::{Circuit, Control, Wire};
 use crate::netlist::graph::Net;
 
 type Lowering = fn(&Pins, &mut Circuit) -> Result<()>;
+
+const NAMES: &str = "GND VCC BUF IBUF OBUF IBUFG BUFG BUFGP BUFH INV MUXF5 MUXF6 MUXF7 MUXF8 MUXF9 MUXCY XORCY \
+    MULT_AND LUT1 LUT2 LUT3 LUT4 LUT5 LUT6 LUT6_2 CARRY4 CARRY8 BUFGCE BUFHCE SRL16E SRLC16E SRLC32E";
+const FLIP_FLOPS: &str = "FD FDE FDR FDS FDC FDP FDRE FDSE FDCE FDPE";
+const OUTPUTS: [&str; 10] = ["G", "P", "O", "LO", "O5", "O6", "CO", "Q", "Q15", "Q31"];
+/// Besides `INIT` and the inversions. Only `CARRY_TYPE` bears on a function.
+const PARAMETERS: &str = "CARRY_TYPE CAPACITANCE CCIO_EN CE_TYPE DRIVE IBUF_DELAY_VALUE IBUF_LOW_PWR IFD_DELAY_VALUE \
+    INIT_OUT IOSTANDARD LOC MSGON SIM_DEVICE SLEW STARTUP_SYNC XON";
 
 /// A primitive's pins and its lowering.
 fn primitive(kind: &str) -> Option<(&'static str, Lowering)> {
@@ -56,6 +65,29 @@ fn primitive(kind: &str) -> Option<(&'static str, Lowering)> {
             _ => return None,
         },
     })
+}
+
+pub(super) fn names() -> impl Iterator<Item = String> {
+    let falling = FLIP_FLOPS.split(' ').map(|name| format!("{name}_1"));
+    NAMES.split_whitespace().chain(FLIP_FLOPS.split(' ')).map(str::to_owned).chain(falling)
+}
+
+pub(super) fn interface(kind: &str) -> Option<Interface<'static>> {
+    let pins = || primitive(kind).into_iter().flat_map(|(pins, _)| pins.split(' '));
+    let width = |pin| match (kind, pin) {
+        ("CARRY4", "DI" | "S" | "O" | "CO") => 4,
+        ("CARRY8", "DI" | "S" | "O" | "CO") => 8,
+        ("SRLC32E", "A") => 5,
+        _ => 1,
+    };
+    let (outputs, inputs) = pins().map(|pin| (pin, width(pin))).partition(|(pin, _)| OUTPUTS.contains(pin));
+    let starts_set = kind.starts_with("FD") && pins().any(|pin| ["S", "PRE"].contains(&pin));
+    let others = PARAMETERS
+        .split_whitespace()
+        .map(str::to_owned)
+        .chain(pins().map(|pin| format!("IS_{pin}_INVERTED")));
+    let parameters = others.map(|name| (name, 0)).chain([("INIT".to_owned(), starts_set.into())]).collect();
+    knows(kind).then(|| Interface { inputs, outputs, optional: Vec::new(), parameters })
 }
 
 pub(super) fn knows(kind: &str) -> bool {
@@ -161,7 +193,7 @@ fn flip_flop(pins: &Pins, circuit: &mut Circuit) -> Result<()> {
     clock.positive ^= pins.kind().ends_with("_1");
     let starts_set = has_pin(pins, "S") || has_pin(pins, "PRE");
     let start = if pins.parameter("INIT").is_some() { pins.value("INIT")?.is_true() } else { starts_set };
-    let mut flop = FlipFlop { clock: Some(clock), start, ..FlipFlop::default() };
+    let mut flop = FlipFlop { clock: Some(clock), start: Some(start), ..FlipFlop::default() };
     for pin in ["CE", "R", "S", "CLR", "PRE"].into_iter().filter(|pin| has_pin(pins, pin)) {
         let (control, value) = (control(pins, pin)?, Net::literal(starts_set));
         match pin {
@@ -182,8 +214,12 @@ fn shift_register(pins: &Pins, circuit: &mut Circuit) -> Result<()> {
     let (mut stages, mut data) = (Vec::new(), pins.open_or_bit("D")?);
     for start in contents(pins, 1 << address.len())? {
         let synchronous = vec![(enable, None)];
-        let flop =
-            FlipFlop { clock: Some(clock), start: start == Net::ONE, synchronous, asynchronous: Vec::new() };
+        let flop = FlipFlop {
+            clock: Some(clock),
+            start: start.is_literal().then_some(start == Net::ONE),
+            synchronous,
+            asynchronous: Vec::new(),
+        };
         data = flop.build(circuit, |_, _| data);
         stages.push(data);
     }

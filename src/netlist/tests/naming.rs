@@ -83,13 +83,14 @@ fn a_cut_net_becomes_an_input() {
 }
 
 #[test]
-fn undefined_bits_read_as_zero_and_are_counted() {
+fn undefined_bits_become_registers_without_a_start_value() {
     let verilog =
         "module top(input [2:0] a, output [2:0] y); wire open; assign y = a | {2'bxz, open}; endmodule";
     let netlist = import(&json_of(verilog, "")).unwrap();
-    assert_eq!(Run::new(&netlist).get("y"), "000");
-    assert_eq!(
-        netlist.assumptions,
-        ["Constants that are x or z read as 0 (2 bits).", "Nets with no driver read as 0 (1 bit: `open`)."]
+    assert_eq!(netlist.undefined, [0, 1, 2]);
+    assert!(
+        ["(1 bit: `open`)", "any value (2 bits)"]
+            .iter()
+            .all(|part| netlist.assumptions.concat().contains(part))
     );
 }

@@ -1,0 +1,32 @@
+//! The files that a run reads, for fingerprints and so that no report replaces one.
+
+use std::path::{Path, PathBuf};
+
+use super::{Policy, Settings, Target, is_verilog};
+use crate::input::Content;
+
+/// Their order does not depend on where they lie.
+///
+/// Each string in Verilog that names a file counts, which covers headers and memory files without elaborating.
+pub(crate) fn files(input: &Path, policy: &Policy, settings: &Settings) -> Vec<PathBuf> {
+    let mut files = vec![policy.path.clone()];
+    files.extend(settings.netlist.iter().chain(&settings.liberty).cloned());
+    let profile = settings.cpu.iter().flat_map(|cpu| [cpu.into(), Path::new(cpu).join("profile.toml")]);
+    files.extend(profile.filter(|path| path.is_file()));
+    let mut next = files.len();
+    files.push(input.to_owned());
+    let Target::Netlist(run) = &policy.target else { return files };
+    files.extend(run.sources.iter().cloned());
+    let mut known: hashbrown::HashSet<PathBuf> = files.iter().flat_map(|file| file.canonicalize()).collect();
+    while let Some(file) = files.get(next).filter(|_| is_verilog(input)).cloned() {
+        next += 1;
+        let text = Content::Design.read(&file).unwrap_or_default();
+        let text = String::from_utf8_lossy(&text);
+        for name in text.lines().flat_map(|line| line.split('"').skip(1).step_by(2)) {
+            let places = file.parent().into_iter().chain(run.include.iter().map(PathBuf::as_path));
+            let found = places.map(|folder| folder.join(name)).filter(|path| path.is_file());
+            files.extend(found.filter(|path| path.canonicalize().is_ok_and(|path| known.insert(path))));
+        }
+    }
+    files
+}

@@ -1,0 +1,138 @@
+//! Where a run took its shares, and whether they would go further if it went on, or if its reset were released.
+
+use smallvec::SmallVec;
+
+use super::shadow::{Repeats, Shade, Shadow, mix};
+use super::stimulus::Stimulus;
+use crate::netlist::{Gate, Net};
+use crate::run::Gap;
+
+/// For each net, the largest sets of shares that flowed into it together.
+pub(super) struct Reach(Vec<SmallVec<[u64; 1]>>);
+
+/// A net that shares flow into as they never did in the run.
+struct News {
+    net: Net,
+    /// `None` if that may happen at some time beyond the look-ahead.
+    cycle: Option<u64>,
+}
+
+impl Reach {
+    pub fn new(stimulus: &Stimulus) -> Self {
+        Self(vec![SmallVec::new(); stimulus.netlist.gates.len()])
+    }
+
+    fn covers(&self, net: usize, shares: u64) -> bool {
+        shares == 0 || self.0[net].iter().any(|seen| shares & !seen == 0)
+    }
+
+    pub fn record(&mut self, shadow: &Shadow) {
+        for (net, &Shade { shares, .. }) in shadow.now.iter().enumerate() {
+            if !self.covers(net, shares) {
+                self.0[net].retain(|seen| *seen & !shares != 0);
+                self.0[net].push(shares);
+            }
+        }
+    }
+
+    fn news(&self, stimulus: &Stimulus, shadow: &Shadow) -> Option<Net> {
+        let is_new = |&net: &usize| !self.covers(net, shadow.now[net].shares) && stimulus.netlist.probed[net];
+        (0..shadow.now.len()).find(is_new).map(|net| Net(net as u32))
+    }
+
+    /// Follows `shadow` from `first` on, with the inputs of the policy but for `forced`.
+    fn look_ahead(
+        &self,
+        stimulus: &Stimulus,
+        mut shadow: Shadow,
+        first: u64,
+        forced: Option<(Net, bool)>,
+    ) -> Option<News> {
+        let step = |shadow: &mut Shadow, cycle| {
+            stimulus.begin(shadow, cycle);
+            forced.into_iter().for_each(|(net, value)| shadow.now[net.index()] = Shade::literal(value));
+        };
+        let (mut repeats, steady) = (Repeats::default(), stimulus.steady.max(first));
+        let last = first + stimulus.look_ahead;
+        for cycle in first..=last {
+            step(&mut shadow, cycle);
+            shadow.settle(stimulus.graph());
+            if let Some(net) = self.news(stimulus, &shadow) {
+                return Some(News { net, cycle: Some(cycle) });
+            }
+            if cycle >= steady && repeats.is_repeat(stimulus.outline(&shadow)) {
+                return None;
+            }
+            // A wide counter never repeats in time, but mostly it opens no new way for the shares either.
+            if cycle == last || cycle >= steady + 64 && (cycle - steady).is_power_of_two() {
+                match self.ever(stimulus, shadow.clone(), cycle, &step) {
+                    None => return None,
+                    Some(net) if cycle == last => return Some(News { net, cycle: None }),
+                    Some(_) => {}
+                }
+            }
+        }
+        None
+    }
+
+    /// As [`Self::news`], for all later cycles at once: a source that changes keeps all that flowed into it.
+    fn ever(
+        &self,
+        stimulus: &Stimulus,
+        mut shadow: Shadow,
+        cycle: u64,
+        step: &impl Fn(&mut Shadow, u64),
+    ) -> Option<Net> {
+        let graph = stimulus.graph();
+        let sources =
+            (0..graph.gates.len()).filter(|&net| matches!(graph.gates[net], Gate::Input | Gate::Register));
+        let sources: Vec<usize> = sources.collect();
+        let changes = stimulus
+            .inputs
+            .iter()
+            .flat_map(|input| &input.shares)
+            .flat_map(|share| [share.cycles.start, share.cycles.end]);
+        let mut later: Vec<u64> = changes.filter(|&change| cycle < change && change < u64::MAX).collect();
+        loop {
+            step(&mut shadow, later.pop().unwrap_or(cycle));
+            let mut is_wider = false;
+            for &net in &sources {
+                let (old, new) = (shadow.before[net], shadow.now[net]);
+                let joined = if old == new { old } else { old.join(new, mix(0, net as u64)) };
+                is_wider |= joined.outline() != old.outline();
+                shadow.now[net] = joined;
+            }
+            shadow.settle(graph);
+            let news = self.news(stimulus, &shadow);
+            if news.is_some() || !is_wider && later.is_empty() {
+                return news;
+            }
+        }
+    }
+
+    /// `shadow` is in the run's last cycle.
+    pub fn unfinished(&self, stimulus: &Stimulus, shadow: &Shadow, length: u64) -> Option<Gap> {
+        let News { net, cycle } = self.look_ahead(stimulus, shadow.clone(), length, None)?;
+        let when = cycle.map_or("later".into(), |cycle| format!("in cycle {cycle}"));
+        let reason = format!(
+            "the run ends while shares are on their way: {when} they reach `{}`",
+            stimulus.netlist.locate(net).name
+        );
+        let remedy =
+            "Raise `cycles` or `extra`, leave out `cycles` and `until`, or state the window with `check`.";
+        Some(Gap::new(reason).with_remedy(remedy).at(length - 1, None))
+    }
+
+    /// A reset that is active at the end and for most of the run, and keeps the shares from some logic. `shadow` is in
+    /// the state that this reset leaves.
+    pub fn held_reset(&self, stimulus: &Stimulus, shadow: &Shadow, length: u64) -> Option<Gap> {
+        super::reset::active(stimulus, length).into_iter().find_map(|(reset, value)| {
+            let News { net, .. } = self.look_ahead(stimulus, shadow.clone(), 0, Some((reset, !value)))?;
+            let [reset, net] = [reset, net].map(|net| stimulus.netlist.locate(net).name);
+            let value = u8::from(value);
+            let reason = format!("the design stays in reset: `{reset}` is {value}, so no share reaches `{net}`");
+            let remedy = format!("Give `{reset}` the value {value} only in the first cycles. Outside its `cycles`, a label is 0.");
+            Some(Gap::new(reason).with_remedy(remedy))
+        })
+    }
+}

@@ -1,0 +1,227 @@
+//! Follows a netlist without expressions: which nets are constant, and what may flow into the others.
+//!
+//! It is cheap enough to run ahead of a proof and past its end. Only a constant blocks a flow, so a net may be taken
+//! for carrying a label that cancels on it, but never the other way round.
+
+use hashbrown::HashSet;
+
+use crate::expr::noise;
+use crate::netlist::{Gate, Net, Register};
+
+/// What is known of a net in one cycle.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Shade {
+    /// A hash of how the value was computed. Inverting the value inverts it.
+    pub id: u64,
+    /// A bit for each share of a secret that may flow in.
+    pub shares: u64,
+    /// A bit for each group of undefined bits that may flow in.
+    pub undefined: u64,
+    pub is_symbolic: bool,
+    /// A mask or a share may flow in.
+    pub is_labelled: bool,
+    /// A fresh label may flow in. All its instances have one `id`, and each register that loads one gives it another.
+    pub is_fresh: bool,
+}
+
+pub(super) fn mix(a: u64, b: u64) -> u64 {
+    noise(noise(a) ^ b)
+}
+
+impl Shade {
+    pub fn literal(value: bool) -> Self {
+        Self { id: if value { !0 } else { 0 }, ..Self::default() }
+    }
+
+    pub fn symbol(id: u64) -> Self {
+        Self { id, is_symbolic: true, ..Self::default() }
+    }
+
+    pub fn constant(&self) -> Option<bool> {
+        (!self.is_symbolic).then_some(self.id != 0)
+    }
+
+    fn not(self) -> Self {
+        Self { id: !self.id, ..self }
+    }
+
+    /// A value that both flow into.
+    pub fn join(self, other: Self, id: u64) -> Self {
+        Self {
+            id,
+            shares: self.shares | other.shares,
+            undefined: self.undefined | other.undefined,
+            is_symbolic: true,
+            is_labelled: self.is_labelled | other.is_labelled,
+            is_fresh: self.is_fresh | other.is_fresh,
+        }
+    }
+
+    fn and(self, other: Self) -> Self {
+        match (self.constant(), other.constant()) {
+            (Some(false), _) | (_, Some(true)) => self,
+            (Some(true), _) | (_, Some(false)) => other,
+            _ => self.join(other, mix(self.id, other.id)),
+        }
+    }
+
+    /// All but how the value was computed. One cycle's outline decides the next one's.
+    pub fn outline(&self) -> u64 {
+        let kind = self.constant().map_or(2 + u64::from(self.is_labelled), u64::from);
+        if self.is_symbolic { mix(mix(kind, self.shares), self.undefined) } else { kind }
+    }
+}
+
+/// Gates and flip-flops, numbered as in a netlist.
+#[derive(Clone, Copy)]
+pub(super) struct Graph<'a> {
+    pub gates: &'a [Gate],
+    pub registers: &'a [Register],
+}
+
+#[derive(Clone)]
+pub(super) struct Shadow {
+    pub now: Vec<Shade>,
+    pub before: Vec<Shade>,
+}
+
+impl Shadow {
+    /// Inputs are 0, and nothing has settled.
+    pub fn new(graph: Graph, starts: impl IntoIterator<Item = Shade>) -> Self {
+        let mut now = vec![Shade::literal(false); graph.gates.len()];
+        now[Net::ONE.index()] = Shade::literal(true);
+        graph.registers.iter().zip(starts).for_each(|(register, start)| now[register.output.index()] = start);
+        Self { before: now.clone(), now }
+    }
+
+    pub fn at(&self, net: Net) -> Shade {
+        self.now[net.index()]
+    }
+
+    pub fn settle(&mut self, graph: Graph) {
+        for (net, &gate) in graph.gates.iter().enumerate() {
+            let mut shade = match gate {
+                Gate::Literal | Gate::Input | Gate::Register => continue,
+                Gate::Not(a) => self.at(a).not(),
+                Gate::And(a, b) => self.at(a).and(self.at(b)),
+                Gate::Or(a, b) => self.at(a).not().and(self.at(b).not()).not(),
+                Gate::Xor(a, b) => {
+                    let (a, b) = (self.at(a), self.at(b));
+                    Shade { is_symbolic: a.is_symbolic | b.is_symbolic, ..a.join(b, a.id ^ b.id) }
+                }
+                Gate::Mux { select, low, high } => match (self.at(select), self.at(low), self.at(high)) {
+                    (select, low, high) if !select.is_symbolic => [low, high][usize::from(select.id != 0)],
+                    (_, low, high) if !low.is_symbolic && low == high => low,
+                    (select, low, high) => {
+                        select.join(low, 0).join(high, mix(select.id, mix(low.id, high.id)))
+                    }
+                },
+            };
+            if shade.is_symbolic && !shade.is_fresh && self.absorbs(net, gate) {
+                shade.id = self.before[net].id;
+            }
+            self.now[net] = shade;
+        }
+    }
+
+    /// Whether an AND, an OR or a multiplexer only gets its own last result back, and so repeats it. A register
+    /// with a symbolic enable comes to rest that way.
+    fn absorbs(&self, net: usize, gate: Gate) -> bool {
+        let (fixed, a, b) = match gate {
+            Gate::And(a, b) | Gate::Or(a, b) => (Net::ZERO, a, b),
+            Gate::Mux { select, low, high } => (select, low, high),
+            _ => return false,
+        };
+        let is_same = |input: Net| self.at(input).id == self.before[input.index()].id;
+        let is_result = |input: Net| self.at(input).id == self.before[net].id;
+        self.before[net].is_symbolic
+            && is_same(fixed)
+            && [a, b].into_iter().all(|arm| is_same(arm) || is_result(arm))
+    }
+
+    /// Begins the next cycle. Every input must then be set again.
+    pub fn tick(&mut self, graph: Graph) {
+        std::mem::swap(&mut self.now, &mut self.before);
+        for Register { output, next, .. } in graph.registers {
+            let mut shade = self.before[next.index()];
+            if shade.is_fresh && shade.id != self.before[output.index()].id {
+                shade.id = mix(shade.id, output.0.into());
+            }
+            self.now[output.index()] = shade;
+        }
+    }
+
+    pub fn hash(&self, nets: &[Net], of: impl Fn(&Shade) -> u64) -> u64 {
+        nets.iter().fold(0, |hash, net| noise(hash ^ of(&self.now[net.index()])))
+    }
+}
+
+/// The inputs of a gate whose values can reach its output.
+pub(super) fn open_inputs(shades: &[Shade], gate: Gate) -> impl Iterator<Item = Net> {
+    let constant = |net: Net| shades[net.index()].constant();
+    match gate {
+        Gate::And(a, b) if constant(a) == Some(false) || constant(b) == Some(false) => Gate::Literal,
+        Gate::Or(a, b) if constant(a) == Some(true) || constant(b) == Some(true) => Gate::Literal,
+        Gate::Mux { select, low, high } => {
+            constant(select).map_or(gate, |one| Gate::Not(if one { high } else { low }))
+        }
+        _ => gate,
+    }
+    .inputs()
+}
+
+/// Notices when a hash of the state comes again.
+#[derive(Default)]
+pub(super) struct Repeats(HashSet<u64>);
+
+impl Repeats {
+    pub fn is_repeat(&mut self, hash: u64) -> bool {
+        const MOST_KEPT: usize = 1 << 20;
+        if self.0.len() == MOST_KEPT {
+            self.0.clear();
+        }
+        !self.0.insert(hash)
+    }
+}
+
+impl Graph<'_> {
+    /// The nets that `roots` can reach in any number of cycles.
+    pub fn downstream(self, roots: impl IntoIterator<Item = Net>) -> Vec<bool> {
+        let gates =
+            (0..).zip(self.gates).flat_map(|(net, gate)| gate.inputs().map(move |input| (input, Net(net))));
+        let mut edges: Vec<(Net, Net)> =
+            gates.chain(self.registers.iter().map(|register| (register.next, register.output))).collect();
+        edges.sort_unstable();
+        self.closure(roots, |net, pending| {
+            let from = &edges[edges.partition_point(|edge| edge.0 < net)..];
+            pending.extend(from.iter().take_while(|edge| edge.0 == net).map(|edge| edge.1));
+        })
+    }
+
+    /// The nets that can reach `roots` in any number of cycles.
+    pub fn upstream(self, roots: impl IntoIterator<Item = Net>) -> Vec<bool> {
+        self.closure(roots, |net, pending| {
+            pending.extend(
+                self.gates[net.index()]
+                    .inputs()
+                    .chain(self.register(net).map(|index| self.registers[index].next)),
+            )
+        })
+    }
+
+    /// The position of the flip-flop that drives `net`.
+    pub fn register(self, net: Net) -> Option<usize> {
+        let find = || self.registers.binary_search_by_key(&net, |register| register.output).ok();
+        (self.gates[net.index()] == Gate::Register).then(find).flatten()
+    }
+
+    fn closure(self, roots: impl IntoIterator<Item = Net>, follow: impl Fn(Net, &mut Vec<Net>)) -> Vec<bool> {
+        let (mut reached, mut pending) = (vec![false; self.gates.len()], Vec::from_iter(roots));
+        while let Some(net) = pending.pop() {
+            if !std::mem::replace(&mut reached[net.index()], true) {
+                follow(net, &mut pending);
+            }
+        }
+        reached
+    }
+}

@@ -1,0 +1,158 @@
+//! A netlist with its policy's inputs, as a [`Shadow`] sees them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::shadow::{Graph, Shade, Shadow, mix};
+use super::wiring::Input;
+use crate::error::Result;
+use crate::netlist::{Net, Netlist};
+use crate::policy::Role;
+
+/// At effort 1, a shadow looks ahead for this many gates times cycles, and at least for [`LEAST_LOOK_AHEAD`] cycles.
+const LOOK_AHEAD_WORK: u64 = 1 << 27;
+const LEAST_LOOK_AHEAD: u64 = 1 << 10;
+const MOST_LOOK_AHEAD: u64 = 100_000;
+
+pub(super) struct Stimulus {
+    pub netlist: Arc<Netlist>,
+    pub inputs: Vec<Input>,
+    /// For each register; `None` where nobody gave one.
+    pub starts: Vec<Option<bool>>,
+    /// From this cycle on, each cycle has the inputs of the one before, but for fresh ones.
+    pub steady: u64,
+    /// The nets that a mask or a share can reach.
+    pub data: Vec<bool>,
+    /// The registers that bear on those nets, or on `until`. No others need to come to rest.
+    pub state: Vec<Net>,
+    /// How many cycles a shadow may follow beyond those of the proof.
+    pub look_ahead: u64,
+    /// For each input: the bits of a fixed value, and the position of its first share in [`Shade::shares`].
+    values: Vec<(Vec<bool>, usize)>,
+}
+
+/// One share in one cycle.
+#[derive(Clone, Copy)]
+pub(super) struct Driven {
+    pub input: usize,
+    pub share: usize,
+    /// The cycles since the share began: the instance of a fresh label, or the slice of a serial one.
+    pub elapsed: u64,
+}
+
+impl Stimulus {
+    pub fn new(
+        netlist: Arc<Netlist>,
+        inputs: Vec<Input>,
+        starts: Vec<Option<bool>>,
+        until: Option<Net>,
+        effort: u64,
+    ) -> Result<Self> {
+        let graph = Graph { gates: &netlist.gates, registers: &netlist.registers };
+        let labelled = inputs.iter().filter(|input| input.is_labelled()).flat_map(|input| &input.shares);
+        let data = graph.downstream(labelled.flat_map(|share| share.nets.iter().copied()));
+        let bears = graph.upstream(
+            (0..).zip(&data).filter(|(_, is_data)| **is_data).map(|(net, _)| Net(net)).chain(until),
+        );
+        let state = netlist
+            .registers
+            .iter()
+            .map(|register| register.output)
+            .filter(|net| bears[net.index()])
+            .collect();
+        let last_change =
+            |cycles: &Range<u64>| if cycles.end == u64::MAX { cycles.start } else { cycles.end };
+        let steady =
+            inputs.iter().flat_map(|input| &input.shares).map(|share| last_change(&share.cycles)).max();
+        let (mut values, mut first_share) = (Vec::new(), 0);
+        for Input { label, width, shares } in &inputs {
+            let value =
+                label.value.as_ref().filter(|_| label.role == Role::Fixed).map(|value| value.bits(*width));
+            values.push((value.transpose()?.unwrap_or_default(), first_share));
+            first_share += if label.role == Role::Secret { shares.len() } else { 0 };
+        }
+        let look_ahead =
+            (LOOK_AHEAD_WORK / netlist.gates.len() as u64).clamp(LEAST_LOOK_AHEAD, MOST_LOOK_AHEAD) * effort;
+        Ok(Self { netlist, inputs, starts, steady: steady.unwrap_or(0), data, state, look_ahead, values })
+    }
+
+    pub fn graph(&self) -> Graph<'_> {
+        Graph { gates: &self.netlist.gates, registers: &self.netlist.registers }
+    }
+
+    /// The registers without a start value, each with its bit in [`Shade::undefined`].
+    pub fn undefined(&self) -> impl Iterator<Item = (usize, u64)> {
+        let registers = || (0..self.starts.len()).filter(|&register| self.starts[register].is_none());
+        let count = registers().count();
+        registers().enumerate().map(move |(rank, register)| (register, 1 << (rank * 64 / count)))
+    }
+
+    pub fn start_shades(&self) -> Vec<Shade> {
+        let mut shades: Vec<Shade> =
+            self.starts.iter().map(|start| Shade::literal(*start == Some(true))).collect();
+        for (register, undefined) in self.undefined() {
+            shades[register] = Shade { undefined, ..Shade::symbol(mix(!0, register as u64)) };
+        }
+        shades
+    }
+
+    /// A shadow before cycle 0, when only the fixed inputs have their values.
+    pub fn start(&self) -> Shadow {
+        let mut shadow = Shadow::new(self.graph(), self.start_shades());
+        self.each_bit(0, |_, net, shade| {
+            if !shade.is_symbolic {
+                shadow.now[net.index()] = shade;
+            }
+        });
+        shadow.settle(self.graph());
+        shadow.before.clone_from(&shadow.now);
+        shadow
+    }
+
+    /// The bit of a secret's share in [`Shade::shares`].
+    pub fn share_bit(&self, input: usize, share: usize) -> u64 {
+        1 << ((self.values[input].1 + share) % 64)
+    }
+
+    /// Visits the input bits that a label drives in this cycle. The others are 0.
+    pub fn each_bit(&self, cycle: u64, mut visit: impl FnMut(Driven, Net, Shade)) {
+        for (input, entry @ Input { label, shares, .. }) in self.inputs.iter().enumerate() {
+            for (share, wired) in shares.iter().enumerate().filter(|(_, share)| share.cycles.contains(&cycle))
+            {
+                let elapsed = cycle - wired.cycles.start;
+                let first = if label.serial { elapsed as usize * wired.nets.len() } else { 0 };
+                let kind = Shade {
+                    shares: if label.role == Role::Secret { self.share_bit(input, share) } else { 0 },
+                    is_labelled: entry.is_labelled(),
+                    is_fresh: label.fresh,
+                    ..Shade::symbol(mix(input as u64, share as u64))
+                };
+                for (bit, &net) in (first..).zip(&wired.nets) {
+                    let fixed = self.values[input].0.get(bit).map(|&value| Shade::literal(value));
+                    let symbol = || Shade { id: mix(kind.id, bit as u64), ..kind };
+                    visit(Driven { input, share, elapsed }, net, fixed.unwrap_or_else(symbol));
+                }
+            }
+        }
+    }
+
+    /// Begins a cycle and sets its inputs. Nothing has settled yet.
+    pub fn begin(&self, shadow: &mut Shadow, cycle: u64) {
+        if cycle > 0 {
+            shadow.tick(self.graph());
+        }
+        let nets = self.netlist.inputs.iter().flat_map(|port| &port.nets).filter(|net| !net.is_literal());
+        nets.for_each(|net| shadow.now[net.index()] = Shade::literal(false));
+        self.each_bit(cycle, |_, net, shade| shadow.now[net.index()] = shade);
+    }
+
+    pub fn step(&self, shadow: &mut Shadow, cycle: u64) {
+        self.begin(shadow, cycle);
+        shadow.settle(self.graph());
+    }
+
+    /// From [`Self::steady`] on, once this repeats, so do all later cycles in outline.
+    pub fn outline(&self, shadow: &Shadow) -> u64 {
+        shadow.hash(&self.state, Shade::outline)
+    }
+}

@@ -1,0 +1,162 @@
+//! Covers every value of the bits that nobody gave: registers without an initial value, `x`, and undriven nets.
+//!
+//! Such a bit is a public variable. Most are reset or overwritten before they meet a mask or a share, and as variables
+//! they would only slow the proof. So a shadow first finds those that meet one, in a value or in a glitch. The others
+//! may stay 0: whatever they are, each labelled wire has the same expression and glitch set, and all else is constant.
+
+use super::shadow::{Repeats, Shade, Shadow};
+use super::stimulus::Stimulus;
+use super::wiring::bit_ranges;
+use crate::netlist::{Gate, Net};
+use crate::policy::Until;
+
+/// A shadow can take a signal for undefined that a reset does define. So `until` waits this long even then.
+const PATIENCE: u64 = 64;
+
+#[derive(Default)]
+pub(super) struct Undefined {
+    /// The registers that need a variable, by the name of each run of bits.
+    pub variables: Vec<(String, Vec<usize>)>,
+    /// Before this cycle, the signal of `until` is undefined.
+    pub until_from: u64,
+    /// Before this one it may be, and its expression tells.
+    pub until_doubtful: u64,
+}
+
+/// What is known of a net's stability, for all values of the undefined bits.
+#[derive(Clone, Copy, Default)]
+struct Motion {
+    is_held: bool,
+    is_unstable: bool,
+    /// Its glitch set may hold a mask or a share.
+    carries: bool,
+    /// The undefined bits that may decide whether it is stable or held.
+    doubt: u64,
+}
+
+impl Motion {
+    fn join(self, other: Self) -> Self {
+        Self {
+            is_held: self.is_held && other.is_held,
+            is_unstable: self.is_unstable || other.is_unstable,
+            carries: self.carries || other.carries,
+            doubt: self.doubt | other.doubt,
+        }
+    }
+}
+
+fn surely_differ(before: Shade, now: Shade) -> bool {
+    before.is_labelled != now.is_labelled || !before.is_symbolic && !now.is_symbolic && before != now
+}
+
+/// The undefined bits that meet a mask or a share in this cycle.
+fn meetings(gates: &[Gate], shadow: &Shadow, motions: &mut [Motion]) -> u64 {
+    let mut met = 0;
+    for (net, &gate) in gates.iter().enumerate() {
+        let (before, now) = (shadow.before[net], shadow.now[net]);
+        let of = |net: Net| motions[net.index()];
+        let mut motion = match gate {
+            Gate::Literal | Gate::Input | Gate::Register => Motion {
+                is_held: !now.is_symbolic && before == now,
+                is_unstable: false,
+                carries: before.is_labelled || now.is_labelled,
+                doubt: before.undefined | now.undefined,
+            },
+            Gate::Not(a) => of(a),
+            Gate::Xor(a, b) => of(a).join(of(b)),
+            Gate::And(a, b) | Gate::Or(a, b) => {
+                let decisive = matches!(gate, Gate::Or(..));
+                let may_block = |net: Net| {
+                    let shade = shadow.at(net);
+                    !of(net).is_unstable
+                        && shade.constant().map_or(shade.undefined != 0, |value| value == decisive)
+                };
+                let both = of(a).join(of(b));
+                match [a, b].into_iter().find(|&net| may_block(net) && of(net).is_held) {
+                    Some(blocker) => of(blocker),
+                    None => {
+                        Motion { is_unstable: both.is_unstable && !may_block(a) && !may_block(b), ..both }
+                    }
+                }
+            }
+            Gate::Mux { select, low, high } if of(select).is_held => {
+                of(if shadow.at(select).id == 0 { low } else { high })
+            }
+            Gate::Mux { select, low, high } => {
+                let all = of(select).join(of(low)).join(of(high));
+                met |= if all.carries { of(select).doubt } else { 0 };
+                Motion { is_unstable: of(select).is_unstable, ..all }
+            }
+        };
+        motion.is_unstable |= surely_differ(before, now);
+        motion.doubt = if motion.is_unstable { 0 } else { motion.doubt };
+        met |=
+            if motion.carries { motion.doubt } else { 0 } | if now.is_labelled { now.undefined } else { 0 };
+        motions[net] = motion;
+    }
+    met
+}
+
+impl Undefined {
+    /// For a run of at most `limit` cycles.
+    pub fn find(stimulus: &Stimulus, mut limit: u64, until: Option<&(Until, Net)>) -> Self {
+        let all = stimulus.undefined().fold(0, |all, (_, bit)| all | bit);
+        if all == 0 {
+            return Self::default();
+        }
+        let (gates, mut shadow) = (stimulus.graph().gates, stimulus.start());
+        let (mut motions, mut repeats) = (vec![Motion::default(); gates.len()], Repeats::default());
+        let (mut met, mut before_until, mut until_from, mut cycle) = (0, 0, None, 0);
+        while cycle < limit && (met != all || until.is_some() && until_from.is_none()) {
+            if cycle == stimulus.look_ahead {
+                met |= stimulus.state.iter().fold(0, |left, net| {
+                    left | shadow.now[net.index()].undefined | shadow.before[net.index()].undefined
+                });
+                break;
+            }
+            stimulus.step(&mut shadow, cycle);
+            met |= meetings(gates, &shadow, &mut motions);
+            if let Some((until, net)) = until.filter(|(until, _)| cycle >= until.from) {
+                let signal = shadow.at(*net);
+                *if until_from.is_some() { &mut met } else { &mut before_until } |= signal.undefined;
+                until_from = until_from.or((signal.undefined == 0).then_some(cycle));
+                if signal.constant() == Some(true) {
+                    limit = limit.min(cycle.saturating_add(until.extra).saturating_add(1));
+                }
+            }
+            let is_defined =
+                |net: &Net| shadow.now[net.index()].undefined | shadow.before[net.index()].undefined == 0;
+            let is_steady = cycle >= stimulus.steady.max(until.map_or(0, |(until, _)| until.from));
+            if stimulus.state.iter().all(is_defined)
+                || is_steady && repeats.is_repeat(stimulus.outline(&shadow))
+            {
+                until_from = until_from.or(stimulus.state.iter().all(is_defined).then_some(cycle));
+                break;
+            }
+            cycle += 1;
+        }
+        met |= if until_from.is_none() { before_until } else { 0 };
+        let needed: Vec<usize> =
+            stimulus.undefined().filter(|(_, bit)| met & bit != 0).map(|(register, _)| register).collect();
+        Self {
+            variables: name(stimulus, &needed),
+            until_from: until_from.unwrap_or(0),
+            until_doubtful: until_from.unwrap_or(cycle + PATIENCE),
+        }
+    }
+}
+
+fn name(stimulus: &Stimulus, registers: &[usize]) -> Vec<(String, Vec<usize>)> {
+    let netlist = &stimulus.netlist;
+    let names = registers.iter().map(|&register| netlist.locate(netlist.registers[register].output).name);
+    let named = |(name, range): (String, std::ops::Range<usize>)| {
+        let is_register = netlist.registers[registers[range.start]].next
+            != netlist.registers[registers[range.start]].output
+            || netlist.place(&name).is_ok();
+        (
+            if is_register { format!("{name}@start") } else { format!("x at {name}") },
+            registers[range].to_vec(),
+        )
+    };
+    bit_ranges(names).into_iter().map(named).collect()
+}
