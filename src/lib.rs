@@ -37,6 +37,7 @@ mod expr;
 mod firmware;
 mod harden;
 mod input;
+mod isa;
 mod netlist;
 mod policy;
 mod progress;

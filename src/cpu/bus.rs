@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Core, Isa};
-use crate::expr::{Constancy, Expr, Store};
+use crate::expr::{Constancy, Expr};
 use crate::netlist::{Net, Netlist};
 use crate::sim::{Address, Fault, Memory, Simulator, Word};
 
@@ -74,6 +74,7 @@ pub(crate) struct Bus {
     pub memory: Memory,
     pub masters: Vec<Master>,
     reset: Vec<Net>,
+    reset_cycles: u32,
     /// Until the stub is fetched, this code hides whatever lies at the reset address.
     boot: Option<(Range<u32>, Vec<u8>, u32)>,
     /// The last data address and the last written word: one cycle ago, now, and in the next cycle.
@@ -113,6 +114,7 @@ impl Bus {
             memory: Memory::default(),
             masters: core.profile.masters.iter().map(master).collect(),
             reset: port(&core.netlist, "reset"),
+            reset_cycles: core.profile.reset_cycles,
             boot: Some((start..start.saturating_add(code.len() as u32), code, stub)),
             registers: [[NOTHING; 3]; 2],
             written: Vec::new(),
@@ -121,8 +123,9 @@ impl Bus {
         }
     }
 
-    /// Holds the core in reset for `cycles`, then settles the first cycle after it.
-    pub fn reset(&mut self, sim: &mut Simulator, cycles: u32) {
+    /// Holds the core in reset, then settles the first cycle after it.
+    pub fn reset(&mut self, sim: &mut Simulator) {
+        let cycles = self.reset_cycles;
         for cycle in 0..=cycles {
             self.reset.iter().for_each(|&net| sim.drive(net, Expr::literal(cycle < cycles)));
             sim.settle();
@@ -171,31 +174,37 @@ impl Bus {
         self.masters.iter().map(request).collect()
     }
 
-    /// Serves them in order. `before_load` may renew what a load is about to read.
-    pub fn serve(
-        &mut self,
-        sim: &mut Simulator,
-        requests: &[Request],
-        mut before_load: impl FnMut(&mut Store, &mut Memory, &Address) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+    /// Serves them in order, for code that has no labels to mind.
+    pub fn serve(&mut self, sim: &mut Simulator, requests: &[Request]) -> Result<(), Fault> {
         for (master, &request) in requests.iter().enumerate() {
-            let address = match request {
-                Request::Idle => continue,
-                Request::Fetch(address) => Address::literal(address & !3),
-                Request::Load | Request::Store => self.data_address(sim, master)?,
-            };
-            if request == Request::Store {
-                self.store(sim, master, &address)?;
-                continue;
+            match request {
+                Request::Idle => {}
+                Request::Fetch(address) => self.fetch(sim, master, address)?,
+                Request::Load => self.data_address(sim, master).and_then(|it| self.load(sim, master, &it))?,
+                Request::Store => {
+                    _ = self.data_address(sim, master).and_then(|it| self.store(sim, master, &it))?
+                }
             }
-            let booted = self.boot_word(address.concrete & !3);
-            if request == Request::Load && !self.is_booting() {
-                before_load(&mut sim.store, &mut self.memory, &address)?;
-                self.memory.require_mapped(&mut sim.store, &address, self.effort)?;
-            }
-            self.masters[master].answer =
-                Some(booted.map_or_else(|| self.memory.read(&mut sim.store, &address), Ok)?);
         }
+        Ok(())
+    }
+
+    /// A core fetches ahead, so this may read where there is nothing.
+    pub fn fetch(&mut self, sim: &mut Simulator, master: usize, address: u32) -> Result<(), Fault> {
+        self.answer(sim, master, &Address::literal(address & !3))
+    }
+
+    pub fn load(&mut self, sim: &mut Simulator, master: usize, address: &Address) -> Result<(), Fault> {
+        if !self.is_booting() {
+            self.memory.require_mapped(&mut sim.store, address, self.effort)?;
+        }
+        self.answer(sim, master, address)
+    }
+
+    fn answer(&mut self, sim: &mut Simulator, master: usize, address: &Address) -> Result<(), Fault> {
+        let booted = self.boot_word(address.concrete & !3);
+        self.masters[master].answer =
+            Some(booted.map_or_else(|| self.memory.read(&mut sim.store, address), Ok)?);
         Ok(())
     }
 
@@ -208,7 +217,7 @@ impl Bus {
         }))
     }
 
-    fn data_address(&mut self, sim: &mut Simulator, master: usize) -> Result<Address, Fault> {
+    pub fn data_address(&mut self, sim: &mut Simulator, master: usize) -> Result<Address, Fault> {
         let nets = &self.masters[master].address;
         let address = match sim.literal(nets) {
             Some(address) => Address::literal(address),
@@ -221,7 +230,8 @@ impl Bus {
         Ok(address)
     }
 
-    fn store(&mut self, sim: &mut Simulator, master: usize, address: &Address) -> Result<(), Fault> {
+    /// Returns a bit for each byte lane that the concrete run writes.
+    pub fn store(&mut self, sim: &mut Simulator, master: usize, address: &Address) -> Result<u32, Fault> {
         let master = &self.masters[master];
         let enables = std::array::from_fn(|lane| sim.stored(master.enables[lane]));
         let data = stored_word(sim, &master.write_data);
@@ -234,7 +244,7 @@ impl Bus {
         let address = address.bits.into_iter().filter(|bit| !bit.is_literal()).collect();
         self.written.push(RamProbe { name: RAM_PROBES[2], old, new, address, target });
         self.registers[1][2] = data;
-        Ok(())
+        Ok(enables.iter().rev().fold(0, |lanes, &enable| lanes << 1 | u32::from(store.concrete(enable))))
     }
 
     /// Those of this cycle that see anything symbolic.

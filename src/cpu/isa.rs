@@ -2,6 +2,9 @@
 
 use crate::firmware::{Architecture, Firmware};
 
+/// The register that [`Isa::pipeline_test`] writes.
+pub(super) const PIPELINE_TEST: usize = 6;
+
 /// One argument, with its pointer resolved.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Argument {
@@ -41,6 +44,7 @@ pub(crate) struct Call<'a> {
     pub firmware: &'a Firmware,
     pub target: u32,
     pub stack_pointer: u32,
+    pub thread_pointer: Option<u32>,
     pub registers: &'a [u32],
 }
 
@@ -52,6 +56,38 @@ pub(crate) struct Stub {
     /// What goes there to call again, and what goes there to stay.
     pub again: Vec<u8>,
     pub stay: Vec<u8>,
+}
+
+/// An instruction that a core does not get past by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Park {
+    Loop,
+    Wait,
+    Breakpoint,
+    /// A breakpoint that asks a debugger for a service.
+    Semihosting,
+}
+
+impl std::fmt::Display for Park {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.pad(match self {
+            Self::Loop => "a jump to itself",
+            Self::Wait => "a wait for an interrupt",
+            Self::Breakpoint => "a breakpoint",
+            Self::Semihosting => "a semihosting call",
+        })
+    }
+}
+
+/// An instruction that may change which call is under way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Transfer {
+    Call {
+        length: u32,
+    },
+    Return,
+    /// A jump through another register than that of the return address.
+    Computed,
 }
 
 pub(crate) trait Isa: Sync {
@@ -71,11 +107,15 @@ pub(crate) trait Isa: Sync {
     /// Lower-case names, each with its register's number.
     fn register_names(&self) -> Vec<(String, usize)>;
 
-    /// Whether the instruction in the low end of `bits` is a breakpoint, a wait or a jump to itself.
-    fn ends_run(&self, bits: u32) -> bool;
+    /// Code in which the register [`PIPELINE_TEST`] gets the word at `from` and loses it again, by each kind of write.
+    /// Each instruction has four bytes, and comes with whether the register holds the word after it.
+    fn pipeline_test(&self, from: u32) -> Vec<([u8; 4], bool)>;
 
-    /// The length of that instruction, if it is a call.
-    fn call_length(&self, bits: u32) -> Option<u32>;
+    /// `code_at` gives four bytes from any address.
+    fn park(&self, address: u32, code_at: &dyn Fn(u32) -> u32) -> Option<Park>;
+
+    /// Of the instruction in the low end of `bits`.
+    fn transfer(&self, bits: u32) -> Option<Transfer>;
 
     /// Why a core is likely to trap at that instruction.
     fn trap_cause(&self, _bits: u32) -> Option<&'static str> {

@@ -9,7 +9,7 @@ use super::folder::write_file;
 use super::profile::Profile;
 use crate::error::{Error, Result, bail};
 use crate::input::Content;
-use crate::netlist::{self, Link, LoadOptions, Netlist, Signal};
+use crate::netlist::{self, Gate, Link, LoadOptions, Net, Netlist, Signal};
 use crate::yosys::{self, Cache, sha256};
 
 const LINKED_FILE: &str = "netlist.bin";
@@ -26,7 +26,19 @@ pub(crate) struct Core {
     pub netlist: Netlist,
     /// Without it, the trace ports are missing or mean nothing.
     pub has_trace: bool,
+    /// The nets of the profile's `read_ports`; none unless the netlist has them all.
+    pub read_ports: Vec<Net>,
     pub provenance: Provenance,
+}
+
+impl Core {
+    /// Whether the glue gives the lowest two bits of a data address.
+    pub fn has_byte_addresses(&self) -> bool {
+        let loading = self.profile.masters.iter().filter(|master| master.reads && !master.fetches);
+        let lowest =
+            loading.map(|master| super::bus::port(&self.netlist, &format!("{}_addr", master.name))[0]);
+        lowest.into_iter().all(|net| self.netlist.gates[net.index()] != Gate::Literal)
+    }
 }
 
 /// What a netlist was made from. It displays as one phrase for a report.
@@ -55,7 +67,10 @@ pub(crate) fn load(name_or_path: &str, user_netlist: Option<&Path>, options: &Lo
     let cache = Cache::open()?;
     let mut versions = Vec::new();
     let (netlist, netlist_sha256) = match user_netlist {
-        Some(path) => link_user_netlist(&profile, path, options, &cache)?,
+        Some(path) => {
+            profile.guessed_timing.clear();
+            link_user_netlist(&profile, path, options, &cache)?
+        }
         None => {
             profile.assumptions.splice(..0, profile.rtl_assumptions.clone());
             versions.extend(
@@ -68,7 +83,20 @@ pub(crate) fn load(name_or_path: &str, user_netlist: Option<&Path>, options: &Lo
     check_ports(&profile, &netlist).map_err(|cause| Error::in_file(&profile.path, cause))?;
     let has_trace = has_trace_ports(&netlist) && netlist.absent_ports.is_empty();
     let provenance = Provenance { versions, user_netlist: user_netlist.map(Path::to_owned), netlist_sha256 };
-    Ok(Core { profile, netlist, has_trace, provenance })
+    let read_ports = profile.read_ports.iter().map(|name| Ok(netlist.place(name)?.nets));
+    let read_ports = match read_ports.collect::<Result<Vec<_>>>() {
+        Err(cause) if user_netlist.is_none() => return Err(Error::in_file(&profile.path, cause)),
+        nets => nets.unwrap_or_default().concat(),
+    };
+    let mut core = Core { profile, netlist, has_trace, read_ports, provenance };
+    let is_built_in = user_netlist.is_none() && core.profile.name == name_or_path;
+    if core.has_trace && !is_built_in && !super::pipeline::agrees_with_trace(&core) {
+        core.has_trace = false;
+        let sentence =
+            "The core's pipeline differs from what the profile's trace ports say, so they are not used.";
+        core.profile.assumptions.push(sentence.into());
+    }
+    Ok(core)
 }
 
 /// Whether the core loads without Python or a network.

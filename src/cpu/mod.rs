@@ -5,6 +5,7 @@ mod bus;
 mod folder;
 mod isa;
 mod load;
+mod pipeline;
 mod profile;
 mod registers;
 mod riscv;
@@ -16,7 +17,7 @@ mod trace_tests;
 
 pub(crate) use build::{core_json, core_sources};
 pub(crate) use bus::{Bus, Master as Wires, RAM_PROBES, RamProbe, Request, Steering, control};
-pub(crate) use isa::{Argument, Call, Isa, Stub, isa};
+pub(crate) use isa::{Argument, Call, Isa, Park, Stub, Transfer, isa};
 pub(crate) use load::{Core, is_built, load};
 pub(crate) use profile::{Master, Profile};
 pub(crate) use registers::{RegisterBit, find_register, find_registers};

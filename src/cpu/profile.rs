@@ -34,6 +34,12 @@ pub(crate) struct Profile {
     /// More of them, which do not hold for a user's netlist.
     #[serde(default)]
     pub(super) rtl_assumptions: Vec<String>,
+    /// The nets on which an instruction reads its operands, where the one before is still executing then.
+    #[serde(default)]
+    pub(super) read_ports: Vec<String>,
+    /// The mnemonics of the multiplications and divisions whose time the RTL only guesses.
+    #[serde(default)]
+    pub guessed_timing: Vec<String>,
     /// In the order in which RAM serves them.
     #[serde(rename = "master")]
     pub masters: Vec<Master>,

@@ -7,7 +7,7 @@ use crate::expr::{Expr, Role, Variable};
 use crate::sim::{Program, Simulator, Stability};
 
 /// Ample for a dozen instructions on a multi-cycle core.
-const CYCLES: usize = 150;
+pub(super) const CYCLES: usize = 150;
 
 /// The flip-flop of one bit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,10 +30,15 @@ pub(crate) fn find_registers(
     registers.iter().map(|&register| load_marks(core, isa, &mut sim, register)).collect()
 }
 
-fn load_marks(core: &Core, isa: &dyn Isa, sim: &mut Simulator, register: usize) -> Result<Vec<RegisterBit>> {
-    let lost = || Error::new("a word that was loaded into it is not in exactly 32 flip-flops of the core");
+/// A bus with the `code` that is made for the address of a marked word, and the bits of that word.
+pub(super) fn marked_bus(
+    core: &Core,
+    isa: &dyn Isa,
+    sim: &mut Simulator,
+    label: u32,
+    code: impl FnOnce(u32) -> Vec<u8>,
+) -> (Bus, Vec<Expr>) {
     let (stub, marked) = (isa.scratch_top(), isa.scratch_top() + 0x100);
-    let label = register as u32;
     let mut bus = Bus::new(core, isa, stub, false, 1);
     let marks: Vec<Expr> = (0..32)
         .map(|bit| sim.store.variable(Variable { role: Role::Public, label, bit, concrete: false }))
@@ -42,11 +47,18 @@ fn load_marks(core: &Core, isa: &dyn Isa, sim: &mut Simulator, register: usize) 
         bus.memory.set_byte(address, *byte);
     }
     bus.memory.map_zeroes(0, marked);
-    bus.memory.load(stub, &isa.load_register(register, marked));
-    bus.reset(sim, core.profile.reset_cycles);
+    bus.memory.load(stub, &code(marked));
+    (bus, marks)
+}
+
+fn load_marks(core: &Core, isa: &dyn Isa, sim: &mut Simulator, register: usize) -> Result<Vec<RegisterBit>> {
+    let lost = || Error::new("a word that was loaded into it is not in exactly 32 flip-flops of the core");
+    let (mut bus, marks) =
+        marked_bus(core, isa, sim, register as u32, |marked| isa.load_register(register, marked));
+    bus.reset(sim);
     for _ in 0..CYCLES {
         let requests = bus.requests(sim).map_err(|_| lost())?;
-        bus.serve(sim, &requests, |_, _, _| Ok(())).map_err(|_| lost())?;
+        bus.serve(sim, &requests).map_err(|_| lost())?;
         bus.tick(sim);
     }
     let contents: Vec<Expr> =

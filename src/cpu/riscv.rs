@@ -1,6 +1,6 @@
 //! Boot and call code for RV32, by the ilp32 convention.
 
-use super::isa::{Argument, Arguments, Call, Isa, Stub};
+use super::isa::{Argument, Arguments, Call, Isa, PIPELINE_TEST, Park, Stub, Transfer};
 
 pub(crate) const NAMES: [&str; 32] = [
     "zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1", "a2", "a3", "a4", "a5", "a6",
@@ -10,6 +10,9 @@ const ZERO: u32 = 0;
 const RA: u32 = 1;
 const SP: u32 = 2;
 const GP: u32 = 3;
+const TP: u32 = 4;
+/// The second register for return addresses.
+const T0: u32 = 5;
 const FP: usize = 8;
 const A0: u32 = 10;
 const ARGUMENT_REGISTERS: usize = 8;
@@ -20,6 +23,8 @@ const LUI: u32 = 0x37;
 const JALR: u32 = 0x67;
 const JAL: u32 = 0x6f;
 const EBREAK: u32 = 0x0010_0073;
+/// `slli zero, zero, 31` and `srai zero, zero, 7`, around an `ebreak`.
+const SEMIHOSTING: [u32; 2] = [0x01f0_1013, 0x4070_5013];
 const WFI: u32 = 0x1050_0073;
 const COMPRESSED_EBREAK: u32 = 0x9002;
 const COMPRESSED_JUMP_TO_ITSELF: u32 = 0xa001;
@@ -62,7 +67,10 @@ impl Isa for Rv32 {
     fn stub(&self, call: &Call) -> Stub {
         let global_pointer =
             call.firmware.symbol("__global_pointer$").ok().map(|symbol| (GP, symbol.address));
-        let settings = [(SP, call.stack_pointer)].into_iter().chain(global_pointer);
+        let settings = [(SP, call.stack_pointer)]
+            .into_iter()
+            .chain(global_pointer)
+            .chain(call.thread_pointer.map(|address| (TP, address)));
         let settings = settings.chain((A0..).zip(call.registers.iter().copied()));
         let mut code: Vec<u32> =
             settings.flat_map(|(register, value)| with_constant(ADDI, register, value)).collect();
@@ -81,17 +89,51 @@ impl Isa for Rv32 {
         names.chain([("fp".to_owned(), FP)]).collect()
     }
 
-    fn ends_run(&self, bits: u32) -> bool {
-        [EBREAK, WFI, jump(0)].contains(&bits)
-            || [COMPRESSED_EBREAK, COMPRESSED_JUMP_TO_ITSELF].contains(&(bits & 0xffff))
+    fn pipeline_test(&self, from: u32) -> Vec<([u8; 4], bool)> {
+        let tested = PIPELINE_TEST as u32;
+        let (load, copy, clear) =
+            (A0 << 15 | tested << 7 | LOAD_WORD, RA << 15 | tested << 7 | ADDI, tested << 7 | ADDI);
+        let set_up = [with_constant(ADDI, A0, from), with_constant(LOAD_WORD, RA, from)].concat();
+        let writes = [
+            (load, true),
+            (clear, false),
+            (copy, true),
+            (clear, false),
+            (load, true),
+            (ADDI, true),
+            (jump(0), true),
+        ];
+        set_up
+            .into_iter()
+            .map(|word| (word, false))
+            .chain(writes)
+            .map(|(word, holds)| (word.to_le_bytes(), holds))
+            .collect()
     }
 
-    fn call_length(&self, bits: u32) -> Option<u32> {
-        let names_register = bits >> 7 & 31 != 0;
-        if [JAL, JALR].contains(&(bits & 0x7f)) {
-            return names_register.then_some(4);
+    fn park(&self, address: u32, code_at: &dyn Fn(u32) -> u32) -> Option<Park> {
+        let bits = code_at(address);
+        match if bits & 3 == 3 { bits } else { bits & 0xffff } {
+            EBREAK if [-4, 4].map(|step| code_at(address.wrapping_add_signed(step))) == SEMIHOSTING => {
+                Some(Park::Semihosting)
+            }
+            EBREAK | COMPRESSED_EBREAK => Some(Park::Breakpoint),
+            WFI => Some(Park::Wait),
+            JAL | COMPRESSED_JUMP_TO_ITSELF => Some(Park::Loop),
+            _ => None,
         }
-        let (compressed_jal, compressed_jalr) = (bits & 0xe003 == 0x2001, bits & 0xf07f == 0x9002);
-        (compressed_jal || compressed_jalr && names_register).then_some(2)
+    }
+
+    fn transfer(&self, bits: u32) -> Option<Transfer> {
+        let through =
+            |register| if [RA, T0].contains(&register) { Transfer::Return } else { Transfer::Computed };
+        let named = bits >> 7 & 31;
+        match (bits & 0x7f, bits & 0xf07f) {
+            (JAL | JALR, _) if named != 0 => Some(Transfer::Call { length: 4 }),
+            (JALR, _) => Some(through(bits >> 15 & 31)),
+            (_, 0x9002) if named != 0 => Some(Transfer::Call { length: 2 }),
+            (_, 0x8002) if named != 0 => Some(through(named)),
+            _ => (bits & 0xe003 == 0x2001).then_some(Transfer::Call { length: 2 }),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Boot and call code for ARMv7-M, by the AAPCS.
 
-use super::isa::{Argument, Arguments, Call, Isa, Stub};
+use super::isa::{Argument, Arguments, Call, Isa, PIPELINE_TEST, Park, Stub, Transfer};
 
 const IP: u16 = 12;
 const LR: u16 = 14;
@@ -19,6 +19,7 @@ const BLX_IP: u16 = 0x47e0;
 const STR_LR_AT_IP: [u16; 2] = [0xf8cc, 0xe000];
 const DSB: [u16; 2] = [0xf3bf, 0x8f4f];
 const ISB: [u16; 2] = [0xf3bf, 0x8f6f];
+const SEMIHOSTING: u16 = 0xbeab;
 const WFI: u16 = 0xbf30;
 const WIDE_WFI: [u16; 2] = [0xf3af, 0x8003];
 const WIDE_JUMP_TO_ITSELF: [u16; 2] = [0xf7ff, 0xbffe];
@@ -97,18 +98,48 @@ impl Isa for Thumb {
         core.chain(ALIASES.map(|(name, number)| (name.to_owned(), number))).chain(singles).collect()
     }
 
-    fn ends_run(&self, bits: u32) -> bool {
-        let code = halfwords(bits);
-        let is_breakpoint = code[0] >> 8 == 0xbe;
-        is_breakpoint
-            || [WFI, jump_back(0)].contains(&code[0])
-            || [WIDE_WFI, WIDE_JUMP_TO_ITSELF].contains(&code)
+    fn pipeline_test(&self, from: u32) -> Vec<([u8; 4], bool)> {
+        let (tested, [a, b, c, d]) = (PIPELINE_TEST as u16, constant(IP, from));
+        let [load, load_other] = [tested, LR].map(|register| [0xf8d0 | IP, register << 12]);
+        let (copy, clear, nop) = ([0xea4f, tested << 8 | LR], [MOVW, tested << 8], [0xf3af, 0x8000]);
+        let set_up = [[a, b], [c, d], load_other].map(|code| (code, false));
+        let writes = [
+            (load, true),
+            (clear, false),
+            (copy, true),
+            (clear, false),
+            (load, true),
+            (nop, true),
+            (WIDE_JUMP_TO_ITSELF, true),
+        ];
+        let word = |[first, second]: [u16; 2]| (u32::from(second) << 16 | u32::from(first)).to_le_bytes();
+        set_up.into_iter().chain(writes).map(|(code, holds)| (word(code), holds)).collect()
     }
 
-    fn call_length(&self, bits: u32) -> Option<u32> {
+    fn park(&self, address: u32, code_at: &dyn Fn(u32) -> u32) -> Option<Park> {
+        match halfwords(code_at(address)) {
+            [SEMIHOSTING, _] => Some(Park::Semihosting),
+            [0xbe00..=0xbeff, _] => Some(Park::Breakpoint),
+            [WFI, _] | WIDE_WFI => Some(Park::Wait),
+            code => (code[0] == jump_back(0) || code == WIDE_JUMP_TO_ITSELF).then_some(Park::Loop),
+        }
+    }
+
+    fn transfer(&self, bits: u32) -> Option<Transfer> {
         let [first, second] = halfwords(bits);
-        let (bl, blx) = (first & 0xf800 == 0xf000 && second & 0xd000 == 0xd000, first & 0xff87 == 0x4780);
-        if bl { Some(4) } else { blx.then_some(2) }
+        let loads_pc = first & 0xff70 == 0xf850 && second >> 12 == 15;
+        Some(match first {
+            0xf000..=0xf7ff if second & 0xd000 == 0xd000 => Transfer::Call { length: 4 },
+            _ if first & 0xff87 == 0x4780 => Transfer::Call { length: 2 },
+            // `bx lr`, `mov pc, lr`, and the three forms of `pop`.
+            0x4770 | 0x46f7 | 0xbd00..=0xbdff => Transfer::Return,
+            0xe8bd if second >> 15 == 1 => Transfer::Return,
+            0xf85d if loads_pc => Transfer::Return,
+            // `bx`, `mov pc`, `ldr pc` and `ldm` with any other register.
+            _ if loads_pc || [0x4700, 0x4687].contains(&(first & 0xff87)) => Transfer::Computed,
+            _ if [0xe890, 0xe910].contains(&(first & 0xffd0)) && second >> 15 == 1 => Transfer::Computed,
+            _ => return None,
+        })
     }
 
     fn trap_cause(&self, bits: u32) -> Option<&'static str> {

@@ -101,11 +101,17 @@ impl Trace {
 
     /// Call it before [`Self::step`]. It works even in a cycle whose control is not constant.
     pub fn find_executing(&mut self, sim: &Simulator) {
+        let [status, pc] = self.nets();
+        let pending = status.get(3..).and_then(|nets| sim.literal(nets));
+        self.note_executing(pending, (pending == Some(0)).then(|| sim.literal(pc)).flatten());
+    }
+
+    /// The same on values that any simulator has read, as far as they are known.
+    pub fn note_executing(&mut self, pending: Option<u32>, pc: Option<u32>) {
         if self.issuing || self.ports.is_none() {
             self.last_issued = self.pc;
         }
-        let alone = self.ports.as_ref().filter(|ports| sim.literal(&ports.status[3..]) == Some(0));
-        self.executing = alone.and_then(|ports| sim.literal(&ports.pc)).unwrap_or(self.last_issued);
+        self.executing = pc.filter(|_| self.is_exact() && pending == Some(0)).unwrap_or(self.last_issued);
     }
 
     /// Call it once a cycle. After an error nothing has changed.

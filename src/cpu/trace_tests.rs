@@ -22,7 +22,7 @@ struct Machine<'a> {
 impl<'a> Machine<'a> {
     fn new(core: &'a Core, firmware: &Firmware) -> Self {
         let mut memory = HashMap::new();
-        for segment in &firmware.segments {
+        for segment in firmware.segments.iter() {
             memory.extend((segment.run_address..).zip(segment.bytes.iter().copied()));
         }
         // `lui t0, ...; jr ...(t0)` to the entry.

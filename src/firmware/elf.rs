@@ -1,9 +1,9 @@
 //! Checks an ELF file and takes its segments, sections and symbols.
 
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::Arc;
 
-use object::read::elf::{ElfFile32, ProgramHeader};
+use object::read::elf::{ElfFile32, ProgramHeader, SectionHeader};
 use object::{
     Architecture as Machine, LittleEndian, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind,
     SymbolKind, elf,
@@ -25,12 +25,19 @@ pub(super) fn parse(path: &Path, file: Vec<u8>) -> Result<Firmware> {
         ObjectKind::Relocatable => bail!("this is an object file; link it first"),
         _ => bail!("this is not an executable with fixed addresses; link it with `-static -no-pie`"),
     }
-    let segments = segments(&elf)?;
-    let sections = sections(&elf)?;
-    let symbols = Symbols::new(symbols(&elf, architecture));
-    let entry = elf.entry() as u32 & !1;
-    let lines = OnceLock::new();
-    Ok(Firmware { path: path.to_owned(), architecture, entry, segments, file, sections, symbols, lines })
+    Ok(Firmware {
+        path: path.to_owned(),
+        architecture,
+        entry: elf.entry() as u32 & !1,
+        segments: loaded_segments(&elf)?.into(),
+        thread_locals: segments(&elf, elf::PT_TLS)?.pop(),
+        sections: sections(&elf)?.into(),
+        symbols: Symbols::new(symbols(&elf, architecture)).into(),
+        mapping: mapping(&elf).into(),
+        lines: Arc::default(),
+        debug: Arc::default(),
+        file: file.into(),
+    })
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {
@@ -53,7 +60,15 @@ fn architecture(file: &[u8]) -> Result<Architecture> {
     }
 }
 
-fn segments(elf: &Elf) -> Result<Vec<Segment>> {
+fn loaded_segments(elf: &Elf) -> Result<Vec<Segment>> {
+    let segments = segments(elf, elf::PT_LOAD)?;
+    if segments.iter().all(|segment| segment.bytes.is_empty()) {
+        bail!("this ELF file holds nothing to load");
+    }
+    Ok(segments)
+}
+
+fn segments(elf: &Elf, wanted: elf::ProgramType) -> Result<Vec<Segment>> {
     let mut segments = Vec::new();
     for (index, header) in elf.elf_program_headers().iter().enumerate() {
         let kind = header.p_type(LittleEndian);
@@ -61,7 +76,7 @@ fn segments(elf: &Elf) -> Result<Vec<Segment>> {
             bail!("this program is linked dynamically; link it with `-static`");
         }
         let size = header.p_memsz(LittleEndian);
-        if kind != elf::PT_LOAD || size == 0 {
+        if kind != wanted || size == 0 {
             continue;
         }
         let broken = |cause| damaged(format!("segment {index} {cause}"));
@@ -74,9 +89,6 @@ fn segments(elf: &Elf) -> Result<Vec<Segment>> {
             return Err(broken("ends beyond the address space"));
         }
         segments.push(Segment { load_address, run_address, bytes: bytes.to_vec(), bss_size });
-    }
-    if segments.iter().all(|segment| segment.bytes.is_empty()) {
-        bail!("this ELF file holds nothing to load");
     }
     Ok(segments)
 }
@@ -91,9 +103,33 @@ fn sections(elf: &Elf) -> Result<Vec<Section>> {
         if start + size > elf.data().len() as u64 {
             return Err(damaged(format!("section `{name}` lies outside the file")));
         }
-        sections.push(Section { name: name.to_owned(), in_file: start as usize..(start + size) as usize });
+        let flags = section.elf_section_header().sh_flags(LittleEndian);
+        let loaded = if flags.contains(elf::SHF_ALLOC) { size } else { 0 };
+        sections.push(Section {
+            name: name.to_owned(),
+            in_file: start as usize..(start + size) as usize,
+            addresses: section.address()..section.address() + loaded,
+            is_writable: flags.contains(elf::SHF_WRITE),
+            is_code: flags.contains(elf::SHF_EXECINSTR),
+        });
     }
     Ok(sections)
+}
+
+/// `$d` marks data for disassemblers, and `$t` and `$x` instructions.
+fn mapping(elf: &Elf) -> Vec<(u32, bool)> {
+    let is_loaded = |index| {
+        let section = elf.section_by_index(index);
+        section.is_ok_and(|it| it.elf_section_header().sh_flags(LittleEndian).contains(elf::SHF_ALLOC))
+    };
+    let marks = elf.symbols().filter(|symbol| symbol.section_index().is_some_and(is_loaded));
+    let marks = marks.filter_map(|symbol| {
+        Some((symbol.address() as u32, symbol.name().ok()?.strip_prefix('$')?.starts_with('d')))
+    });
+    let mut marks: Vec<(u32, bool)> = marks.collect();
+    // Data of no length leaves its mark on the instruction that follows.
+    marks.sort_unstable_by_key(|&(address, is_data)| (address, !is_data));
+    marks
 }
 
 fn symbols(elf: &Elf, architecture: Architecture) -> Vec<Declared> {
@@ -124,6 +160,7 @@ fn symbols(elf: &Elf, architecture: Architecture) -> Vec<Declared> {
                 address: symbol.address() as u32 & !thumb_bit,
                 size: symbol.size() as u32,
                 is_code: is_function || (in_code && symbol.kind() != SymbolKind::Data),
+                is_function: is_function && symbol.size() > 0,
                 file: current_file.filter(|_| symbol.is_local()).map(str::to_owned),
             },
             section: section.map(|section| section.address()..section.address() + section.size()),

@@ -10,7 +10,7 @@ use gimli::{Dwarf, EndianArcSlice, LittleEndian, Reader};
 use super::{Firmware, Symbol};
 use crate::error::{Result, bail, suggestion};
 
-type Bytes = EndianArcSlice<LittleEndian>;
+pub(super) type Bytes = EndianArcSlice<LittleEndian>;
 
 /// One level of a chain of inlined calls.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -41,10 +41,7 @@ pub(super) struct Lines {
 
 impl Lines {
     pub fn read(firmware: &Firmware) -> Self {
-        let Ok(dwarf) = Dwarf::load(|id| {
-            let bytes = firmware.section(id.name()).unwrap_or_default();
-            Ok::<_, std::convert::Infallible>(Bytes::new(bytes.into(), LittleEndian))
-        });
+        let dwarf = firmware.dwarf();
         let mut sequences = Vec::new();
         let mut headers = dwarf.units();
         while let Ok(Some(header)) = headers.next() {

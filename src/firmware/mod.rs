@@ -1,8 +1,10 @@
 //! A linked ELF file: its memory image, symbols, source lines and instructions. Knows no CPU.
 
+mod debug;
 mod disassemble;
 mod elf;
 mod lines;
+mod locals;
 mod symbols;
 #[cfg(test)]
 mod tests;
@@ -10,10 +12,11 @@ mod tests;
 use std::fmt::{self, Display};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 
+pub(crate) use debug::{DebugInfo, Qualifier};
 pub(crate) use disassemble::Instruction;
 pub(crate) use lines::Frame;
 pub(crate) use symbols::Symbol;
@@ -54,18 +57,29 @@ pub(crate) struct Segment {
 struct Section {
     name: String,
     in_file: Range<usize>,
+    /// Empty unless it is loaded.
+    addresses: Range<u64>,
+    is_writable: bool,
+    is_code: bool,
 }
 
+/// A clone shares all of it.
+#[derive(Clone)]
 pub(crate) struct Firmware {
     pub path: PathBuf,
     pub architecture: Architecture,
     /// Without the Thumb bit, like every address here.
     pub entry: u32,
-    pub segments: Vec<Segment>,
-    file: Vec<u8>,
-    sections: Vec<Section>,
-    symbols: Symbols,
-    lines: OnceLock<Lines>,
+    pub segments: Arc<[Segment]>,
+    /// What each thread's variables hold at first. Its addresses mean nothing.
+    pub thread_locals: Option<Segment>,
+    file: Arc<Vec<u8>>,
+    sections: Arc<[Section]>,
+    symbols: Arc<Symbols>,
+    /// By address, where the assembler marked the start of data (`true`) or of instructions.
+    mapping: Arc<[(u32, bool)]>,
+    lines: Arc<OnceLock<Lines>>,
+    debug: Arc<OnceLock<DebugInfo>>,
 }
 
 impl Firmware {
@@ -87,6 +101,49 @@ impl Firmware {
             .iter()
             .filter_map(|segment| segment.bytes.get(address.checked_sub(segment.run_address)? as usize..));
         tails.find(|tail| !tail.is_empty()).unwrap_or_default()
+    }
+
+    /// The file's four bytes at a run address.
+    pub fn word(&self, address: u32) -> Option<u32> {
+        self.bytes_from(address).first_chunk().map(|&bytes| u32::from_le_bytes(bytes))
+    }
+
+    fn section_at(&self, address: u32) -> Option<&Section> {
+        self.sections.iter().find(|section| section.addresses.contains(&address.into()))
+    }
+
+    /// The name of the section that gives `address` its first content, and whether the program may write there.
+    pub fn initialised_in(&self, address: u32) -> Option<(&str, bool)> {
+        self.section_at(address).map(|section| (section.name.as_str(), section.is_writable))
+    }
+
+    /// Whether the file has instructions at `address`, and no constants or padding.
+    pub fn is_code(&self, address: u32) -> bool {
+        let Some(section) = self.section_at(address) else {
+            return self.sections.is_empty() && !self.bytes_from(address).is_empty();
+        };
+        let marks = &self.mapping[..self.mapping.partition_point(|&(start, _)| start <= address)];
+        let mark = marks.last().filter(|(start, _)| section.addresses.contains(&(*start).into()));
+        mark.map_or(section.is_code, |(_, is_data)| !is_data)
+    }
+
+    /// The sections that hold instructions.
+    pub fn code_sections(&self) -> impl Iterator<Item = Range<u32>> {
+        let code = self.sections.iter().filter(|section| section.is_code);
+        code.map(|section| section.addresses.start as u32..section.addresses.end as u32)
+    }
+
+    /// Whether a compiler made some of the code, and so may have inlined, moved or folded it.
+    pub fn is_compiled(&self) -> bool {
+        let comment = String::from_utf8_lossy(self.section(".comment").unwrap_or_default());
+        let is_source = |file: &String| [".c", ".cc", ".cpp"].iter().any(|end| file.ends_with(end));
+        ["GCC:", "clang", "rustc"].iter().any(|name| comment.contains(name))
+            || self.symbols().iter().filter_map(|symbol| symbol.file.as_ref()).any(is_source)
+            || self.debug().has_functions()
+    }
+
+    pub fn debug(&self) -> &DebugInfo {
+        self.debug.get_or_init(|| DebugInfo::read(self))
     }
 
     /// All named symbols, by address.
@@ -123,12 +180,28 @@ impl Firmware {
 
     /// The instruction at a run address, if the file holds a valid one there.
     pub fn disassemble(&self, address: u32) -> Option<Instruction> {
-        let it_block =
-            self.symbol_at(address).filter(|_| self.architecture == Architecture::Armv7m).and_then(
-                |function| disassemble::it_block_around(address, function.address, |at| self.bytes_from(at)),
-            );
-        let start = it_block.unwrap_or(address);
+        let start = self.it_block(address).unwrap_or(address);
         disassemble::one(self.architecture, self.bytes_from(start), start, address)
+    }
+
+    /// The same without the condition that an IT block gives it.
+    pub fn disassemble_alone(&self, address: u32) -> Option<Instruction> {
+        disassemble::one(self.architecture, self.bytes_from(address), address, address)
+    }
+
+    /// The address of the IT instruction that gives the one at `address` a condition.
+    pub fn it_block(&self, address: u32) -> Option<u32> {
+        let may_be_it = |back: u32| matches!(self.bytes_from(address.wrapping_sub(2 * back)), [_, 0xbf, ..]);
+        (self.architecture == Architecture::Armv7m && (1..8).any(may_be_it)).then_some(())?;
+        disassemble::it_block_around(address, self.symbol_at(address)?.address, |at| self.bytes_from(at))
+    }
+
+    fn dwarf(&self) -> gimli::Dwarf<lines::Bytes> {
+        let Ok(dwarf) = gimli::Dwarf::load(|id| {
+            let bytes = self.section(id.name()).unwrap_or_default();
+            Ok::<_, std::convert::Infallible>(lines::Bytes::new(bytes.into(), gimli::LittleEndian))
+        });
+        dwarf
     }
 
     fn lines(&self) -> &Lines {

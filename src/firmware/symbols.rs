@@ -16,6 +16,8 @@ pub(crate) struct Symbol {
     pub size: u32,
     /// A function, or a label without a type in a code section.
     pub is_code: bool,
+    /// It has the type and the size that a compiler gives each function.
+    pub is_function: bool,
     /// The file that a local symbol belongs to.
     pub file: Option<String>,
 }

@@ -125,7 +125,7 @@ fn other_files_are_refused_with_the_cause() {
 
 #[test]
 fn damage_gives_an_error_or_a_usable_file() {
-    let sound = c_program(RISCV).file;
+    let sound = c_program(RISCV).file.to_vec();
     let parse = |bytes| elf::parse(Path::new("a.elf"), bytes);
     for length in (4..sound.len()).step_by(97) {
         assert_refused(parse(sound[..length].to_vec()), &["damaged"]);

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use hashbrown::HashSet;
 
-use super::dialect::Registers;
 use super::layout::Layout;
 use super::program::Program;
 use crate::error::Result;
 use crate::firmware::Firmware;
+use crate::isa::Registers;
 use crate::policy::{
     self, Base, CodePoint, FirmwareRun, Moment, Options, Origin, Output, Place, Policy, Position, Share,
     Sharing, Target,

@@ -4,10 +4,11 @@
 //! the registers and units that still hold it, and those are cleared in between. The evidence only guides the
 //! search: the proof decides.
 
-use super::dialect::{FLAGS, Remedy, Unit, numbers};
+use super::dialect::Remedy;
 use super::history::History;
 use super::plan::Addition;
 use crate::expr::Expr;
+use crate::isa::{FLAGS, Unit, numbers};
 use crate::verify::{Leak, Seat, Value};
 
 /// How far back the origin of a value is sought.

@@ -1,76 +1,7 @@
-//! What hardening must know of an instruction set: what an instruction does, and how to write each remedy.
+//! What hardening must know of an instruction set: its calling convention, and how to write each remedy.
 
 use crate::firmware::{Architecture, Firmware};
-
-/// A set of registers by number, with the flags above them.
-pub(super) type Registers = u64;
-
-pub(super) const ZERO_AND_SIGN: Registers = 1 << 32;
-pub(super) const CARRY_AND_OVERFLOW: Registers = 1 << 33;
-pub(super) const FLAGS: Registers = ZERO_AND_SIGN | CARRY_AND_OVERFLOW;
-pub(super) const EVERYTHING: Registers = FLAGS | 0xffff_ffff;
-
-/// The numbers of the registers in a set, without the flags.
-pub(super) fn numbers(registers: Registers) -> impl Iterator<Item = u8> {
-    crate::sim::set_bits(registers & !FLAGS).map(|number| number as u8)
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub(super) enum Flow {
-    #[default]
-    Next,
-    Jump(u32),
-    /// `None` is a call through a register.
-    Call(Option<u32>),
-    Return,
-    /// A breakpoint or a wait, at which a run ends but a debugger may go on.
-    Halt,
-    /// A computed jump, or no instruction at all.
-    Unknown,
-}
-
-/// A part of the core that keeps what it last handled.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Unit {
-    Load,
-    Store,
-    Multiplier,
-    Divider,
-}
-
-/// A use of the stack pointer with a constant.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stack {
-    Adjust(i32),
-    Access {
-        register: u8,
-        offset: i32,
-    },
-    /// Another register gets an address in the stack.
-    Address(i32),
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Effect {
-    pub size: u32,
-    pub reads: Registers,
-    /// What it may write, and of that what it always replaces.
-    pub writes: Registers,
-    pub kills: Registers,
-    pub flow: Flow,
-    /// It may do nothing, and go on to the next instruction.
-    pub is_conditional: bool,
-    pub unit: Option<Unit>,
-    pub stack: Option<Stack>,
-    /// The address of the constant that it loads or names, relative to the program counter.
-    pub literal: Option<u32>,
-}
-
-impl Effect {
-    pub fn unknown() -> Self {
-        Self { size: 2, reads: EVERYTHING, writes: EVERYTHING, flow: Flow::Unknown, ..Self::default() }
-    }
-}
+use crate::isa::{Effect, Registers};
 
 pub(super) struct Convention {
     pub comment: char,
@@ -143,8 +74,6 @@ pub(super) struct Piece {
 
 pub(super) trait Dialect: Sync {
     fn convention(&self) -> &'static Convention;
-
-    fn effect(&self, firmware: &Firmware, address: u32) -> Effect;
 
     /// If this instruction makes the following ones conditional, the condition of each.
     fn conditions(&self, firmware: &Firmware, address: u32) -> Vec<&'static str>;

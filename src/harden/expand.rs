@@ -11,9 +11,10 @@ use hashbrown::{HashMap, HashSet};
 use super::build::{Builder, same_code};
 use super::listing::{Edit, Edits, Id, Listing};
 use super::macros::{Macro, repetition};
-use super::syntax::{Kind, Statement, split_name};
+use super::syntax::{Kind, Statement};
 use crate::error::{Result, bail};
 use crate::firmware::Firmware;
+use crate::isa::text::split_name;
 
 const PROBE: &str = "__aleak_probe";
 const DEEPEST: usize = 100;

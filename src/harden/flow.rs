@@ -7,9 +7,10 @@ use std::collections::BTreeMap;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::dialect::{Dialect, EVERYTHING, Effect, Flow, Registers, Stack, Unit};
-use super::thumb::tested_flags;
+use super::dialect::Dialect;
 use crate::firmware::Firmware;
+use crate::isa::thumb::tested_flags;
+use crate::isa::{self, EVERYTHING, Effect, Flow, Registers, Stack, Unit};
 
 /// One machine instruction.
 pub(super) struct Node {
@@ -82,7 +83,7 @@ fn discover(dialect: &dyn Dialect, firmware: &Firmware, boundary: &Boundary) -> 
         if nodes.contains_key(&address) {
             continue;
         }
-        let mut effect = dialect.effect(firmware, address);
+        let mut effect = isa::effect(firmware, address);
         let block: Option<(u32, &str)> = blocks.get(&address).copied();
         if let Some((_, condition)) = block {
             effect.is_conditional = true;
@@ -96,7 +97,7 @@ fn discover(dialect: &dyn Dialect, firmware: &Firmware, boundary: &Boundary) -> 
         let mut member = next;
         for condition in dialect.conditions(firmware, address) {
             blocks.insert(member, (address, condition));
-            member = member.wrapping_add(dialect.effect(firmware, member).size);
+            member = member.wrapping_add(isa::effect(firmware, member).size);
         }
         if let Flow::Jump(target) | Flow::Call(Some(target)) = effect.flow {
             waiting.push(target);

@@ -2,11 +2,11 @@
 
 use hashbrown::HashMap;
 
-use super::dialect::{Effect, Unit, numbers};
 use super::layout::{Layout, Span};
 use super::program::Program;
 use crate::expr::Expr;
 use crate::firmware::Firmware;
+use crate::isa::{Effect, Unit, numbers};
 use crate::verify::{Recording, Value};
 
 /// Of a long stretch between two steps, only this many at each end are considered for an addition.
@@ -29,8 +29,7 @@ impl<'a> History<'a> {
     pub fn new(program: &'a Program, firmware: &Firmware, recording: Recording, layout: Layout) -> Self {
         let mut effects = HashMap::new();
         for pc in recording.steps.iter().map(|step| step.pc).filter(|_| !recording.leaks.is_empty()) {
-            let decode =
-                || (!firmware.bytes_from(pc).is_empty()).then(|| program.dialect.effect(firmware, pc));
+            let decode = || (!firmware.bytes_from(pc).is_empty()).then(|| crate::isa::effect(firmware, pc));
             effects.entry(pc).or_insert_with(decode);
         }
         Self { program, recording, layout, effects }

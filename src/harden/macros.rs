@@ -1,7 +1,8 @@
 //! One step of expansion: `.macro`, `.rept`, `.irp`, `.irpc` and `#define`.
 
 use super::listing::Listing;
-use super::syntax::{Kind, Statement, is_name_character, operands, split_name};
+use super::syntax::{Kind, Statement};
+use crate::isa::text::{is_name_character, operands, split_name};
 
 /// `\@` counts from here, clear of the numbers that the assembler gives the macros that stay.
 const FIRST_SERIAL: usize = 1_000_000;

@@ -31,6 +31,7 @@ use hashbrown::{HashMap, HashSet};
 use crate::error::{Error, Result, bail};
 use crate::firmware::Firmware;
 use crate::input::Content;
+use crate::isa::{Registers, numbers};
 use crate::policy::{self, Notion, Policy};
 use crate::report::Verdict;
 use crate::verify::{Bench, verify_with};
@@ -39,7 +40,7 @@ use brief::{Brief, run_of};
 use build::Builder;
 use confirm::Baseline;
 use diagnose::Flaw;
-use dialect::{Dialect, Registers, numbers};
+use dialect::Dialect;
 use flow::Boundary;
 use listing::{Id, Listing};
 pub(crate) use outcome::Outcome;
@@ -191,7 +192,7 @@ impl<'a> Job<'a> {
         let obstacle = match baseline.recording.is_complete {
             false if self.brief.calls.is_none() => return self.explain_stop(),
             false => "a second call does not run to its end".to_owned(),
-            true => match self.with_most_results(&mut baseline)? {
+            true => match self.with_calls(&mut baseline)? {
                 (Err(impasse), length)
                     if self.brief.calls.is_some()
                         && matches!(impasse.flaw, Some(Flaw::Computes | Flaw::Combines))
@@ -224,15 +225,15 @@ impl<'a> Job<'a> {
     fn explain_stop(&self) -> Result<Outcome> {
         let report =
             verify_with(&self.builder.elf, self.policy.clone(), self.bench.settings(), self.progress)?;
-        let explanation = "the proof stops before the end of the run, and no addition changes that:";
+        let explanation =
+            "the proof stops or does not cover what the policy describes, and no addition changes that:";
         let mut outcome = Outcome::new(report.verdict.max(Verdict::Unknown), vec![explanation.into()]);
         outcome.report = Some(report);
         Ok(outcome)
     }
 
-    /// A function may return a value in any result register, so one is given up only if its content leaks.
     /// Also returns how many instructions of the source the run has.
-    fn with_most_results(
+    fn with_calls(
         &mut self,
         baseline: &mut Baseline,
     ) -> Result<(std::result::Result<Outcome, Impasse>, usize)> {
@@ -245,56 +246,51 @@ impl<'a> Job<'a> {
             extents: &self.extents,
             recording,
         };
+        // Assembly does not say which result registers a function uses, so all are kept.
+        let unnamed: Registers =
+            convention.results.iter().fold(0, |set, register| set | 1 << register) & !outputs;
         let mut boundary = Boundary {
             roots: self.extents.values().map(|extent| extent.start).collect(),
-            entries: original.entries(self.dialect),
+            entries: original.entries(),
             marks: brief::marks(&mut self.policy, &self.firmware),
-            results: 0,
+            results: outputs | unnamed,
             watched: if is_watched { outputs } else { 0 },
         };
         boundary.roots.sort_unstable();
-        let (mut kept, mut notes) = (convention.results.to_vec(), Vec::new());
-        loop {
-            let unnamed: Registers = kept.iter().fold(0, |set, register| set | 1 << register) & !outputs;
-            boundary.results = outputs | unnamed;
-            let program = Program::new(&original, self.dialect, &boundary);
-            let (builder, brief, progress) = (self.builder, &self.brief, self.progress);
-            let mut workshop = Workshop {
-                program: &program,
-                builder,
-                brief,
-                bench: &mut self.bench,
-                progress,
-                trials: 0,
-                work: 0,
-            };
-            progress.stage("repairing, trials", None);
-            let result = match repair::repair(&mut workshop)? {
-                Ok(plan) => {
-                    progress.stage("pruning, trials", None);
-                    let (plan, minimal) = prune::prune(&mut workshop, plan)?;
-                    let mut outcome =
-                        confirm::confirm(&mut workshop, &plan, &mut baseline.results, recording)?;
-                    outcome.minimal = minimal;
-                    outcome.notes.append(&mut notes);
-                    Ok(outcome)
-                }
-                Err(impasse) => Err(impasse),
-            };
-            self.trials += workshop.trials;
-            let blocks = |impasse: &Impasse| {
-                impasse.holders & unnamed != 0 && !matches!(impasse.flaw, Some(Flaw::Computes | Flaw::Loads))
-            };
-            let Some(register) = numbers(unnamed).last().filter(|_| result.as_ref().is_err_and(blocks))
-            else {
-                let milestones = (0..program.sites.len()).filter(|&site| program.is_milestone(site));
-                return Ok((result, milestones.map(|site| program.sites[site].visits).sum()));
-            };
-            kept.retain(|&other| other != register);
-            notes.push(format!(
-                "Labelled data left in {} at a return is not kept, as it would leak. If it is a result, name it in an [[output]].",
-                convention.names[register as usize]
-            ));
-        }
+        let program = Program::new(&original, self.dialect, &boundary);
+        let (builder, brief, progress) = (self.builder, &self.brief, self.progress);
+        let mut workshop = Workshop {
+            program: &program,
+            builder,
+            brief,
+            bench: &mut self.bench,
+            progress,
+            trials: 0,
+            work: 0,
+        };
+        progress.stage("repairing, trials", None);
+        let result = match repair::repair(&mut workshop)? {
+            Ok(plan) => {
+                progress.stage("pruning, trials", None);
+                let (plan, minimal) = prune::prune(&mut workshop, plan)?;
+                let mut outcome = confirm::confirm(&mut workshop, &plan, &mut baseline.results, recording)?;
+                outcome.minimal = minimal;
+                Ok(outcome)
+            }
+            Err(mut impasse) => {
+                let is_in_scheme = matches!(impasse.flaw, Some(Flaw::Computes | Flaw::Loads));
+                let held = numbers(impasse.holders & unnamed).filter(|_| !is_in_scheme);
+                impasse.explanation.extend(held.map(|register| {
+                    format!(
+                        "{} may hold a result, so it keeps its value at a return. If it holds none, clear it there.",
+                        convention.names[register as usize]
+                    )
+                }));
+                Err(impasse)
+            }
+        };
+        self.trials += workshop.trials;
+        let milestones = (0..program.sites.len()).filter(|&site| program.is_milestone(site));
+        Ok((result, milestones.map(|site| program.sites[site].visits).sum()))
     }
 }

@@ -116,8 +116,12 @@ impl<'a> Draft<'a> {
                 continue;
             };
             let lines = |code: &[String]| code.iter().map(|code| line(code, &about)).collect::<Vec<_>>();
+            // A clearing of the read bus can use the stack word that one of the write bus has just made.
+            let release = riscv::move_stack(-program.context(site).scratch);
+            let shares_word =
+                remedy == Remedy::ReadBus && patch.remedies.pop_if(|it| it.starts_with(&release)).is_some();
             if remedy >= Remedy::Wipe { &mut patch.last } else { &mut patch.remedies }
-                .extend(lines(&code.before));
+                .extend(lines(&code.before[usize::from(shares_word)..]));
             patch.instead = code.instead.map(|code| lines(&[code])).or(patch.instead.take());
             patch.after.splice(..0, lines(&code.after));
         }

@@ -4,14 +4,16 @@ use std::ops::Range;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::dialect::{Context, Dialect, Effect, Flow, Registers, Remedy, Stack, numbers};
-use super::flow::{Boundary, Graph};
+use super::dialect::{Context, Dialect, Remedy};
+use super::flow::{Boundary, Graph, Node};
 use super::layout::{Layout, Span};
 use super::listing::{Id, Listing};
 use super::plan::Addition;
 use super::spill::Frame;
-use super::syntax::{Kind, names, split_name};
+use super::syntax::Kind;
 use crate::firmware::Firmware;
+use crate::isa::text::{names, split_name};
+use crate::isa::{self, Effect, Flow, Registers, Stack, numbers};
 use crate::verify::Recording;
 
 /// A load's offset addresses a read port with its low five bits, so those of the scratch word are zero.
@@ -42,6 +44,8 @@ pub(super) struct Site {
     is_fixed: bool,
     pub live: Registers,
     labelled: Registers,
+    /// It stores outside the program's own memory, where a second write may have an effect of its own.
+    writes_device: bool,
     /// How often the policy's run passes it.
     pub visits: usize,
 }
@@ -59,6 +63,8 @@ pub(super) struct Program<'a> {
     /// The functions that can be given stack slots.
     pub frames: Vec<Frame>,
     scratch: i32,
+    /// The source keeps data below the stack pointer, which a push would overwrite.
+    uses_red_zone: bool,
 }
 
 /// The source as it was built and run, before any addition.
@@ -73,10 +79,10 @@ pub(super) struct Original<'a> {
 
 impl Original<'_> {
     /// The labels that more than the source's own branches may lead to.
-    pub fn entries(&self, dialect: &dyn Dialect) -> HashSet<u32> {
+    pub fn entries(&self) -> HashSet<u32> {
         let is_branch = |id: Id| {
             let addresses = self.extents.get(&id).cloned().unwrap_or_default();
-            let effect = |&at: &u32| dialect.effect(self.firmware, at);
+            let effect = |&at: &u32| isa::effect(self.firmware, at);
             let starts = std::iter::successors(Some(addresses.start), |at| Some(at + effect(at).size));
             let last = starts.take_while(|at| addresses.contains(at)).last();
             last.is_some_and(|at| matches!(effect(&at).flow, Flow::Jump(_) | Flow::Call(Some(_))))
@@ -112,10 +118,16 @@ impl<'a> Program<'a> {
             _ => None,
         });
         let lowest = offsets.fold(0, i32::min);
+        let stack_pointer = isa::roles(original.firmware.architecture).stack;
+        let is_below_stack = |Node { effect, .. }: &Node| {
+            effect.writes & stack_pointer == 0
+                && effect.access.is_some_and(|it| 1 << it.base == stack_pointer && it.offset < 0)
+        };
         let mut program = Self {
             listing: original.listing,
             dialect,
             firmware: original.firmware,
+            uses_red_zone: graph.nodes.iter().any(is_below_stack),
             owners: vec![None; graph.nodes.len()],
             graph,
             sites: Vec::new(),
@@ -151,7 +163,7 @@ impl<'a> Program<'a> {
             address: extent.start,
             effect: last.effect,
             source: self.listing.statement(id).code.clone(),
-            canonical: self.firmware.disassemble(last.address).map(|it| it.text).unwrap_or_default(),
+            canonical: self.firmware.disassemble_alone(last.address).map(|it| it.text).unwrap_or_default(),
             pieces: number..number + 1,
             block,
             condition: last.block.map(|(_, condition)| condition),
@@ -162,6 +174,7 @@ impl<'a> Program<'a> {
             is_fixed: is_macro_in_block || first.effect.flow == Flow::Jump(first.address),
             live: first.live,
             labelled: 0,
+            writes_device: false,
             visits: 0,
             nodes,
         };
@@ -213,6 +226,7 @@ impl<'a> Program<'a> {
             for site in self.sites[span.site].pieces.clone() {
                 self.sites[site].labelled |= before | if site > span.site { after } else { 0 };
                 self.sites[site].visits += 1;
+                self.sites[site].writes_device |= recording.device_stores.contains(&pair[1].pc);
             }
         }
     }
@@ -259,7 +273,11 @@ impl<'a> Program<'a> {
             Remedy::WipeSlot => has_frame(),
             Remedy::Split => site.pieces.len() > 1 && site.pieces.start == number,
             Remedy::Wipe | Remedy::Reroute if site.is_opaque => false,
-            _ => self.dialect.code(remedy, &self.context(site)).is_some(),
+            Remedy::Wipe if site.writes_device => false,
+            _ => self.dialect.code(remedy, &self.context(site)).is_some_and(|code| {
+                !(self.uses_red_zone
+                    && code.before.iter().any(|line| line.starts_with("push") || line.starts_with("sub sp")))
+            }),
         }
     }
 

@@ -1,10 +1,11 @@
 //! Rewrites the branches and literal loads whose targets the additions may push out of range.
 
-use super::dialect::Flow;
 use super::listing::{Edit, Edits, Id};
 use super::plan::{Patch, line};
 use super::program::{Program, Site};
-use super::syntax::{Kind, names, operands, split_name};
+use super::syntax::Kind;
+use crate::isa::Flow;
+use crate::isa::text::{names, operands, split_name};
 
 /// No instruction is longer, and none that the assembler widens grows by more.
 const LONGEST: u32 = 4;

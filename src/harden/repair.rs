@@ -1,11 +1,11 @@
 //! Adds remedies for all leaks of a run at once, until a run has none.
 
 use super::diagnose::{Diagnosis, Flaw};
-use super::dialect::Registers;
 use super::history::History;
 use super::plan::{Addition, Draft, Plan, Reason};
 use super::workshop::{Extent, Workshop};
 use crate::error::Result;
+use crate::isa::Registers;
 use crate::policy::{Model, Probe};
 use crate::report::{Verdict, without_bit};
 use crate::verify::Leak;

@@ -6,17 +6,19 @@
 
 use hashbrown::HashMap;
 
-use super::dialect::{Flow, Registers, Remedy, Stack, numbers};
+use super::dialect::Remedy;
 use super::flow::Function;
 use super::listing::Id;
 use super::plan::{Addition, Patch, Plan, line};
 use super::program::Program;
 use super::riscv::{move_stack, reload, save, with_address};
-use super::syntax::operands;
+use crate::isa::text::operands;
+use crate::isa::{Constant, Flow, Registers, Stack, numbers};
 
 const STACK_POINTER: Registers = 1 << 2;
 const LINK: Registers = 1 << 1;
-/// A function that reads no eighth argument has none on the stack.
+const FRAME_POINTER: u8 = 8;
+/// A variadic function, or one with a struct that is partly on the stack, stores this just below its caller's frame.
 const LAST_ARGUMENT: Registers = 1 << 17;
 const ALIGNMENT: u32 = 16;
 /// With a slot for each register on top, an offset still fits in a load.
@@ -29,6 +31,26 @@ pub(super) struct Frame {
     depths: HashMap<usize, i32>,
     /// The label of a loop that starts at the entry, and must not set up the frame again.
     pub first_loop: Option<Id>,
+}
+
+/// Whether the frame pointer, which points at the caller's frame, serves only for what lies below it.
+fn stays_in_frame(program: &Program, function: &Function) -> bool {
+    let effects = function.body.iter().map(|&at| &program.graph.nodes[at].effect);
+    effects.filter(|effect| effect.reads >> FRAME_POINTER & 1 == 1).all(|effect| {
+        match (effect.access, effect.constant) {
+            (Some(access), _) if access.base == FRAME_POINTER => access.offset < 0,
+            (None, Some(Constant::Sum(FRAME_POINTER, offset))) => offset < 0,
+            _ => matches!(effect.stack, Some(Stack::Access { register: FRAME_POINTER, .. })),
+        }
+    })
+}
+
+/// Whether the top word of the frame saves the return address, and so is no argument that joins those on the stack.
+fn keeps_link_on_top(program: &Program, depths: &HashMap<usize, i32>) -> bool {
+    depths.iter().any(|(&at, depth)| {
+        program.graph.nodes[at].effect.stack
+            == Some(Stack::Access { register: LINK.ilog2() as u8, offset: depth - 4 })
+    })
 }
 
 impl Frame {
@@ -70,11 +92,16 @@ impl Frame {
                 (_, Some(Stack::Access { offset, .. })) if offset >= depth => {
                     offset < DEEPEST && with_address(&site.source, "").is_some()
                 }
+                (_, Some(Stack::Address(offset))) if offset < depth => true,
                 (_, Some(Stack::Address(offset))) => {
-                    offset < depth + i32::from(function.uses & LAST_ARGUMENT == 0)
+                    offset == depth
+                        && node.effect.kills == 1 << FRAME_POINTER
+                        && stays_in_frame(program, function)
                 }
+                (_, Some(Stack::Access { register: 2, .. })) => false,
+                (_, Some(Stack::Access { .. })) => true,
                 (_, Some(Stack::Adjust(_))) => true,
-                _ => node.effect.writes & STACK_POINTER == 0,
+                _ => (node.effect.reads | node.effect.writes) & STACK_POINTER == 0,
             };
             (is_understood && !site.is_opaque && (0..DEEPEST).contains(&depth)).then_some(())?;
             if node.successors().any(|next| next == function.entry) {
@@ -84,6 +111,11 @@ impl Frame {
                 if let Some(Stack::Adjust(bytes)) = node.effect.stack { depth - bytes } else { depth };
             waiting.extend(node.successors().map(|next| (next, after)));
         }
+        // A pointer into the frame could then run on into the caller's, across the slots.
+        let has_pointers =
+            function.body.iter().any(|&at| matches!(nodes[at].effect.stack, Some(Stack::Address(_))));
+        (!has_pointers || function.uses & LAST_ARGUMENT == 0 || keeps_link_on_top(program, &depths))
+            .then_some(())?;
         let position = |target: &str| {
             let names = [target, target.trim_end_matches('b')];
             entry.labels.iter().rposition(|&label| names.contains(&&*program.listing.statement(label).code))

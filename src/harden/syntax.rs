@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::isa::text::{is_name_character, split_name};
+
 const PREPROCESSOR: [&str; 12] = [
     "define", "undef", "include", "if", "ifdef", "ifndef", "elif", "else", "endif", "error", "warning",
     "pragma",
@@ -31,31 +33,6 @@ pub(super) struct Statement {
     pub end: usize,
     /// From 1.
     pub line: usize,
-}
-
-pub(super) fn is_name_character(character: char) -> bool {
-    character.is_ascii_alphanumeric() || matches!(character, '_' | '.' | '$')
-}
-
-/// The leading name, and the rest without its blanks.
-pub(super) fn split_name(code: &str) -> (&str, &str) {
-    let code = code.trim();
-    let (name, rest) = code.split_at(code.find(|next| !is_name_character(next)).unwrap_or(code.len()));
-    (name, rest.trim_start())
-}
-
-pub(super) fn names(code: &str) -> impl Iterator<Item = &str> {
-    code.split(|next| !is_name_character(next)).filter(|name| !name.is_empty())
-}
-
-/// Splits at the commas outside brackets of any kind.
-pub(super) fn operands(text: &str) -> Vec<&str> {
-    let mut depth = 0;
-    let separates = |next| {
-        depth += i32::from("([{".contains(next)) - i32::from(")]}".contains(next));
-        next == ',' && depth == 0
-    };
-    if text.trim().is_empty() { Vec::new() } else { text.split(separates).map(str::trim).collect() }
 }
 
 /// `comment` starts a comment that runs to the end of the line.

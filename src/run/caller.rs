@@ -11,7 +11,7 @@ use crate::policy;
 pub(super) struct Caller {
     pub stub: Stub,
     address: u32,
-    target: u32,
+    pub target: u32,
     stack_pointer: u32,
     stack_arguments: Vec<u8>,
     pub calls: u64,
@@ -26,7 +26,14 @@ impl Caller {
         let stack_arguments: Vec<u8> = arguments.stack.iter().flat_map(|word| word.to_le_bytes()).collect();
         // Start-up code for a hosted system reads a few words above the stack pointer.
         let stack_pointer = layout.stack.end.wrapping_sub(stack_arguments.len() as u32 + 64) & !15;
-        let call = Call { firmware: layout.firmware, target, stack_pointer, registers: &arguments.registers };
+        let thread_pointer = layout.thread_locals;
+        let call = Call {
+            firmware: layout.firmware,
+            target,
+            stack_pointer,
+            thread_pointer,
+            registers: &arguments.registers,
+        };
         let (stub, calls) = (isa.stub(&call), run.calls.unwrap_or(1));
         Ok(Self {
             stub,

@@ -4,6 +4,8 @@
 //! absence of findings is not enough: each command needs a [`Grant`], and only [`Coverage::grant`] makes one. A record
 //! that a driver has not filled in grants nothing.
 
+use std::ops::Range;
+
 /// Where and why a run ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct RunEnd {
@@ -49,6 +51,22 @@ impl Gap {
     }
 }
 
+/// Cycles that were checked because they may belong to a window. A proof covers them, but a leak in them is only a gap.
+#[derive(Debug, Clone)]
+pub(crate) struct Doubt {
+    /// In order.
+    pub cycles: Vec<Range<u64>>,
+    pub gap: Gap,
+}
+
+impl Doubt {
+    pub fn contains(&self, cycle: u64) -> bool {
+        self.cycles
+            .get(self.cycles.partition_point(|it| it.end <= cycle))
+            .is_some_and(|it| it.contains(&cycle))
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Coverage {
     pub end: Option<RunEnd>,
@@ -56,6 +74,7 @@ pub(crate) struct Coverage {
     /// One for each secret of the policy.
     pub secrets: Vec<Usage>,
     pub gaps: Vec<Gap>,
+    pub doubt: Option<Doubt>,
 }
 
 /// The run covered all that its policy describes, so it is `secure` if its checks found nothing.
@@ -79,13 +98,18 @@ impl Coverage {
         let unused = self.secrets.iter().filter(|usage| !usage.is_used);
         let names: Vec<&str> = unused.map(|usage| usage.secret.as_str()).collect();
         if names.len() == self.secrets.len() {
-            return Some(Gap::new("no secret or share reached a wire, so nothing was proved"));
+            return Some(Gap::new(
+                "no secret or share reached a wire in a checked cycle, so nothing was proved",
+            ));
         }
         (!names.is_empty()).then(|| {
-            Gap::new(format!("no share of `{}` is used, so nothing was proved of it", names.join("`, `")))
-                .with_remedy(
-                    "Check that the policy names the right places and run, or take the secret out of it.",
-                )
+            Gap::new(format!(
+                "no share of `{}` is used in a checked cycle, so nothing was proved of it",
+                names.join("`, `")
+            ))
+            .with_remedy(
+                "Check that the policy names the right places and run, or take the secret out of it.",
+            )
         })
     }
 
@@ -116,7 +140,7 @@ mod tests {
             end: Some(end.clone()),
             checked_cycles: 10,
             secrets: vec![usage("a", true)],
-            gaps: Vec::new(),
+            ..Coverage::default()
         };
         assert!(whole.grant().is_ok());
         let lacking = [

@@ -1,38 +1,112 @@
-//! Runs firmware on a core as its policy says: boot, labels, calls, and the end of the run.
+//! Runs firmware on the symbolic simulator, and goes on concretely where that cannot follow.
 
-use super::caller::Caller;
+use std::sync::Arc;
+
 use super::declassify::{self, Declassified};
-use super::follower::{BOOT_CYCLES, End, Follower, MOST_CYCLES, Storage};
+use super::driver::{Backend, Driver, End, Targets};
 use super::labels::Labels;
 use super::layout::Layout;
-use super::places::{self, Places};
+use super::places::{self, Bit, FreshBit, Places};
 use super::window::Points;
 use super::{Captured, Checked, Cycle, Ending, Obstacle, Run, RunEnd, Stop, Unchecked};
-use crate::cpu::{self, Bus, Core, Fence, Isa, Request, Step, Trace};
+use crate::cpu::{self, Bus, Core, Fence, Isa, RegisterBit, Request, Step};
 use crate::error::{Error, Result, bail};
-use crate::expr::{Expr, Store};
+use crate::expr::Expr;
 use crate::firmware::Firmware;
+use crate::netlist::Net;
 use crate::policy::{self, Moment, Policy};
-use crate::sim::{Fault, Memory, Simulator};
+use crate::sim::{Address, Fault, Simulator};
 
-/// Code is read as it is in the concrete run.
-impl Storage for (&mut Memory, &Store) {
-    fn load(&mut self, address: u32, bytes: &[u8]) {
-        self.0.load(address, bytes);
-    }
+/// The core and its memory for one call of the driver.
+struct Symbolic<'a> {
+    sim: &'a mut Simulator,
+    labels: &'a mut Labels,
+    bus: &'a mut Bus,
+    places: &'a Places,
+    is_concrete: bool,
+    address: Option<Address>,
+}
 
-    fn code_at(&self, address: u32) -> u32 {
-        self.0.concrete_word(self.1, address)
-    }
-
-    fn is_mapped(&self, address: u32) -> bool {
-        self.0.is_mapped(address)
+impl Symbolic<'_> {
+    fn write(&mut self, contents: impl IntoIterator<Item = (Bit, Expr)>) -> std::result::Result<(), Fault> {
+        contents.into_iter().try_for_each(|(bit, expr)| {
+            let expr = if self.is_concrete { Expr::literal(self.sim.store.concrete(expr)) } else { expr };
+            places::write(self.sim, &mut self.bus.memory, bit, expr)
+        })
     }
 }
 
-#[derive(Clone, Copy)]
+impl Backend for Symbolic<'_> {
+    type Fault = Fault;
+
+    fn is_concrete(&self) -> bool {
+        self.is_concrete
+    }
+
+    fn write_bytes(&mut self, address: u32, bytes: &[u8]) {
+        self.bus.memory.load(address, bytes);
+    }
+
+    /// Code is read as it is in the concrete run.
+    fn code_at(&self, address: u32) -> u32 {
+        self.bus.memory.concrete_word(&self.sim.store, address)
+    }
+
+    fn is_mapped(&self, address: u32) -> bool {
+        self.bus.memory.is_mapped(address)
+    }
+
+    fn register(&mut self, bits: &[RegisterBit]) -> Option<u32> {
+        bits.iter().rev().try_fold(0, |value, bit| {
+            let content = self.sim.content(bit.flop).inverted_if(bit.inverted);
+            content.is_literal().then_some(value << 1 | u32::from(content == Expr::ONE))
+        })
+    }
+
+    fn label_registers(&mut self, call: u64) {
+        let contents = self.places.contents(&mut self.sim.store, self.labels, true, call);
+        self.write(contents).expect("only memory has faults");
+        self.sim.settle();
+    }
+
+    fn label_memory(&mut self) -> std::result::Result<(), Fault> {
+        let contents = self.places.contents(&mut self.sim.store, self.labels, false, 0);
+        self.write(contents)
+    }
+
+    fn fetch(&mut self, master: usize, address: u32) -> std::result::Result<(), Fault> {
+        self.bus.fetch(self.sim, master, address)
+    }
+
+    fn locate(&mut self, master: usize, targets: &mut Targets) -> std::result::Result<(), Fault> {
+        let address = self.address.insert(self.bus.data_address(self.sim, master)?);
+        targets.known = Some(address.concrete);
+        if address.is_symbolic() {
+            targets.possible.extend(&address.targets);
+        }
+        Ok(())
+    }
+
+    fn renew(&mut self, bits: &[FreshBit], instance: u64) -> std::result::Result<(), Fault> {
+        if self.address.as_ref().is_some_and(Address::is_symbolic) {
+            return Err(Fault::Volatile);
+        }
+        let contents = self.places.fresh_contents(&mut self.sim.store, self.labels, bits, instance);
+        self.write(contents)
+    }
+
+    fn load(&mut self, master: usize) -> std::result::Result<(), Fault> {
+        self.bus.load(self.sim, master, self.address.as_ref().expect("the access was located"))
+    }
+
+    fn store(&mut self, master: usize) -> std::result::Result<u32, Fault> {
+        self.bus.store(self.sim, master, self.address.as_ref().expect("the access was located"))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
-    Reset(u32),
+    Reset,
     Running,
     Ended,
     Aborted,
@@ -47,19 +121,16 @@ enum Undone {
 pub(crate) struct FirmwareRun {
     isa: &'static dyn Isa,
     bus: Bus,
-    follower: Follower,
-    places: Places,
+    driver: Driver,
+    places: Arc<Places>,
+    read_ports: Vec<Net>,
     /// For each output, where it is declassified, and whether that is due.
     declassifications: Vec<(Points, Option<Fence>)>,
-    /// The start was reached symbolically, and the labels in memory are due.
-    has_started: bool,
-    must_lay: bool,
     phase: Phase,
     cycle: u64,
-    limit: u64,
     effort: u64,
     undone: Option<Undone>,
-    /// What forced the run to go on concretely after a window had closed. It matters if another opens.
+    /// What forced the run to go on concretely after the last window.
     dormant: Option<Stop>,
     unchecked: Unchecked,
     ending: Ending,
@@ -92,10 +163,7 @@ impl FirmwareRun {
     ) -> Result<Self> {
         let isa = cpu::isa(core.profile.architecture);
         let layout = Layout::new(firmware, isa, policy, run)?;
-        let caller = Caller::new(&layout, isa, run)?;
-        let mut bus = Bus::new(core, isa, layout.stub, transitions, effort);
-        layout.fill(&mut bus.memory);
-        bus.memory.load(layout.stub, &caller.stub.code);
+        let (driver, bus) = Driver::new(core, &layout, policy, run, transitions, effort)?;
         let mut ending = Ending { assumptions: assumptions(core, run), ..Ending::default() };
         let mut declassifications = Vec::new();
         for output in &policy.outputs {
@@ -108,14 +176,12 @@ impl FirmwareRun {
         Ok(Self {
             isa,
             bus,
-            places: Places::new(&layout, core, isa, policy)?,
-            follower: Follower::new(&layout, run, isa, caller, Trace::new(core, effort))?,
+            places: driver.places.clone(),
+            driver,
+            read_ports: core.read_ports.clone(),
             declassifications,
-            has_started: false,
-            must_lay: false,
-            phase: Phase::Reset(core.profile.reset_cycles),
+            phase: Phase::Reset,
             cycle: 0,
-            limit: run.max_cycles.unwrap_or(MOST_CYCLES),
             effort,
             undone: None,
             dormant: None,
@@ -134,41 +200,53 @@ impl FirmwareRun {
         !self.ending.concrete && self.undone.is_none()
     }
 
+    /// See [`Driver::distrust_guessed_timing`].
+    pub fn distrust_guessed_timing(&mut self, core: &Core) {
+        self.driver.distrust_guessed_timing(core);
+    }
+
+    fn drive<'a>(
+        &'a mut self,
+        sim: &'a mut Simulator,
+        labels: &'a mut Labels,
+    ) -> (&'a mut Driver, Symbolic<'a>) {
+        let (bus, places, is_concrete) = (&mut self.bus, &*self.places, self.ending.concrete);
+        (&mut self.driver, Symbolic { sim, labels, bus, places, is_concrete, address: None })
+    }
+
     /// Runs up to the cycle in which the firmware's first instruction begins, which is cycle 0.
-    fn boot(&mut self, sim: &mut Simulator, labels: &mut Labels, reset_cycles: u32) -> Result<Cycle> {
-        self.places.map(&mut sim.store, &mut self.bus.memory, labels)?;
-        self.bus.reset(sim, reset_cycles);
+    fn boot(&mut self, sim: &mut Simulator, labels: &mut Labels) -> Result<Cycle> {
+        self.driver.boot(sim, &mut self.bus, labels)?;
         self.phase = Phase::Running;
-        for _ in 0..BOOT_CYCLES {
+        loop {
             let cycle = self.act(sim, labels)?;
-            if self.follower.caller.made > 0 || !matches!(self.phase, Phase::Running) {
+            if self.driver.has_begun() {
                 return Ok(cycle);
+            } else if self.phase != Phase::Running || self.has_stopped() {
+                bail!("{}", Driver::NO_BOOT);
             }
             self.bus.tick(sim);
         }
-        bail!(
-            "the core did not reach the firmware in {BOOT_CYCLES} cycles; check the profile's reset, ties and `reset_address`"
-        )
     }
 
     /// Reacts to a settled cycle.
     fn act(&mut self, sim: &mut Simulator, labels: &mut Labels) -> Result<Cycle> {
-        let checked = if self.follower.window.is_open() { Checked::Everything } else { Checked::Nothing };
         let mut cycle = Cycle {
             number: self.cycle,
-            checked,
+            checked: if self.driver.is_open() { Checked::Everything } else { Checked::Nothing },
             pcs: None,
             pipeline: Default::default(),
+            read_ports: Vec::new(),
             ram: Vec::new(),
             outputs: Vec::new(),
             rewritten: false,
         };
         let was_concrete = self.ending.concrete;
-        self.follower.trace.find_executing(sim);
+        self.driver.trace.find_executing(sim);
         let followed = self
             .bus
             .requests(sim)
-            .and_then(|requests| Ok((self.follower.trace.step(sim, &requests)?, requests)));
+            .and_then(|requests| Ok((self.driver.trace.step(sim, &requests)?, requests)));
         let requests = match followed {
             Ok((step, _)) if self.follow(sim, labels, &step, &mut cycle)? => self.bus.requests(sim),
             Ok((_, requests)) => Ok(requests),
@@ -182,12 +260,15 @@ impl FirmwareRun {
             Err(steering) => self.abort(Obstacle::Control(steering)),
         }
         if was_concrete {
-            self.ending.stops.extend(self.dormant.take_if(|_| self.follower.window.is_running()));
+            // Code that the ELF does not show may still lead to a window.
+            self.ending.stops.extend(self.dormant.take_if(|_| self.driver.is_open()));
             cycle.checked = Checked::Nothing;
         }
-        cycle.pcs = Some([self.follower.trace.pc, self.follower.trace.previous_pc]);
-        cycle.pipeline = self.follower.trace.pipeline;
-        cycle.ram = self.bus.probes();
+        cycle.pcs = Some([self.driver.trace.pc, self.driver.trace.previous_pc]);
+        cycle.pipeline = self.driver.trace.pipeline;
+        if cycle.checked != Checked::Operands {
+            cycle.ram = self.bus.probes();
+        }
         Ok(cycle)
     }
 
@@ -199,64 +280,41 @@ impl FirmwareRun {
         step: &Step,
         cycle: &mut Cycle,
     ) -> Result<bool> {
-        if self.bus.is_booting() {
-            return Ok(false);
-        }
-        let cue = self.follower.follow(step, &mut (&mut self.bus.memory, &sim.store));
-        let mut changed = false;
-        if let Some(call) = cue.registers.filter(|_| !self.ending.concrete) {
-            self.has_started = true;
-            changed = self.lay_registers(sim, labels, step, call)?;
-        }
-        self.must_lay |= cue.memory && self.has_started;
-        // An earlier store that is still on its way would overwrite a label.
-        if self.must_lay && !(self.bus.has_late_stores() && self.follower.has_older_stores()) {
-            self.must_lay = false;
-            let contents = self.places.contents(&mut sim.store, labels, false, 0)?;
-            self.write(sim, contents);
-        }
+        let (driver, mut backend) = self.drive(sim, labels);
+        let cue = match driver.follow(step, &mut backend) {
+            Ok(cue) => cue,
+            Err(fault) => {
+                self.abort(Obstacle::Memory(fault));
+                return Ok(false);
+            }
+        };
         let silence = Step::default();
         cycle.rewritten = self.declassify(sim, labels, if cue.is_running { step } else { &silence })?;
         cycle.checked = cue.checked;
-        match cue.end.filter(|_| matches!(self.phase, Phase::Running)) {
+        if cue.reads_operands {
+            cycle.read_ports = self.read_ports.iter().map(|&net| sim.program.cell(net)).collect();
+            cycle.read_ports.sort_unstable();
+        }
+        match cue.end.filter(|_| self.phase == Phase::Running) {
+            None => {}
             Some(End::Finished | End::Early) => {
+                let (driver, mut backend) = self.drive(sim, labels);
+                self.ending.coverage = driver.conclude(&mut backend);
                 self.phase = Phase::Ended;
-                if cycle.checked == Checked::Everything {
-                    cycle.checked = Checked::Sources;
-                }
             }
             Some(End::Trapped) => self.trap(sim),
-            _ => {}
+            Some(End::Endless) => {
+                let reason = format!("the run did not end within {} cycles", self.driver.limit);
+                self.abort(Obstacle::Run { reason, option: Some("`max_cycles` or `stop` in the policy") });
+            }
+            Some(end) => {
+                self.abort(Obstacle::Run {
+                    reason: format!("the run {}", end.describe(self.cycle)),
+                    option: None,
+                });
+            }
         }
-        Ok(changed || cycle.rewritten)
-    }
-
-    fn lay_registers(
-        &mut self,
-        sim: &mut Simulator,
-        labels: &mut Labels,
-        step: &Step,
-        call: u64,
-    ) -> Result<bool> {
-        let contents = self.places.contents(&mut sim.store, labels, true, call)?;
-        if contents.is_empty() {
-            return Ok(false);
-        }
-        if !self.follower.can_lay_registers(step) {
-            let reason =
-                "labels cannot be laid in registers while earlier instructions are still writing; use `call`";
-            self.abort(Obstacle::Run { reason: reason.into(), option: None });
-        }
-        self.write(sim, contents);
-        Ok(true)
-    }
-
-    fn write(&mut self, sim: &mut Simulator, contents: impl IntoIterator<Item = (places::Bit, Expr)>) {
-        let written = contents
-            .into_iter()
-            .try_for_each(|(bit, expr)| places::write(sim, &mut self.bus.memory, bit, expr));
-        written.unwrap_or_else(|fault| self.abort(Obstacle::Memory(fault)));
-        sim.settle();
+        Ok(cue.changed_registers || cycle.rewritten)
     }
 
     fn declassify(&mut self, sim: &mut Simulator, labels: &mut Labels, step: &Step) -> Result<bool> {
@@ -264,10 +322,9 @@ impl FirmwareRun {
         for number in 0..self.declassifications.len() {
             let (points, due) = &mut self.declassifications[number];
             if points.surely_met(step) {
-                due.get_or_insert(self.follower.trace.fence());
+                due.get_or_insert(self.driver.trace.fence());
             }
-            if due.take_if(|fence| self.follower.trace.has_drained(*fence)).is_none() || self.ending.concrete
-            {
+            if due.take_if(|fence| self.driver.trace.has_drained(*fence)).is_none() || self.ending.concrete {
                 continue;
             }
             let (output, shares) = &self.places.outputs[number];
@@ -281,7 +338,9 @@ impl FirmwareRun {
                     let last = shares[shares.len() - 1].clone();
                     sim.rewrite(|_, expr| declassified.replace(expr));
                     self.bus.rewrite(|expr| declassified.replace(expr));
-                    self.write(sim, last.into_iter().zip(declassified.share));
+                    let written = self.drive(sim, labels).1.write(last.into_iter().zip(declassified.share));
+                    written.unwrap_or_else(|fault| self.abort(Obstacle::Memory(fault)));
+                    sim.settle();
                     rewritten = true;
                 }
                 Err(obstacle) => self.abort(obstacle),
@@ -291,7 +350,7 @@ impl FirmwareRun {
     }
 
     fn trap(&mut self, sim: &Simulator) {
-        let trace = &mut self.follower.trace;
+        let trace = &mut self.driver.trace;
         let cause = self
             .isa
             .trap_cause(self.bus.memory.concrete_word(&sim.store, trace.pc))
@@ -306,20 +365,13 @@ impl FirmwareRun {
     }
 
     fn serve(&mut self, sim: &mut Simulator, labels: &mut Labels, requests: Vec<Request>) {
-        if !matches!(self.phase, Phase::Running) {
+        if self.phase != Phase::Running {
             return;
         }
-        let (places, concrete) = (&mut self.places, self.ending.concrete);
-        let served = self.bus.serve(sim, &requests, |store, memory, address| {
-            // This load overtakes the wait for earlier stores, the last of which has just been served.
-            if std::mem::take(&mut self.must_lay) {
-                places.lay_in_memory(store, memory, labels)?;
-            }
-            places.renew(store, memory, labels, address, concrete)
-        });
-        match served {
+        let (driver, mut backend) = self.drive(sim, labels);
+        match driver.serve(&requests, &mut backend) {
             Ok(()) => {}
-            Err(fault @ Fault::Unmapped(_)) if concrete || self.follower.window.is_running() => {
+            Err(fault @ Fault::Unmapped(_)) if self.ending.concrete || self.driver.is_open() => {
                 self.abort(Obstacle::Memory(fault))
             }
             Err(fault) => self.give_up(Obstacle::Memory(fault), Undone::Memory(requests)),
@@ -327,7 +379,7 @@ impl FirmwareRun {
     }
 
     fn here(&self, obstacle: Obstacle) -> Stop {
-        Stop { obstacle, cycle: self.cycle, pc: Some(self.follower.trace.executing) }
+        Stop { obstacle, cycle: self.cycle, pc: Some(self.driver.trace.executing) }
     }
 
     fn abort(&mut self, obstacle: Obstacle) {
@@ -338,8 +390,7 @@ impl FirmwareRun {
     /// The proof stops here, but the concrete run goes on to its outputs.
     fn give_up(&mut self, obstacle: Obstacle, undone: Undone) {
         let stop = self.here(obstacle);
-        let window = &self.follower.window;
-        if window.has_closed && !window.is_open() && !window.is_running() {
+        if self.driver.is_past_windows() {
             self.dormant = Some(stop);
         } else {
             self.ending.stops.push(stop);
@@ -372,13 +423,8 @@ impl Run for FirmwareRun {
         }
         let cycle = match self.phase {
             Phase::Ended | Phase::Aborted => return Ok(None),
-            Phase::Reset(cycles) => self.boot(sim, labels, cycles)?,
-            _ if self.cycle + 1 >= self.limit => {
-                let reason = format!("the run did not end within {} cycles", self.limit);
-                self.abort(Obstacle::Run { reason, option: Some("`max_cycles` or `stop` in the policy") });
-                return Ok(None);
-            }
-            _ => {
+            Phase::Reset => self.boot(sim, labels)?,
+            Phase::Running => {
                 self.cycle += 1;
                 self.bus.tick(sim);
                 self.act(sim, labels)?
@@ -390,27 +436,32 @@ impl Run for FirmwareRun {
 
     fn finish(&mut self, sim: &mut Simulator) -> Result<Ending> {
         let mut ending = std::mem::take(&mut self.ending);
+        ending.device_stores = self.driver.device_stores();
         ending.assumptions.extend(self.unchecked.assumption());
         if let Some(stop) = &self.dormant {
             let sentence = format!(
-                "From cycle {} on, after the last window, only the concrete run was followed.",
+                "From cycle {} on, where no path leads to a window any more, only the concrete run was followed.",
                 stop.cycle
             );
             ending.assumptions.push(sentence);
         }
-        if !matches!(self.phase, Phase::Ended) {
-            return Ok(ending);
-        }
-        let (pc, reason) = (Some(self.follower.trace.pc), "the program came to its end".into());
-        ending.coverage.end = Some(RunEnd { cycle: self.cycle, pc, reason, is_complete: true });
-        if ending.stops.is_empty() {
-            self.follower.require_reached()?;
-            self.declassifications.iter().try_for_each(|(points, _)| points.require_all())?;
-            let Caller { made, calls, .. } = self.follower.caller;
-            if made < calls {
-                let reason = format!("the run ended in call {made} of {calls}");
-                ending.stops.push(self.here(Obstacle::Run { reason, option: None }));
+        if let Some(Stop { cycle, pc, .. }) = ending.stops.first() {
+            let end = RunEnd {
+                cycle: *cycle,
+                pc: *pc,
+                reason: "the proof met an obstacle".into(),
+                is_complete: false,
+            };
+            let has_finished = ending.coverage.end.as_ref().is_some_and(|end| end.is_complete);
+            ending.coverage = self.driver.coverage(end);
+            if !has_finished {
+                return Ok(ending);
             }
+        } else if ending.coverage.end.as_ref().is_some_and(|end| end.is_complete) {
+            self.driver.require_reached()?;
+            self.declassifications.iter().try_for_each(|(points, _)| points.require_all())?;
+        } else {
+            return Ok(ending);
         }
         for (output, shares) in &self.places.outputs {
             let too_tangled =

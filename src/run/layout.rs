@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::cpu::{self, Isa};
 use crate::error::{Error, Result, suggestion};
-use crate::firmware::Firmware;
+use crate::firmware::{Firmware, Segment};
 use crate::policy::{self, Argument, Base, CodePoint, Place, Policy, Position};
 use crate::sim::Memory;
 
@@ -17,6 +17,8 @@ pub(super) struct Layout<'a> {
     pub firmware: &'a Firmware,
     pub stub: u32,
     pub stack: Range<u32>,
+    /// A block of their own, since the linker gives those that start as zero no room in the image.
+    pub thread_locals: Option<u32>,
     buffers: Vec<(&'a str, Range<u32>)>,
 }
 
@@ -28,7 +30,9 @@ impl<'a> Layout<'a> {
         run: &'a policy::FirmwareRun,
     ) -> Result<Self> {
         let padded = |size: u32| u64::from(size).next_multiple_of(GAP.into()) + u64::from(GAP);
-        let sizes = run.buffers.iter().map(|buffer| buffer.size).chain([STUB_SIZE, STACK_SIZE]);
+        let thread_locals = firmware.thread_locals.as_ref().map(|it| it.bytes.len() as u32 + it.bss_size);
+        let sizes =
+            run.buffers.iter().map(|buffer| buffer.size).chain(thread_locals).chain([STUB_SIZE, STACK_SIZE]);
         let size: u64 = sizes.map(padded).sum();
         let shares = policy.labels.iter().flat_map(|label| &label.shares);
         let places = shares
@@ -72,15 +76,21 @@ impl<'a> Layout<'a> {
             }
             buffers.push((buffer.name.as_str(), allocate(buffer.size)));
         }
-        Ok(Self { firmware, stub: stub as u32, stack: allocate(STACK_SIZE), buffers })
+        let stack = allocate(STACK_SIZE);
+        let thread_locals = thread_locals.map(|size| allocate(size).start);
+        Ok(Self { firmware, stub: stub as u32, stack, thread_locals, buffers })
     }
 
     /// Data lies at both of its addresses, so it is there whether or not start-up code copies it.
     pub fn fill(&self, memory: &mut Memory) {
         self.firmware.segments.iter().for_each(|segment| memory.load(segment.load_address, &segment.bytes));
-        for segment in &self.firmware.segments {
+        for segment in self.firmware.segments.iter() {
             memory.load(segment.run_address, &segment.bytes);
             memory.map_zeroes(segment.run_address.wrapping_add(segment.bytes.len() as u32), segment.bss_size);
+        }
+        if let Some((start, segment)) = self.thread_locals.zip(self.firmware.thread_locals.as_ref()) {
+            memory.load(start, &segment.bytes);
+            memory.map_zeroes(start + segment.bytes.len() as u32, segment.bss_size);
         }
         for range in self.buffers.iter().map(|(_, range)| range).chain([&self.stack]) {
             memory.map_zeroes(range.start, range.end - range.start);
@@ -107,6 +117,17 @@ impl<'a> Layout<'a> {
         let address =
             start.checked_add(place.offset).ok_or_else(|| place.error("this lies past the end of memory"))?;
         Ok((address, size.map(|size| size.saturating_sub(place.offset))))
+    }
+
+    /// The ELF's segments, the buffers and the stack.
+    pub fn memory(&self) -> impl Iterator<Item = Range<u32>> {
+        let size = |segment: &Segment| segment.bytes.len() as u32 + segment.bss_size;
+        let image = self
+            .firmware
+            .segments
+            .iter()
+            .map(move |it| it.run_address..it.run_address.saturating_add(size(it)));
+        image.chain(self.buffers.iter().map(|(_, range)| range.clone())).chain([self.stack.clone()])
     }
 
     pub fn is_buffer(&self, address: u32) -> bool {

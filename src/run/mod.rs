@@ -1,15 +1,22 @@
 //! Applies a policy to a design, cycle by cycle: labels, windows and outputs. Knows no leakage model.
 
+mod audit;
 mod caller;
+mod calls;
 mod coverage;
 mod declassify;
+mod driver;
 mod firmware;
-mod follower;
+mod idle;
 mod labels;
 mod layout;
+mod motion;
 mod netlist;
+mod paths;
 mod places;
 mod script;
+mod taint;
+mod usage;
 mod window;
 
 use crate::cpu::{Pipeline, RamProbe, Steering};
@@ -17,13 +24,13 @@ use crate::error::Result;
 use crate::expr::Expr;
 use crate::netlist::Net;
 use crate::policy::Output;
-use crate::sim::{Fault, Simulator};
-pub(crate) use coverage::{Coverage, Gap, Grant, RunEnd, Usage};
+use crate::sim::{Cell, Fault, Program, Simulator};
+pub(crate) use coverage::{Coverage, Doubt, Gap, Grant, RunEnd, Usage};
+pub(crate) use driver::{Backend, Driver, End, Targets};
 pub(crate) use firmware::FirmwareRun;
-pub(crate) use follower::{End, Follower, Storage};
 pub(crate) use labels::{Labels, combine, hex, unshare};
 pub(crate) use netlist::NetlistRun;
-pub(crate) use places::Bit;
+pub(crate) use places::{Bit, FreshBit};
 pub(crate) use script::Script;
 
 /// Which probes a cycle has.
@@ -31,6 +38,8 @@ pub(crate) use script::Script;
 pub(crate) enum Checked {
     #[default]
     Nothing,
+    /// Only the [`Cycle::read_ports`], since the other gates still work for instructions before the window.
+    Operands,
     /// The cycle that closes a window: it shows the last writes, but its gates work for the next instruction.
     Sources,
     Everything,
@@ -43,11 +52,23 @@ pub(crate) struct Cycle {
     /// In firmware, the instruction that is reading its operands and the one before.
     pub pcs: Option<[u32; 2]>,
     pub pipeline: Pipeline,
+    /// In order, the cells on which the first instruction of a window reads its operands. They are probed in any case.
+    pub read_ports: Vec<Cell>,
     pub ram: Vec<RamProbe>,
     /// The shares of a netlist's outputs that are read in this cycle.
     pub outputs: Vec<OutputShare>,
     /// Expressions were replaced, so what was proved of unchanged wires no longer counts.
     pub rewritten: bool,
+}
+
+impl Cycle {
+    pub fn has_probe_on(&self, program: &Program, cell: Cell) -> bool {
+        match self.checked {
+            Checked::Everything => true,
+            Checked::Sources if program.is_source(cell) => true,
+            _ => self.read_ports.binary_search(&cell).is_ok(),
+        }
+    }
 }
 
 pub(crate) struct OutputShare {
@@ -81,6 +102,8 @@ pub(crate) struct Ending {
     /// Empty unless the run reached its end.
     pub outputs: Vec<Captured>,
     pub assumptions: Vec<String>,
+    /// In firmware, the instructions that stored outside the ELF, the stack and the buffers.
+    pub device_stores: Vec<u32>,
     /// The outputs hold only the values of the concrete run.
     pub concrete: bool,
     /// With a stop, the run ends there, whatever this says.

@@ -337,6 +337,7 @@ impl Run for NetlistRun {
             checked,
             pcs: None,
             pipeline: Default::default(),
+            read_ports: Vec::new(),
             ram: Vec::new(),
             outputs,
             rewritten,

@@ -1,14 +1,17 @@
 //! A firmware policy's labels and outputs, on the bits of memory and registers that they name.
 
+use std::collections::BTreeSet;
+
 use hashbrown::HashMap;
 
 use super::labels::{Labels, common_width};
 use super::layout::Layout;
+use super::usage::Cell;
 use crate::cpu::{Core, Isa, RegisterBit, find_register};
 use crate::error::{Result, suggestion};
 use crate::expr::{Expr, Store};
 use crate::policy::{Base, Label, MOST_BITS, Origin, Output, Place, Policy, Share, Sharing};
-use crate::sim::{Address, Fault, Memory, Simulator};
+use crate::sim::{Fault, Memory, Simulator};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Bit {
@@ -29,8 +32,11 @@ pub(crate) struct FreshBit {
 pub(crate) struct Places {
     pub labels: Vec<(Label, Shares)>,
     pub outputs: Vec<(Output, Shares)>,
-    /// By aligned word: how often it was read, and its fresh bits.
-    pub fresh: HashMap<u32, (u64, Vec<FreshBit>)>,
+    /// By aligned word.
+    pub fresh: HashMap<u32, Vec<FreshBit>>,
+    /// The number of each labelled register, with that of its label.
+    pub(super) registers: Vec<(usize, usize)>,
+    register_numbers: HashMap<RegisterBit, usize>,
 }
 
 struct Resolver<'a> {
@@ -151,14 +157,20 @@ pub(super) fn write(
 impl Places {
     pub(super) fn new(layout: &Layout, core: &Core, isa: &dyn Isa, policy: &Policy) -> Result<Self> {
         let mut resolver = Resolver { layout, core, isa, registers: HashMap::new() };
-        let mut places = Self { labels: Vec::new(), outputs: Vec::new(), fresh: HashMap::new() };
+        let mut places = Self {
+            labels: Vec::new(),
+            outputs: Vec::new(),
+            fresh: HashMap::new(),
+            registers: Vec::new(),
+            register_numbers: HashMap::new(),
+        };
         for (number, label) in policy.labels.iter().enumerate() {
             let shares = resolver.shares(&label.origin, &label.shares, label.sharing)?;
             label.value.as_ref().map(|value| value.bits(shares[0].len())).transpose()?;
             for (share, bits) in shares.iter().enumerate().filter(|_| label.fresh) {
                 for (position, bit) in bits.iter().enumerate() {
                     if let Bit::Memory { address, .. } = bit {
-                        places.fresh.entry(address & !3).or_default().1.push(FreshBit {
+                        places.fresh.entry(address & !3).or_default().push(FreshBit {
                             label: number,
                             share,
                             position,
@@ -174,7 +186,35 @@ impl Places {
                 .outputs
                 .push((output.clone(), resolver.shares(&output.origin, &output.shares, output.sharing)?));
         }
+        let bits =
+            resolver.registers.iter().flat_map(|(&number, bits)| bits.iter().map(move |&bit| (bit, number)));
+        places.register_numbers = bits.collect();
+        let cells = places
+            .cells()
+            .filter_map(|(cell, label)| if let Cell::Register(it) = cell { Some((it, label)) } else { None });
+        places.registers = cells.collect::<BTreeSet<_>>().into_iter().collect();
         Ok(places)
+    }
+
+    pub(super) fn cell(&self, bit: Bit) -> Cell {
+        match bit {
+            Bit::Memory { address, .. } => Cell::Byte(address),
+            Bit::Register(bit) => Cell::Register(self.register_numbers[&bit]),
+        }
+    }
+
+    /// For each labelled bit, its cell and the number of its label.
+    fn cells(&self) -> impl Iterator<Item = (Cell, usize)> {
+        let labels = self.labels.iter().enumerate();
+        labels.flat_map(move |(label, (_, shares))| {
+            shares.iter().flatten().map(move |&bit| (self.cell(bit), label))
+        })
+    }
+
+    /// The same with the aligned words of the bits in memory.
+    pub(super) fn words(&self) -> impl Iterator<Item = (u32, usize)> {
+        self.cells()
+            .filter_map(|(cell, label)| if let Cell::Byte(it) = cell { Some((it & !3, label)) } else { None })
     }
 
     /// The named bytes exist from reset on, since start-up code may already poll a device.
@@ -208,64 +248,37 @@ impl Places {
         labels: &mut Labels,
         in_registers: bool,
         call: u64,
-    ) -> Result<Vec<(Bit, Expr)>> {
+    ) -> Vec<(Bit, Expr)> {
         let mut contents = Vec::new();
         let is_wanted = |bit: &Bit| matches!(bit, Bit::Register(_)) == in_registers;
         for (label, shares) in self.labels.iter().filter(|(_, shares)| shares.iter().flatten().any(is_wanted))
         {
-            let exprs = labels.sharing(store, label, shares[0].len(), if label.fresh { call } else { 0 })?;
+            let exprs = labels
+                .sharing(store, label, shares[0].len(), if label.fresh { call } else { 0 })
+                .expect("the value's width was checked");
             let pairs = shares.iter().flatten().copied().zip(exprs.iter().flatten().copied());
             contents.extend(pairs.filter(|(bit, _)| is_wanted(bit)));
         }
-        Ok(contents)
+        contents
     }
 
-    pub fn lay_in_memory(
+    /// The same for some fresh bits.
+    pub fn fresh_contents(
         &self,
         store: &mut Store,
-        memory: &mut Memory,
         labels: &mut Labels,
-    ) -> std::result::Result<(), Fault> {
-        for (bit, expr) in self.contents(store, labels, false, 0).expect("the values' widths were checked") {
-            if let Bit::Memory { address, bit } = bit {
-                memory.set_bit(store, address, bit.into(), expr)?;
-            }
+        bits: &[FreshBit],
+        instance: u64,
+    ) -> Vec<(Bit, Expr)> {
+        let mut contents = Vec::new();
+        for bits in bits.chunk_by(|a, b| a.label == b.label) {
+            let (label, shares) = &self.labels[bits[0].label];
+            let exprs = labels
+                .sharing(store, label, shares[0].len(), instance)
+                .expect("the value's width was checked");
+            contents
+                .extend(bits.iter().map(|at| (shares[at.share][at.position], exprs[at.share][at.position])));
         }
-        Ok(())
-    }
-
-    /// Gives the fresh bits of the word that is about to be read new variables, or their concrete values.
-    pub fn renew(
-        &mut self,
-        store: &mut Store,
-        memory: &mut Memory,
-        labels: &mut Labels,
-        address: &Address,
-        concrete: bool,
-    ) -> std::result::Result<(), Fault> {
-        if address.is_symbolic()
-            && address.targets.iter().any(|target| self.fresh.contains_key(&(target & !3)))
-        {
-            return Err(Fault::Volatile);
-        }
-        let Some((reads, bits)) = self.fresh.get_mut(&(address.concrete & !3)) else {
-            return Ok(());
-        };
-        for &FreshBit { label, share, position } in bits.iter() {
-            let (label, shares) = &self.labels[label];
-            let sharing =
-                labels.sharing(store, label, shares[0].len(), *reads).expect("the value's width was checked");
-            let expr = sharing[share][position];
-            if let Bit::Memory { address, bit } = shares[share][position] {
-                memory.set_bit(
-                    store,
-                    address,
-                    bit.into(),
-                    if concrete { Expr::literal(store.concrete(expr)) } else { expr },
-                )?;
-            }
-        }
-        *reads += 1;
-        Ok(())
+        contents
     }
 }

@@ -1,12 +1,14 @@
 //! Opens and closes the checked window as the program passes the policy's points.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
 
 use super::Checked;
+use super::calls::Calls;
 use super::layout::Layout;
 use crate::cpu::{Fence, Step, Trace};
 use crate::error::Result;
-use crate::policy::{self, CodePoint};
+use crate::policy::{self, CodePoint, Position};
 
 /// Points in code, and whether the run has come to each.
 #[derive(Clone, Default)]
@@ -17,6 +19,8 @@ struct Point {
     /// `None` for one that aleak chose.
     written: Option<CodePoint>,
     addresses: Vec<u32>,
+    /// For a function of `within`, the code of its inlined copies.
+    inlined: Arc<[Range<u32>]>,
     reached: bool,
 }
 
@@ -29,13 +33,40 @@ impl Point {
 impl Points {
     pub fn new<'a>(layout: &Layout, points: impl IntoIterator<Item = &'a CodePoint>) -> Result<Self> {
         let resolve = |point: &CodePoint| {
-            Ok(Point { written: Some(point.clone()), addresses: layout.code(point)?, reached: false })
+            let (written, addresses) = (Some(point.clone()), layout.code(point)?);
+            Ok(Point { written, addresses, inlined: Arc::default(), reached: false })
         };
         points.into_iter().map(resolve).collect::<Result<_>>().map(Self)
     }
 
     pub fn at(address: u32) -> Self {
-        Self(vec![Point { written: None, addresses: vec![address], reached: false }])
+        Self(vec![Point { written: None, addresses: vec![address], inlined: Arc::default(), reached: false }])
+    }
+
+    /// As [`Self::new`], and a function's name also stands for its inlined copies, even if there is nothing else of it.
+    fn of_functions(layout: &Layout, points: &[CodePoint]) -> Result<Self> {
+        let resolve = |point: &CodePoint| {
+            let inlined: Arc<[Range<u32>]> = match &point.position {
+                Position::Symbol { name, offset: 0 } => {
+                    layout.firmware.debug().copies_of(name).flatten().cloned().collect()
+                }
+                _ => Arc::default(),
+            };
+            let addresses =
+                layout.code(point).or_else(|cause| (!inlined.is_empty()).then(Vec::new).ok_or(cause))?;
+            Ok(Point { written: Some(point.clone()), addresses, inlined, reached: false })
+        };
+        points.iter().map(resolve).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn addresses(&self) -> Vec<u32> {
+        self.0.iter().flat_map(|point| &point.addresses).copied().collect()
+    }
+
+    fn is_in_copy(&mut self, begun: &RangeInclusive<u32>) -> bool {
+        let overlaps = |code: &Range<u32>| code.start <= *begun.end() && *begun.start() < code.end;
+        let met = self.0.iter_mut().filter(|point| point.inlined.iter().any(overlaps));
+        met.map(|point| point.reached = true).count() > 0
     }
 
     /// For what must not happen too late.
@@ -60,6 +91,25 @@ impl Points {
     }
 }
 
+/// How much of a claim the code has to be checked.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Level {
+    Closed,
+    /// It may belong to a window. A proof must cover it, but a leak in it refutes nothing.
+    Doubtful,
+    Open,
+}
+
+/// What the window makes of one cycle.
+pub(super) struct View {
+    pub checked: Checked,
+    /// The first instruction of a window is reading its operands, while earlier ones are still at work.
+    pub reads_operands: bool,
+    pub is_doubtful: bool,
+    /// It adds to the time of a run.
+    pub counts: bool,
+}
+
 #[derive(Clone)]
 pub(super) struct Window {
     from: Points,
@@ -67,28 +117,46 @@ pub(super) struct Window {
     within: Points,
     /// The window opens where the labels are laid.
     from_start: bool,
-    is_open: bool,
-    /// In program order, the points that are waiting for earlier instructions. `true` opens the window.
-    waiting: Vec<(Fence, bool)>,
-    pub has_closed: bool,
-    /// The return addresses of the calls that are under way.
-    calls: Vec<u32>,
-    /// How many there were when a function of `within` was entered.
+    /// The core's read ports can be probed apart from the rest.
+    has_read_ports: bool,
+    /// Where functions start, in order.
+    entries: Arc<[u32]>,
+    /// The latest of the points `from` and `to` was a `from`.
+    is_marked: bool,
+    /// The depth of the calls at which a function of `within` was entered.
     entered_at: Option<usize>,
+    /// What the latest instruction's own address calls for, and its depth.
+    own: (Level, usize),
+    /// The same for a function that such an instruction has called.
+    inherited: Option<(Level, usize)>,
+    level: Level,
+    /// In program order, the changes that are waiting for earlier instructions, and whether each is a rise.
+    waiting: Vec<(Fence, Level, bool)>,
+    pub has_closed: bool,
 }
 
 impl Window {
-    pub fn new(layout: &Layout, run: &policy::FirmwareRun) -> Result<Self> {
+    pub fn new(layout: &Layout, run: &policy::FirmwareRun, has_read_ports: bool) -> Result<Self> {
+        let functions = layout.firmware.symbols().iter().filter(|symbol| symbol.is_function);
+        let mut from = Points::of_functions(layout, &run.from)?;
+        // Its first instruction may be in any of a copy's pieces.
+        for point in &mut from.0 {
+            point.addresses.extend(std::mem::take(&mut point.inlined).iter().map(|piece| piece.start));
+        }
         Ok(Self {
-            from: Points::new(layout, &run.from)?,
+            from,
             to: Points::new(layout, &run.to)?,
-            within: Points::new(layout, &run.within)?,
+            within: Points::of_functions(layout, &run.within)?,
             from_start: run.from.is_empty() && run.within.is_empty(),
-            is_open: false,
+            has_read_ports,
+            entries: functions.map(|symbol| symbol.address).collect(),
+            is_marked: false,
+            entered_at: None,
+            own: (Level::Closed, 0),
+            inherited: None,
+            level: Level::Closed,
             waiting: Vec::new(),
             has_closed: false,
-            calls: Vec::new(),
-            entered_at: None,
         })
     }
 
@@ -96,51 +164,105 @@ impl Window {
         !self.within.0.is_empty()
     }
 
-    /// The instruction at `pc` begins. `returns_to` is set if the one before it was a call.
-    pub fn follow_call(&mut self, pc: u32, returns_to: Option<u32>) {
-        self.calls.extend(returns_to);
-        self.calls.pop_if(|address| *address == pc);
+    /// Call it once a cycle, and then [`advance`](Self::advance).
+    pub fn pass_points(&mut self, trace: &Trace, step: &Step, at_start: bool, calls: &Calls) {
+        let Some(begun) = &step.perhaps else { return };
+        let depth = calls.depth();
+        self.entered_at.take_if(|entered_at| depth < *entered_at);
+        self.inherited.take_if(|(_, called_at)| depth < *called_at);
+        let (level, caller_depth) = self.own;
+        let is_tail_call =
+            || step.jumped && depth == caller_depth && self.entries.binary_search(&trace.pc).is_ok();
+        if level > Level::Closed && trace.is_exact() && (depth > caller_depth || is_tail_call()) {
+            self.inherited = self.inherited.filter(|(earlier, _)| *earlier >= level).or(Some((level, depth)));
+        }
+        self.is_marked &= !self.to.surely_met(step);
+        self.is_marked |= self.from.perhaps_met(step) || at_start && self.from_start;
+        let is_in_copy = self.within.is_in_copy(begun);
+        self.own = (if is_in_copy { Level::Open } else { Level::Closed }, depth);
+        let entered = self.within.perhaps_met(step) || is_in_copy && !trace.is_exact();
+        if entered {
+            self.entered_at.get_or_insert(depth);
+        }
+        if entered || at_start && self.from_start {
+            self.level = Level::Open;
+            self.waiting.clear();
+        }
+    }
+
+    /// The policy asks for the latest instruction to be checked.
+    pub fn is_asked_for(&self) -> bool {
+        self.is_marked || self.is_in_function()
+    }
+
+    /// The latest instruction is part of a function of `within`, or of a callee.
+    pub fn is_in_function(&self) -> bool {
+        self.entered_at.is_some()
+            || self.own.0 == Level::Open
+            || matches!(self.inherited, Some((Level::Open, _)))
     }
 
     /// A window opens once the earlier instructions have finished, or its first one executes if that is
     /// sooner. It closes once its last has finished.
-    pub fn step(&mut self, trace: &Trace, step: &Step, at_start: bool) -> Checked {
-        let returned = self.entered_at.take_if(|depth| self.calls.len() < *depth).is_some();
-        if (self.to.surely_met(step) || returned) && self.is_running() {
-            self.waiting.push((trace.fence(), false));
-        }
-        if self.from.perhaps_met(step) {
-            self.waiting.push((trace.fence(), true));
-        }
-        let entered = self.within.perhaps_met(step);
-        if entered {
-            self.entered_at.get_or_insert(self.calls.len());
-        }
-        if entered || at_start && self.from_start {
-            self.is_open = true;
-            self.waiting.clear();
-        }
-        let is_due = |&(fence, opens): &(Fence, bool)| {
-            if opens { trace.has_passed(fence) } else { trace.has_drained(fence) }
-        };
-        if let Some(last) = self.waiting.iter().rposition(is_due) {
-            self.is_open = self.waiting[last].1;
-            self.waiting.drain(..=last);
-            if !self.is_open {
-                self.has_closed = true;
-                return Checked::Sources;
+    pub fn advance(&mut self, trace: &Trace, step: &Step, is_doubtful: bool, calls: &Calls) -> View {
+        if step.perhaps.is_some() {
+            self.own =
+                (self.own.0.max(if is_doubtful { Level::Doubtful } else { Level::Closed }), calls.depth());
+            let inherited = self.inherited.map_or(Level::Closed, |(level, _)| level);
+            let wanted = if self.is_asked_for() { Level::Open } else { self.own.0.max(inherited) };
+            if wanted != self.latest() {
+                self.waiting.push((trace.fence(), wanted, wanted > self.latest()));
             }
         }
-        if self.is_open { Checked::Everything } else { Checked::Nothing }
+        let is_due = |&(fence, _, rises): &(Fence, Level, bool)| {
+            if rises { trace.has_passed(fence) } else { trace.has_drained(fence) }
+        };
+        // A rise that is due does not cut short a higher level whose last instruction is still at work.
+        let is_effective = |change: &(Fence, Level, bool)| {
+            is_due(change) && (change.1 >= self.level || trace.has_drained(change.0))
+        };
+        let due = self.waiting.iter().rposition(is_effective).map_or(0, |last| last + 1);
+        let mut highest = self.level;
+        for (_, level, _) in self.waiting.drain(..due) {
+            (self.level, highest) = (level, highest.max(level));
+        }
+        self.has_closed |= highest == Level::Open && self.level != Level::Open;
+        let coming = self.waiting.iter().map(|change| change.1).max().unwrap_or(Level::Closed);
+        let reads_operands = self.level == Level::Closed && coming > Level::Closed;
+        let checked = match (self.level, highest) {
+            (Level::Closed, _) if reads_operands && !self.has_read_ports => Checked::Everything,
+            (Level::Closed, Level::Closed) if reads_operands => Checked::Operands,
+            (Level::Closed, Level::Closed) => Checked::Nothing,
+            (Level::Closed, _) => Checked::Sources,
+            _ => Checked::Everything,
+        };
+        let is_doubtful = match checked {
+            Checked::Nothing => false,
+            Checked::Operands => coming != Level::Open,
+            Checked::Sources => highest != Level::Open,
+            Checked::Everything => self.level != Level::Open,
+        };
+        View { checked, reads_operands, is_doubtful, counts: highest == Level::Open }
     }
 
-    /// The latest point opened the window, or is about to.
-    pub fn is_running(&self) -> bool {
-        self.waiting.last().map_or(self.is_open, |&(_, opens)| opens)
+    fn latest(&self) -> Level {
+        self.waiting.last().map_or(self.level, |&(_, level, _)| level)
     }
 
     pub fn is_open(&self) -> bool {
-        self.is_open
+        self.level == Level::Open
+    }
+
+    /// No instruction that is at work is checked.
+    pub fn is_shut(&self) -> bool {
+        self.level == Level::Closed && self.waiting.is_empty()
+    }
+
+    pub fn opens_at(&self, address: u32) -> bool {
+        let opens = |point: &Point| {
+            point.addresses.contains(&address) || point.inlined.iter().any(|it| it.contains(&address))
+        };
+        self.from.0.iter().chain(&self.within.0).any(opens)
     }
 
     pub fn require_reached(&self) -> Result<()> {

@@ -6,13 +6,13 @@ use std::convert::Infallible;
 use rayon::prelude::*;
 
 use super::lanes::{LANES, Lanes, Numbers};
-use super::ram::{Ram, Word, register_bits};
+use super::ram::{Ram, Values, Word, register_bits};
 use super::space::Input;
 use super::walk::Control;
 use super::{Deadline, Machine};
-use crate::cpu::Request;
+use crate::cpu::{RegisterBit, Request};
 use crate::error::Error;
-use crate::run::{End, Follower};
+use crate::run::{Backend, Driver, End, FreshBit, Targets};
 
 /// Edges of the control flow are counted by their hash.
 const EDGES: usize = 1 << 10;
@@ -99,24 +99,120 @@ impl Signals {
 struct Run<'a> {
     /// Of its input.
     number: usize,
-    lane: usize,
-    input: &'a Input,
-    follower: Follower,
-    ram: Ram<'a, u32>,
+    driver: Driver,
+    lane: Lane<'a>,
     passes: [u8; EDGES],
     /// The cycles since the last instruction began.
     dwell: u32,
-    last_read: Option<usize>,
     end: Option<End>,
 }
 
-impl Run<'_> {
+/// What one run has beside the gates.
+struct Lane<'a> {
+    number: usize,
+    input: &'a Input,
+    ram: Ram<'a, u32>,
+    address: u32,
+    last_read: Option<usize>,
+}
+
+/// One lane of the cores, for one call of its driver.
+struct Core<'a, 'l, 'r> {
+    machine: &'a Machine<'a>,
+    lanes: &'r mut Lanes<'l>,
+    signals: &'r Signals,
+    lane: &'r mut Lane<'a>,
+}
+
+impl<'a> Core<'a, '_, '_> {
+    fn values(&self) -> impl Values<bool> + use<'a> {
+        let (machine, input) = (self.machine, self.lane.input);
+        move |label, instance| machine.space.shares(input, label, instance)
+    }
+}
+
+impl Backend for Core<'_, '_, '_> {
+    type Fault = End;
+
+    fn is_concrete(&self) -> bool {
+        true
+    }
+
+    fn write_bytes(&mut self, address: u32, bytes: &[u8]) {
+        self.lane.ram.write_bytes(address, bytes);
+    }
+
+    fn code_at(&self, address: u32) -> u32 {
+        self.lane.ram.code_at(address)
+    }
+
+    fn is_mapped(&self, address: u32) -> bool {
+        self.lane.ram.word(address).is_some()
+    }
+
+    /// Only an audit asks, and these runs have none.
+    fn register(&mut self, _: &[RegisterBit]) -> Option<u32> {
+        None
+    }
+
+    fn label_registers(&mut self, call: u64) {
+        for (place, bit) in register_bits(&self.machine.script, call, &self.values()) {
+            self.lanes.force(self.lane.number, place.flop, bit != place.inverted);
+        }
+    }
+
+    fn label_memory(&mut self) -> Result<(), End> {
+        let values = self.values();
+        self.lane.ram.lay(&values);
+        Ok(())
+    }
+
+    fn fetch(&mut self, master: usize, address: u32) -> Result<(), End> {
+        self.lanes.answers[master].set(self.lane.number, self.lane.ram.word(address).unwrap_or(0));
+        Ok(())
+    }
+
+    fn locate(&mut self, master: usize, targets: &mut Targets) -> Result<(), End> {
+        self.lane.address = self.signals.ports[master][1].get(self.lane.number);
+        targets.known = Some(self.lane.address);
+        Ok(())
+    }
+
+    fn renew(&mut self, bits: &[FreshBit], instance: u64) -> Result<(), End> {
+        let values = self.values();
+        self.lane.ram.renew(bits, instance, &values);
+        Ok(())
+    }
+
+    fn load(&mut self, master: usize) -> Result<(), End> {
+        let Lane { number, ram, address, last_read, .. } = self.lane;
+        self.lanes.answers[master].set(*number, ram.word(*address).ok_or(End::Strayed(*address))?);
+        *last_read = self.machine.space.secret_bytes.get(address).copied().or(*last_read);
+        Ok(())
+    }
+
+    fn store(&mut self, master: usize) -> Result<u32, End> {
+        let [.., enables, data] = &self.signals.ports[master];
+        let (enables, bytes) = (enables.get(self.lane.number), data.get(self.lane.number).to_le_bytes());
+        let word = self.lane.ram.word_mut(self.lane.address);
+        (0..4).filter(|byte| enables >> byte & 1 == 1).for_each(|byte| word.set_byte(byte, bytes[byte]));
+        Ok(enables)
+    }
+}
+
+impl<'a> Run<'a> {
     /// Follows the policy for a cycle. Says whether that changed the core's registers.
-    fn follow(&mut self, machine: &Machine, lanes: &mut Lanes, control: &Control) -> bool {
-        let step = self.follower.trace.advance(&control.requests, control.status, control.arrival);
+    fn follow(
+        &mut self,
+        machine: &'a Machine<'a>,
+        lanes: &mut Lanes,
+        signals: &Signals,
+        control: &Control,
+    ) -> bool {
+        let step = self.driver.trace.advance(&control.requests, control.status, control.arrival);
         self.dwell += 1;
         if step.perhaps.is_some() {
-            let (dwell, trace) = (std::mem::take(&mut self.dwell), &self.follower.trace);
+            let (dwell, trace) = (std::mem::take(&mut self.dwell), &self.driver.trace);
             if step.jumped || dwell > 2 {
                 let edge =
                     (trace.previous_pc.rotate_left(11) ^ trace.pc ^ dwell << 24).wrapping_mul(0x9e37_79b9);
@@ -124,47 +220,20 @@ impl Run<'_> {
                 *passes = passes.saturating_add(1);
             }
         }
-        let cue = self.follower.follow(&step, &mut self.ram);
-        let values = |label, instance| machine.space.shares(self.input, label, instance);
-        self.end = cue.end;
-        if cue.memory {
-            self.ram.lay(&values);
-        }
-        let Some(call) = cue.registers else { return false };
-        let bits = register_bits(&machine.script, call, &values);
-        bits.iter().for_each(|(place, bit)| lanes.force(self.lane, place.flop, *bit != place.inverted));
-        if !bits.is_empty() && !self.follower.can_lay_registers(&step) {
-            self.end = Some(End::Unlaid);
-        }
-        !bits.is_empty()
+        let cue = self.driver.follow(&step, &mut Core { machine, lanes, signals, lane: &mut self.lane });
+        self.end = cue.as_ref().map_or_else(|end| Some(*end), |cue| cue.end);
+        cue.is_ok_and(|cue| cue.changed_registers)
     }
 
-    fn serve(&mut self, machine: &Machine, lanes: &mut Lanes, signals: &Signals, requests: &[Request]) {
-        let (lane, values) = (self.lane, |label, instance| machine.space.shares(self.input, label, instance));
-        for (((request, answers), [_, address, enables, data]), port) in
-            requests.iter().zip(&mut lanes.answers).zip(&signals.ports).zip(&machine.circuit.ports)
-        {
-            match *request {
-                Request::Idle => {}
-                Request::Fetch(address) => answers.set(lane, self.ram.word(address).unwrap_or(0)),
-                Request::Load => match self.ram.read(address.get(lane), &values) {
-                    Some(word) => {
-                        answers.set(lane, word);
-                        self.last_read =
-                            machine.space.secret_bytes.get(&address.get(lane)).copied().or(self.last_read);
-                    }
-                    None => self.end = Some(End::Strayed(address.get(lane))),
-                },
-                Request::Store => {
-                    let (word, bytes) = (self.ram.word_mut(address.get(lane)), data.get(lane).to_le_bytes());
-                    let enabled = (0..4).filter(|byte| enables.get(lane) >> byte & 1 == 1);
-                    enabled.for_each(|byte| word.set_byte(byte, bytes[byte]));
-                    if port.only_writes && self.follower.has_older_stores() {
-                        self.ram.lay(&values);
-                    }
-                }
-            }
-        }
+    fn serve(
+        &mut self,
+        machine: &'a Machine<'a>,
+        lanes: &mut Lanes,
+        signals: &Signals,
+        requests: &[Request],
+    ) {
+        self.end =
+            self.driver.serve(requests, &mut Core { machine, lanes, signals, lane: &mut self.lane }).err();
     }
 
     fn outcome(&self, end: End) -> Outcome {
@@ -174,35 +243,31 @@ impl Run<'_> {
         let taken = chunks.flat_map(|(first, chunk)| (first..).zip(chunk)).filter(|(_, passes)| **passes > 0);
         let features =
             taken.map(|(edge, &passes): (u32, _)| edge << 8 | u32::from(roughly(passes))).collect();
-        let Follower { counted, elapsed, trace, .. } = &self.follower;
+        let Driver { counted, elapsed, trace, .. } = &self.driver;
         Outcome {
             end,
             cycles: *counted,
             elapsed: *elapsed,
             pc: trace.pc,
             features,
-            last_read: self.last_read,
+            last_read: self.lane.last_read,
         }
     }
 }
 
 /// Where there are more inputs than lanes, a lane whose run has ended takes the next one.
-pub(super) fn run(machine: &Machine, inputs: &[Input], mut cutoff: Cutoff, deadline: Deadline) -> Batch {
+pub(super) fn run<'a>(
+    machine: &'a Machine<'a>,
+    inputs: &'a [Input],
+    mut cutoff: Cutoff,
+    deadline: Deadline,
+) -> Batch {
     let Machine { script, circuit, schedule, .. } = machine;
     let mut lanes = Lanes::new(circuit, schedule, script);
     let begin = |number: usize, lane| {
-        let (follower, ram) = (script.follower.clone(), Ram::new(script));
-        Box::new(Run {
-            number,
-            lane,
-            input: &inputs[number],
-            follower,
-            ram,
-            passes: [0; EDGES],
-            dwell: 0,
-            last_read: None,
-            end: None,
-        })
+        let lane =
+            Lane { number: lane, input: &inputs[number], ram: Ram::new(script), address: 0, last_read: None };
+        Box::new(Run { number, driver: script.driver.clone(), lane, passes: [0; EDGES], dwell: 0, end: None })
     };
     let mut waiting = 0..inputs.len();
     let mut runs: Vec<Box<Run>> = waiting.by_ref().take(LANES).map(|number| begin(number, number)).collect();
@@ -213,28 +278,29 @@ pub(super) fn run(machine: &Machine, inputs: &[Input], mut cutoff: Cutoff, deadl
     while !runs.is_empty() && !deadline.interrupts(batch.cycles) {
         let (mut signals, mut forced) = (Signals::read(machine, &lanes), false);
         for run in &mut runs {
-            signals.requests(machine, run.lane, &mut control.requests);
-            control.status = signals.status.get(run.lane);
-            control.arrival = run.follower.trace.arrives(control.status).then(|| signals.pc.get(run.lane));
-            forced |= run.follow(machine, &mut lanes, &control);
+            signals.requests(machine, run.lane.number, &mut control.requests);
+            control.status = signals.status.get(run.lane.number);
+            control.arrival =
+                run.driver.trace.arrives(control.status).then(|| signals.pc.get(run.lane.number));
+            forced |= run.follow(machine, &mut lanes, &signals, &control);
         }
         if forced {
             lanes.settle();
             signals = Signals::read(machine, &lanes);
         }
-        let limit = cutoff.cycles().min(script.limit);
+        let limit = cutoff.cycles();
         for (position, run) in runs.iter_mut().filter(|run| run.end.is_none()).enumerate() {
-            signals.requests(machine, run.lane, &mut control.requests);
+            signals.requests(machine, run.lane.number, &mut control.requests);
             if batch.lockstep {
                 (control.status, control.arrival) =
-                    (signals.status.get(run.lane), Some(run.follower.trace.pc));
+                    (signals.status.get(run.lane.number), Some(run.driver.trace.pc));
                 match position {
                     0 => first = control.clone(),
                     _ => batch.lockstep = control == first,
                 }
             }
             run.serve(machine, &mut lanes, &signals, &control.requests);
-            run.end = run.end.or((run.follower.elapsed >= limit).then_some(End::Endless));
+            run.end = run.end.or((run.driver.elapsed >= limit).then_some(End::Endless));
         }
         if runs[0].number == 0 && batch.hints.len() < MOST_HINTS {
             for (old, flops) in registers.iter_mut().zip(&circuit.registers) {
@@ -246,7 +312,7 @@ pub(super) fn run(machine: &Machine, inputs: &[Input], mut cutoff: Cutoff, deadl
         for run in runs.extract_if(.., |run| run.end.is_some()) {
             let outcome = run.outcome(run.end.unwrap_or(End::Endless));
             if outcome.end == End::Finished {
-                batch.misses.push(run.follower.require_reached().err());
+                batch.misses.push(run.driver.require_reached().err());
             }
             if let Cutoff::Beyond(longest) = &mut cutoff
                 && outcome.end == End::Finished
@@ -254,7 +320,7 @@ pub(super) fn run(machine: &Machine, inputs: &[Input], mut cutoff: Cutoff, deadl
                 *longest = Some(outcome.elapsed).max(*longest);
             }
             batch.outcomes[run.number] = Some(outcome);
-            free.push(run.lane);
+            free.push(run.lane.number);
         }
         batch.lockstep &= free.is_empty() || runs.is_empty();
         for (lane, number) in free.into_iter().zip(waiting.by_ref()) {

@@ -41,7 +41,6 @@ pub(super) type Mux = [Pin; 3];
 /// One bus master.
 pub(super) struct Port {
     pub fetches: bool,
-    pub only_writes: bool,
     /// Request and write.
     pub handshake: Vec<Pin>,
     pub enables: Vec<Pin>,
@@ -180,7 +179,7 @@ impl Circuit {
             .iter()
             .flat_map(|it| [&it.request, &it.write, &it.enables, &it.address, &it.write_data]);
         let next: Vec<Net> = netlist.registers.iter().map(|register| register.next).collect();
-        let roots = buses.flatten().chain(script.follower.trace.nets().into_iter().flatten()).chain(&next);
+        let roots = buses.flatten().chain(script.driver.trace.nets().into_iter().flatten()).chain(&next);
         let mut order = needed(&built, roots.map(|net| pins[net.index()]));
         interleave(&built, &mut order);
         let mut nodes: Vec<usize> = (0..sources + built.gates.len()).collect();
@@ -189,14 +188,13 @@ impl Circuit {
         let place = |nets: &[Net]| nets.iter().map(|net| renamed(pins[net.index()])).collect();
         let ports = script.masters.iter().enumerate().map(|(master, wires)| Port {
             fetches: wires.fetches,
-            only_writes: wires.read_data.is_empty(),
             handshake: place(&[&wires.request[..], &wires.write].concat()),
             enables: place(&wires.enables),
             address: place(&wires.address),
             write_data: place(&wires.write_data),
             read_data: read_data(master),
         });
-        let [status, pc] = script.follower.trace.nets().map(place);
+        let [status, pc] = script.driver.trace.nets().map(place);
         let gates = order.iter().map(|&gate| built.gates[gate].map(renamed)).collect();
         Self { sources, gates, next: place(&next), ports: ports.collect(), status, pc, registers }
     }

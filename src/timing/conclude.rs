@@ -36,7 +36,7 @@ fn outputs(machine: &Machine, deadline: Deadline) -> Result<Values> {
     }
     for (output, shares) in &machine.script.places.outputs {
         let bits =
-            |share: &Vec<_>| share.iter().map(|&bit| walk.content(bit).value() == Some(true)).collect();
+            |share: &Vec<_>| share.iter().map(|&bit| walk.core.content(bit).value() == Some(true)).collect();
         let value = join(output.sharing, &shares.iter().map(bits).collect::<Vec<_>>(), false);
         check_output(output, &value)?;
         values.insert(output.name.clone(), hex(value));
@@ -58,13 +58,11 @@ fn assumptions(machine: &Machine, policy: &Policy, analysis: &Analysis) -> Vec<S
     }
     for proof in analysis.attempts.iter().filter(|it| it.obstacle.is_none() && analysis.proof().is_some()) {
         assumptions.extend(proof.past_window.then(|| {
-            format!(
-                "No window opens after cycle {}, where the proof ends; the search saw none.",
-                proof.elapsed
-            )
+            format!("The proof ends in cycle {}, where no path leads to a window any more.", proof.elapsed)
         }));
+        assumptions.extend(proof.coverage.unused_parts());
         assumptions.extend(proof.may_stray.then(|| {
-            "A load at a labelled address answers like RAM, wherever it falls; no sampled one fell outside.".to_owned()
+            "Memory fills each aligned 16 KiB that the program uses; no sampled load fell outside the ELF.".to_owned()
         }));
     }
     assumptions
@@ -91,7 +89,7 @@ fn add_search(
     let failures = findings.failures.iter().map(|failures| Failure {
         kind: report::kind(failures.outcome.end),
         runs: failures.runs,
-        reason: report::fate(failures.outcome.end, failures.outcome.elapsed),
+        reason: failures.outcome.end.describe(failures.outcome.elapsed),
         example: machine.space.show(&failures.example, ALL_ROLES),
         instruction: machine.instruction(failures.outcome.pc),
     });
@@ -126,11 +124,11 @@ fn explain(
     // The other simulator must agree, on the runs that the verdict rests on.
     for class in classes.iter().take(2) {
         let mut walk = machine.replay(class.example, deadline);
-        if walk.run() != Halt::OutOfTime && walk.follower.counted != class.lowest {
+        if walk.run() != Halt::OutOfTime && walk.driver.counted != class.lowest {
             bail!(
                 "a run took {} cycles, but {} in its replay; this is a bug in aleak",
                 class.lowest,
-                walk.follower.counted
+                walk.driver.counted
             );
         }
     }
@@ -181,17 +179,22 @@ pub(super) fn report(
     deadline: Deadline,
     started: Instant,
 ) -> Result<Report> {
-    let (proof, assumptions) = (analysis.proof(), assumptions(machine, policy, &analysis));
+    let (proof, assumptions) =
+        (analysis.proof().map(|(method, _)| method), assumptions(machine, policy, &analysis));
+    let exhausted = analysis.exhausted.take().filter(|_| proof == Some(Method::Exhaustion));
     let furthest = analysis.attempts.iter_mut().max_by_key(|it| (it.obstacle.is_none(), it.elapsed));
     let furthest = furthest.expect("a proof is always attempted");
+    let end =
+        exhausted.as_ref().unwrap_or(&furthest.coverage).end.as_ref().expect("each attempt comes to an end");
     let mut report = Report {
         version: report::VERSION,
-        verdict: Verdict::Secure,
+        verdict: if proof.is_some() { Verdict::Secure } else { Verdict::Unknown },
         input: String::new(),
         cpu: crate::verify::provenance(machine.core),
         seed: machine.settings.seed,
         epsilon: machine.settings.epsilon,
         proof,
+        end: crate::verify::describe_end(machine.design, end),
         obstacles: Vec::new(),
         search: None,
         classes: Vec::new(),

@@ -29,14 +29,14 @@ const MASKED_EXAMPLES: usize = 16;
 pub(super) fn parting(machine: &Machine, inputs: [&Input; 2], deadline: Deadline) -> Option<(u64, u32)> {
     let [mut one, mut other] = inputs.map(|input| machine.replay(input, deadline));
     loop {
-        let (cycle, halts) = (one.follower.elapsed, [one.step(), other.step()]);
+        let (cycle, halts) = (one.driver.elapsed, [one.step(), other.step()]);
         if halts.contains(&Err(Halt::OutOfTime)) {
             return None;
         }
         if one.control != other.control {
             let in_status =
                 (one.control.status, one.control.arrival) != (other.control.status, other.control.arrival);
-            let busier = if one.follower.trace.pending < other.follower.trace.pending { other } else { one };
+            let busier = if one.driver.trace.pending < other.driver.trace.pending { other } else { one };
             return Some((cycle, busier.pipeline.culprit(in_status)));
         }
         if halts.iter().any(Result::is_err) {

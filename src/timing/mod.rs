@@ -33,7 +33,7 @@ use crate::error::{Error, Result};
 use crate::firmware::Firmware;
 use crate::policy::{self, Policy, Role, Settings, Target};
 use crate::report::Instruction;
-use crate::run::Script;
+use crate::run::{Coverage, Grant, Script};
 use crate::verify::{Design, Limits};
 use crate::{Options, Progress};
 use circuit::Circuit;
@@ -132,7 +132,21 @@ impl<'a> Machine<'a> {
     }
 
     fn replay<'w>(&'w self, input: &'w Input, deadline: Deadline<'w>) -> Walk<'w, impl Values<Trit> + 'w> {
-        Walk::new(self, deadline, move |label, instance| self.known(input, label, instance))
+        Walk::new(
+            self,
+            &self.script.driver,
+            deadline,
+            move |label, instance| self.known(input, label, instance),
+            true,
+        )
+    }
+
+    /// What the run of one input covers. It speaks for all inputs as far as they take the same path.
+    fn coverage_of_one(&self, deadline: Deadline) -> Result<Coverage> {
+        let values = |label, instance| self.known(&self.first, label, instance);
+        let mut walk = Walk::new(self, &self.script.audited, deadline, values, true);
+        let halt = walk.run();
+        proof::coverage(self, &mut walk, &halt)
     }
 
     fn instruction(&self, pc: u32) -> Instruction {
@@ -144,6 +158,8 @@ impl<'a> Machine<'a> {
 struct Analysis<'a> {
     attempts: Vec<Attempt>,
     search: Option<Search<'a>>,
+    /// Of one input, where the search has tried them all.
+    exhausted: Option<Coverage>,
 }
 
 impl<'a> Analysis<'a> {
@@ -151,9 +167,9 @@ impl<'a> Analysis<'a> {
         let until = |at| Deadline { limits, at };
         let after = |share: f64| machine.settings.timeout.map(|timeout| started + timeout.mul_f64(share));
         let mut attempts = vec![proof::by_ternary(machine, until(None))?];
-        let (proved, past_window) = (attempts[0].obstacle.is_none(), attempts[0].past_window);
+        let (proved, past_window) = (attempts[0].grant.is_some(), attempts[0].past_window);
         if proved && !past_window && !attempts[0].may_stray {
-            return Ok(Self { attempts, search: None });
+            return Ok(Self { attempts, search: None, exhausted: None });
         }
         let [gentle, hard] = SEARCH_SHARES.map(after);
         let gentle = until(gentle.or(Some(Instant::now() + DEFAULT_SEARCH_TIME)));
@@ -161,7 +177,7 @@ impl<'a> Analysis<'a> {
         if proved && !past_window {
             search.breed(1);
             if search.findings.is_uniform() {
-                return Ok(Self { attempts, search: Some(search) });
+                return Ok(Self { attempts, search: Some(search), exhausted: None });
             }
         }
         search.run(1)?;
@@ -172,7 +188,10 @@ impl<'a> Analysis<'a> {
                 machine.settings.timeout.map_or(Some(Instant::now() + DEFAULT_SEARCH_TIME), |_| hard);
             attempts.push(proof::by_symbols(machine, policy, until(patience))?);
         }
-        let mut analysis = Self { attempts, search: Some(search) };
+        let mut analysis = Self { attempts, search: Some(search), exhausted: None };
+        if analysis.search.as_ref().is_some_and(|search| search.exhaustive && search.lockstep) {
+            analysis.exhausted = Some(machine.coverage_of_one(until(None))?);
+        }
         let is_undecided = analysis.proof().is_none();
         if let Some(search) = analysis.search.as_mut().filter(|it| is_undecided && !it.findings.has_leak()) {
             search.run(LAST_PATIENCE)?;
@@ -181,12 +200,10 @@ impl<'a> Analysis<'a> {
     }
 
     /// A proof stands only if no run contradicts what it takes for granted.
-    fn proof(&self) -> Option<Method> {
-        let proved =
-            self.attempts.iter().find(|attempt| attempt.obstacle.is_none()).map(|attempt| attempt.method);
+    fn proof(&self) -> Option<(Method, Grant)> {
+        let proved = self.attempts.iter().find_map(|attempt| Some((attempt.method, attempt.grant?)));
         let Some(search) = &self.search else { return proved };
-        let is_vacuous = self.attempts.iter().any(|attempt| attempt.is_vacuous);
-        let exhausted = (search.exhaustive && search.lockstep && !is_vacuous).then_some(Method::Exhaustion);
+        let exhausted = self.exhausted.as_ref().and_then(|it| Some((Method::Exhaustion, it.grant().ok()?)));
         proved.or(exhausted).filter(|_| search.findings.is_uniform() && search.findings.longest.is_some())
     }
 }

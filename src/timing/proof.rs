@@ -8,23 +8,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::ram::Values;
 use super::report::{Access, Method, Obstacle};
 use super::ternary::Trit;
+use super::validity::ALL_ROLES;
 use super::walk::{Halt, Pipeline, Walk};
 use super::{Deadline, Machine};
 use crate::cpu::Request;
 use crate::error::Result;
 use crate::expr::{Expr, Sum};
 use crate::policy::{Policy, Role};
-use crate::run::{self, End, FirmwareRun, Labels, Run};
+use crate::run::{self, Coverage, End, FirmwareRun, Gap, Grant, Labels, Run, RunEnd};
 use crate::sim::{Program, Simulator, Stability};
 
 const MOST_EXPRESSIONS: usize = 1 << 20;
-const VACUOUS: &str = "no secret has reached the core";
 const CYCLES_A_REPORT: u64 = 1024;
 
 /// How far one method got.
 pub(super) struct Attempt {
     pub method: Method,
-    /// `None` if it proves constant time.
+    pub coverage: Coverage,
+    /// It has one of the two.
+    pub grant: Option<Grant>,
     pub obstacle: Option<Obstacle>,
     /// The cycles that it followed, and those of them in the window.
     pub elapsed: u64,
@@ -32,9 +34,35 @@ pub(super) struct Attempt {
     /// What a proof takes for granted, which a search can at least put to the test.
     pub past_window: bool,
     pub may_stray: bool,
-    /// It came to the end, but no secret had reached the core.
-    pub is_vacuous: bool,
     pub accesses: Vec<Access>,
+}
+
+impl Attempt {
+    /// `labels` steer the signal at which the run ended, if it did.
+    fn new(machine: &Machine, method: Method, coverage: Coverage, labels: Vec<String>) -> Self {
+        let (grant, end) = (coverage.grant(), coverage.end.as_ref().expect("each attempt comes to an end"));
+        let obstacle = grant.as_ref().err().map(|gaps| {
+            let gap = gaps.first().filter(|gap| end.is_complete || gap.reason == end.reason);
+            let reason = gap.map_or(end.reason.clone(), |gap| match &gap.remedy {
+                Some(remedy) => format!("{}. {}", gap.reason, remedy.trim_end_matches('.')),
+                None => gap.reason.clone(),
+            });
+            let pc = gap.and_then(|gap| gap.pc).or(end.pc).unwrap_or_default();
+            let cycle = gap.and_then(|gap| gap.cycle).unwrap_or(end.cycle);
+            Obstacle { method, reason, labels, cycle, instruction: machine.instruction(pc) }
+        });
+        Self {
+            method,
+            grant: grant.ok(),
+            obstacle,
+            elapsed: end.cycle,
+            counted: 0,
+            past_window: false,
+            may_stray: false,
+            accesses: Vec::new(),
+            coverage,
+        }
+    }
 }
 
 /// The loads and stores whose address may depend on a secret: how often, and on which labels.
@@ -95,58 +123,80 @@ fn depends(signal: &str, labels: &[String]) -> String {
     format!("{signal} may depend on `{}`", labels.join("`, `"))
 }
 
+/// The labels on which a walk stopped.
+fn steering(machine: &Machine, halt: &Halt) -> Vec<String> {
+    match *halt {
+        Halt::Steered { unknown, .. } | Halt::Scattered(unknown) => labels_in(machine, unknown, ALL_ROLES),
+        Halt::Ended(_) | Halt::OutOfTime => Vec::new(),
+    }
+}
+
+/// What a walk covered up to its `halt`.
+pub(super) fn coverage(
+    machine: &Machine,
+    walk: &mut Walk<impl Values<Trit>>,
+    halt: &Halt,
+) -> Result<Coverage> {
+    let (cycle, mut pc) = (walk.driver.elapsed, walk.pipeline.culprit(true));
+    let reason = match halt {
+        Halt::Ended(End::Finished | End::Early) => {
+            let coverage = walk.conclude();
+            if coverage.end.as_ref().is_some_and(|end| end.is_complete) {
+                walk.driver.require_reached()?;
+            }
+            return Ok(coverage);
+        }
+        Halt::Ended(end) => format!("the run {}", end.describe(cycle)),
+        Halt::Steered { signal, pc: culprit, .. } => {
+            pc = *culprit;
+            depends(signal, &steering(machine, halt))
+        }
+        Halt::Scattered(_) => depends("too much of a store's address", &steering(machine, halt)),
+        Halt::OutOfTime => super::OUT_OF_TIME.to_owned(),
+    };
+    Ok(walk.driver.coverage(RunEnd { cycle, pc: Some(pc), reason, is_complete: false }))
+}
+
 pub(super) fn by_ternary(machine: &Machine, deadline: Deadline) -> Result<Attempt> {
-    const VARIABLE: &[Role] = super::validity::ALL_ROLES;
     machine.progress.stage("cycles of the proof", None);
-    let (mut walk, mut accesses) = (Walk::new(machine, deadline, unknowns(machine)), Accesses::default());
+    let mut walk = Walk::new(machine, &machine.script.audited, deadline, unknowns(machine), false);
+    let mut accesses = Accesses::default();
+    let mut fault = None;
     let halt = loop {
         if let Err(halt) = walk.step() {
             break halt;
         }
-        for &(request, address) in &walk.accesses {
+        fault = fault.or(walk.core.may_fault.then_some((walk.driver.elapsed, walk.driver.trace.executing)));
+        for &(request, address) in &walk.core.accesses {
             if !labels_in(machine, address, &[Role::Secret]).is_empty() {
-                accesses.note(machine, &walk.pipeline, request).extend(labels_in(machine, address, VARIABLE));
+                accesses
+                    .note(machine, &walk.pipeline, request)
+                    .extend(labels_in(machine, address, ALL_ROLES));
             }
         }
-        if walk.follower.elapsed % CYCLES_A_REPORT == 0 {
+        if walk.driver.elapsed.is_multiple_of(CYCLES_A_REPORT) {
             machine.progress.advance(CYCLES_A_REPORT);
         }
     };
     let past_window =
-        matches!(halt, Halt::Steered { .. } | Halt::Scattered(_)) && walk.follower.is_past_windows();
-    let (mut pc, mut labels) = (walk.pipeline.culprit(true), Vec::new());
-    let reason = match halt {
-        Halt::Ended(End::Finished) => walk.follower.require_reached().map(|()| None)?,
-        _ if past_window => None,
-        Halt::Ended(end) => Some(format!("the run {}", super::report::fate(end, walk.follower.elapsed))),
-        Halt::Steered { signal, unknown, pc: culprit } => {
-            (pc, labels) = (culprit, labels_in(machine, unknown, VARIABLE));
-            Some(depends(&signal, &labels))
-        }
-        Halt::Scattered(unknown) => {
-            labels = labels_in(machine, unknown, VARIABLE);
-            Some(depends("too much of a store's address", &labels))
-        }
-        Halt::OutOfTime => Some(super::OUT_OF_TIME.to_owned()),
-    };
-    let is_vacuous = reason.is_none() && labels_in(machine, walk.entered, &[Role::Secret]).is_empty();
-    let reason = reason.or_else(|| is_vacuous.then(|| VACUOUS.to_owned()));
-    let (method, cycle) = (Method::ThreeValued, walk.follower.elapsed);
+        matches!(halt, Halt::Steered { .. } | Halt::Scattered(_)) && walk.driver.is_past_windows();
+    let mut coverage = coverage(machine, &mut walk, &halt)?;
+    coverage.gaps.extend(fault.map(|(cycle, pc)| {
+        Gap::new("a load at a labelled address may fall where there is no memory").at(cycle, Some(pc))
+    }));
+    if past_window {
+        // The counts are settled, so it only remains to see that the program comes to its end.
+        let rest = machine.coverage_of_one(deadline)?;
+        coverage.gaps.extend(rest.gaps);
+        coverage.end = rest.end;
+    }
     Ok(Attempt {
-        method,
-        obstacle: reason.map(|reason| Obstacle {
-            method,
-            reason,
-            labels,
-            cycle,
-            instruction: machine.instruction(pc),
-        }),
-        elapsed: cycle,
-        counted: walk.follower.counted,
+        elapsed: walk.driver.elapsed,
+        counted: walk.driver.counted,
         past_window,
-        may_stray: walk.may_stray,
-        is_vacuous,
+        may_stray: walk.core.may_stray,
         accesses: accesses.list(machine),
+        ..Attempt::new(machine, Method::ThreeValued, coverage, steering(machine, &halt))
     })
 }
 
@@ -162,11 +212,12 @@ pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline)
     machine.progress.stage("cycles of the symbolic proof", None);
     let policy = Policy { outputs: Vec::new(), ..policy.clone() };
     let mut run = FirmwareRun::new(core, firmware, &policy, run, false, settings.effort)?;
+    run.distrust_guessed_timing(core);
     let mut sim = Simulator::new(Program::new(&core.netlist, Stability::Untracked, false));
     let (mut labels, mut accesses) = (Labels::new(settings.seed, false), Accesses::default());
     // As long as the proof lasts, any one input shows which instructions are at work.
     let mut guide = machine.replay(&machine.first, deadline);
-    let (mut reason, mut steering, mut counted, mut elapsed) = (None, Vec::new(), 0, 0);
+    let (mut reason, mut steering, mut elapsed) = (None, Vec::new(), 0);
     while let Some(cycle) = run.step(&mut sim, &mut labels)? {
         machine.progress.advance(1);
         if sim.store.sum_count() > MOST_EXPRESSIONS.saturating_mul(settings.effort as usize) {
@@ -177,11 +228,10 @@ pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline)
         if reason.is_some() || run.has_stopped() {
             break;
         }
-        counted += u64::from(cycle.checked != run::Checked::Nothing);
         if run.is_symbolic() {
             elapsed = cycle.number + 1;
         }
-        while guide.follower.elapsed < elapsed && guide.step().is_ok() {}
+        while guide.driver.elapsed < elapsed && guide.step().is_ok() {}
         for (wires, &request) in script.masters.iter().zip(&guide.control.requests) {
             if matches!(request, Request::Load | Request::Store) && run.is_symbolic() {
                 let address: Vec<Expr> = wires.address.iter().map(|&net| sim.stored(net)).collect();
@@ -205,24 +255,15 @@ pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline)
             run::Obstacle::Run { reason, .. } => reason,
         });
     }
-    let is_vacuous = reason.is_none() && !sim.saw_secret;
-    let reason = reason.or_else(|| is_vacuous.then(|| VACUOUS.to_owned()));
     _ = guide.step();
-    let (method, instruction) = (Method::Symbolic, machine.instruction(guide.pipeline.culprit(true)));
+    let (mut coverage, pc) = (ending.coverage, Some(guide.pipeline.culprit(true)));
+    coverage.end =
+        reason.map(|reason| RunEnd { cycle: elapsed, pc, reason, is_complete: false }).or(coverage.end);
     Ok(Attempt {
-        method,
-        obstacle: reason.map(|reason| Obstacle {
-            method,
-            reason,
-            labels: steering,
-            cycle: elapsed,
-            instruction,
-        }),
         elapsed,
-        counted,
+        counted: guide.driver.counted,
         past_window: ending.concrete,
-        may_stray: false,
-        is_vacuous,
         accesses: accesses.list(machine),
+        ..Attempt::new(machine, Method::Symbolic, coverage, steering)
     })
 }

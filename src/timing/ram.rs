@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use crate::cpu::RegisterBit;
-use crate::run::{Bit, Script, Storage};
+use crate::run::{Bit, FreshBit, Script};
 
 /// 32 bits, as a simulator holds them.
 pub(super) trait Word: Copy {
@@ -50,8 +50,6 @@ pub(super) struct Ram<'a, W> {
     written: HashMap<u32, W>,
     /// A bit for each hash of a written address, which spares most fetches a look-up.
     touched: u64,
-    /// How often each word with fresh bits was read.
-    reads: HashMap<u32, u64>,
 }
 
 fn touch(address: u32) -> u64 {
@@ -60,7 +58,7 @@ fn touch(address: u32) -> u64 {
 
 impl<'a, W: Word> Ram<'a, W> {
     pub fn new(script: &'a Script) -> Self {
-        Self { script, written: HashMap::new(), touched: 0, reads: HashMap::new() }
+        Self { script, written: HashMap::new(), touched: 0 }
     }
 
     /// The aligned word around `address`, if it exists.
@@ -93,20 +91,13 @@ impl<'a, W: Word> Ram<'a, W> {
         }
     }
 
-    /// The word for a load, with new values in its fresh bits.
-    pub fn read(&mut self, address: u32, values: &impl Values<W::Bit>) -> Option<W> {
+    pub fn renew(&mut self, fresh: &[FreshBit], instance: u64, values: &impl Values<W::Bit>) {
         let places = &self.script.places;
-        if let Some((_, fresh)) = places.fresh.get(&(address & !3)) {
-            let reads = self.reads.entry(address & !3).or_default();
-            let instance = std::mem::replace(reads, *reads + 1);
-            for bits in fresh.chunk_by(|a, b| a.label == b.label) {
-                let (shares, values) = (&places.labels[bits[0].label].1, values(bits[0].label, instance));
-                bits.iter().for_each(|at| {
-                    self.set(&[shares[at.share][at.position]], &[values[at.share][at.position]])
-                });
-            }
+        for bits in fresh.chunk_by(|a, b| a.label == b.label) {
+            let (shares, values) = (&places.labels[bits[0].label].1, values(bits[0].label, instance));
+            bits.iter()
+                .for_each(|at| self.set(&[shares[at.share][at.position]], &[values[at.share][at.position]]));
         }
-        self.word(address)
     }
 
     pub fn lay(&mut self, values: &impl Values<W::Bit>) {
@@ -133,20 +124,16 @@ pub(super) fn register_bits<B>(script: &Script, call: u64, values: &impl Values<
     bits
 }
 
-impl<W: Word> Storage for Ram<'_, W> {
-    fn load(&mut self, start: u32, bytes: &[u8]) {
+impl<W: Word> Ram<'_, W> {
+    pub fn write_bytes(&mut self, start: u32, bytes: &[u8]) {
         (start..).zip(bytes).for_each(|(at, &byte)| self.word_mut(at).set_byte(at as usize % 4, byte));
     }
 
-    fn code_at(&self, address: u32) -> u32 {
+    pub fn code_at(&self, address: u32) -> u32 {
         let code = |address| self.word(address).map_or(0, |word| word.code());
         match 8 * (address % 4) {
             0 => code(address),
             shift => code(address) >> shift | code(address.wrapping_add(4)) << (32 - shift),
         }
-    }
-
-    fn is_mapped(&self, address: u32) -> bool {
-        self.word(address).is_some()
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::policy::choice;
-use crate::report::{Core, Instruction, Verdict};
+use crate::report::{self, Core, Instruction, Verdict};
 use crate::run::End;
 
 pub(super) const VERSION: u32 = 1;
@@ -40,6 +40,8 @@ pub(crate) struct Report {
     pub(super) seed: u64,
     pub(super) epsilon: u64,
     pub(super) proof: Option<Method>,
+    /// Where and why the run ended that the proof, or the furthest attempt at one, followed.
+    pub(super) end: report::End,
     /// Why there is no proof.
     pub(super) obstacles: Vec<Obstacle>,
     /// `None` where a proof made the search needless.
@@ -162,26 +164,10 @@ pub(super) fn kind(end: End) -> &'static str {
     match end {
         End::Finished => "finished",
         End::Trapped => "trap",
-        End::Strayed(_) => "stray",
+        End::Strayed(_) | End::Lost(_) => "stray",
         End::Endless => "endless",
         End::Early => "early",
         End::Unlaid => "unlaid",
-    }
-}
-
-/// What a run did, to follow "the run".
-pub(super) fn fate(end: End, cycles: u64) -> String {
-    match end {
-        End::Finished => "finished".to_owned(),
-        End::Trapped => "trapped".to_owned(),
-        End::Strayed(address) => {
-            format!("read {address:#x}, outside the ELF, the stack and the policy's places")
-        }
-        End::Endless => format!("did not end within {cycles} cycles (`max_cycles` in the policy sets that)"),
-        End::Early => "ended before its last call".to_owned(),
-        End::Unlaid => {
-            "could not lay labels in registers that earlier instructions write; use `call`".to_owned()
-        }
     }
 }
 

@@ -62,6 +62,7 @@ impl Report {
     pub(super) fn summary(&self) -> Vec<String> {
         let mut lines = vec![format!("on {} (netlist {:.12})", self.cpu.name, self.cpu.netlist_sha256)];
         lines.extend(self.proof.map(|method| format!("proved by {method}")));
+        lines.push(self.end.to_string());
         lines.extend(self.search.map(|stop| {
             let end = match stop {
                 Stop::Exhausted => "every valid input was tried",

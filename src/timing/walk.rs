@@ -4,12 +4,14 @@ use super::circuit::{Pin, flop_node};
 use super::ram::{Ram, Values, Word, register_bits};
 use super::ternary::{Ternary, Trit, number};
 use super::{Deadline, Machine};
-use crate::cpu::{Request, Trace};
-use crate::run::{Bit, End, Follower};
+use crate::cpu::{RegisterBit, Request, Trace};
+use crate::run::{Backend, Bit, Coverage, Driver, End, FreshBit, Targets};
 
 /// A load whose address has more unknown bits gives anything.
 const WIDEST_LOAD: u32 = 12;
 const WIDEST_STORE: u32 = 14;
+/// A memory is taken to fill each aligned block of this many bytes that it has a word in.
+const MEMORY_BLOCK: u32 = 1 << 14;
 
 /// Why a walk goes no further.
 #[derive(Debug, Clone, PartialEq)]
@@ -70,20 +72,29 @@ impl Pipeline {
 }
 
 pub(super) struct Walk<'a, V> {
-    machine: &'a Machine<'a>,
     deadline: Deadline<'a>,
-    values: V,
-    sim: Ternary<'a>,
-    ram: Ram<'a, [Trit; 32]>,
-    pub follower: Follower,
+    pub driver: Driver,
+    pub core: Core<'a, V>,
     pub control: Control,
     pub pipeline: Pipeline,
+}
+
+/// The core and its memory.
+pub(super) struct Core<'a, V> {
+    machine: &'a Machine<'a>,
+    values: V,
+    is_concrete: bool,
+    sim: Ternary<'a>,
+    ram: Ram<'a, [Trit; 32]>,
+    address: [Trit; 32],
+    /// What the masters get in the next cycle.
+    answers: Vec<(usize, [Trit; 32])>,
     /// This cycle's accesses at unknown addresses, with the blend of each address.
     pub accesses: Vec<(Request, Trit)>,
-    /// The blend of all that has entered the core.
-    pub entered: Trit,
-    /// A load at an unknown address may have read where there is nothing.
+    /// A load at an unknown address may have read where the ELF has nothing.
     pub may_stray: bool,
+    /// It may even have read where there is no memory at all.
+    pub may_fault: bool,
 }
 
 /// The aligned addresses that `address` may stand for, unless it has more than `widest` unknown bits.
@@ -96,19 +107,32 @@ fn candidates(address: &[Trit; 32], widest: u32) -> Option<impl Iterator<Item = 
 }
 
 impl<'a, V: Values<Trit>> Walk<'a, V> {
-    pub fn new(machine: &'a Machine<'a>, deadline: Deadline<'a>, values: V) -> Self {
-        Self {
+    /// `is_concrete` says that all `values` are known.
+    pub fn new(
+        machine: &'a Machine<'a>,
+        driver: &Driver,
+        deadline: Deadline<'a>,
+        values: V,
+        is_concrete: bool,
+    ) -> Self {
+        let core = Core {
             machine,
-            deadline,
             values,
+            is_concrete,
             sim: Ternary::new(&machine.circuit, &machine.readers, &machine.script),
             ram: Ram::new(&machine.script),
-            follower: machine.script.follower.clone(),
+            address: Word::literal(0),
+            answers: Vec::new(),
+            accesses: Vec::new(),
+            may_stray: false,
+            may_fault: false,
+        };
+        Self {
+            deadline,
+            driver: driver.clone(),
+            core,
             control: Control::default(),
             pipeline: Pipeline::default(),
-            accesses: Vec::new(),
-            entered: Trit::ZERO,
-            may_stray: false,
         }
     }
 
@@ -117,11 +141,11 @@ impl<'a, V: Values<Trit>> Walk<'a, V> {
     }
 
     fn steering(&self, pins: &[Pin], signal: &str) -> Result<u32, Halt> {
-        number(&self.sim.read(pins)).map_err(|unknown| self.steered(signal, unknown, false))
+        number(&self.core.sim.read(pins)).map_err(|unknown| self.steered(signal, unknown, false))
     }
 
     fn requests(&self) -> Result<Vec<Request>, Halt> {
-        let ports = self.machine.circuit.ports.iter().zip(&self.machine.script.masters);
+        let ports = self.core.machine.circuit.ports.iter().zip(&self.core.machine.script.masters);
         let requests =
             ports.map(|(port, wires)| match self.steering(&port.handshake[..1], &wires.handshake)? {
                 0 => Ok(Request::Idle),
@@ -134,37 +158,38 @@ impl<'a, V: Values<Trit>> Walk<'a, V> {
 
     /// Runs one cycle.
     pub fn step(&mut self) -> Result<(), Halt> {
-        let Machine { script, circuit, .. } = self.machine;
-        if self.deadline.interrupts(self.follower.elapsed) {
+        let (circuit, sim) = (&self.core.machine.circuit, &self.core.sim);
+        if self.deadline.interrupts(self.driver.elapsed) {
             return Err(Halt::OutOfTime);
         }
-        let (status, pc) = (self.sim.read(&circuit.status), number(&self.sim.read(&circuit.pc)));
-        self.pipeline.follow(&self.follower.trace, &status, pc.ok());
+        let (status, pc) = (sim.read(&circuit.status), number(&sim.read(&circuit.pc)));
+        self.pipeline.follow(&self.driver.trace, &status, pc.ok());
+        self.driver.trace.note_executing(number(&status[3..]).ok(), pc.ok());
         let stalled = |unknown| self.steered("the pipeline's handshake", unknown, true);
         let status = number(&status).map_err(stalled)?;
-        let arrival = self.follower.trace.arrives(status).then_some(pc).transpose().map_err(stalled)?;
+        let arrival = self.driver.trace.arrives(status).then_some(pc).transpose().map_err(stalled)?;
         let requests = self.requests()?;
-        let step = self.follower.trace.advance(&requests, status, arrival);
+        let step = self.driver.trace.advance(&requests, status, arrival);
         self.control = Control { requests, status, arrival };
-        let cue = self.follower.follow(&step, &mut self.ram);
-        if let Some(call) = cue.registers {
-            for (place, trit) in register_bits(script, call, &self.values) {
-                if !self.follower.can_lay_registers(&step) {
-                    return Err(Halt::Ended(End::Unlaid));
-                }
-                self.sim.force(place.flop, trit.inverted_if(place.inverted));
-                self.entered = Trit::blend([self.entered, trit]);
-            }
-            self.sim.settle();
+        let cue = self.driver.follow(&step, &mut self.core)?;
+        if let Some(end) = cue.end {
+            return Err(Halt::Ended(end));
+        }
+        if cue.changed_registers {
             self.control.requests = self.requests()?;
         }
-        if cue.memory {
-            self.ram.lay(&self.values);
-        }
-        match cue.end.or((self.follower.elapsed >= script.limit).then_some(End::Endless)) {
-            Some(end) => Err(Halt::Ended(end)),
-            None => self.serve(),
-        }
+        self.core.accesses.clear();
+        self.driver.serve(&self.control.requests, &mut self.core)?;
+        let Core { sim, answers, .. } = &mut self.core;
+        sim.clock();
+        answers.drain(..).for_each(|(master, word)| sim.answer(master, &word));
+        sim.settle();
+        Ok(())
+    }
+
+    /// Of a walk that has finished.
+    pub fn conclude(&mut self) -> Coverage {
+        self.driver.conclude(&mut self.core)
     }
 
     pub fn run(&mut self) -> Halt {
@@ -174,71 +199,105 @@ impl<'a, V: Values<Trit>> Walk<'a, V> {
             }
         }
     }
+}
 
-    fn serve(&mut self) -> Result<(), Halt> {
-        let mut answers = Vec::new();
-        self.accesses.clear();
-        for (master, port) in self.machine.circuit.ports.iter().enumerate() {
-            match self.control.requests[master] {
-                Request::Idle => {}
-                Request::Fetch(address) => {
-                    answers.push((master, self.ram.word(address).unwrap_or(Word::literal(0))));
-                }
-                request => {
-                    let address = self.sim.read(&port.address);
-                    self.accesses.extend(number(&address).err().map(|unknown| (request, unknown)));
-                    if request == Request::Store {
-                        self.store(
-                            &address,
-                            &self.sim.read(&port.enables),
-                            &self.sim.read(&port.write_data),
-                        )?;
-                        if port.only_writes && self.follower.has_older_stores() {
-                            self.ram.lay(&self.values);
-                        }
-                    } else {
-                        let word = self.load(&address)?;
-                        self.entered = Trit::blend(word.into_iter().chain([self.entered]));
-                        answers.push((master, word));
-                    }
-                }
-            }
+impl<V: Values<Trit>> Backend for Core<'_, V> {
+    type Fault = Halt;
+
+    fn is_concrete(&self) -> bool {
+        self.is_concrete
+    }
+
+    fn write_bytes(&mut self, address: u32, bytes: &[u8]) {
+        self.ram.write_bytes(address, bytes);
+    }
+
+    fn code_at(&self, address: u32) -> u32 {
+        self.ram.code_at(address)
+    }
+
+    fn is_mapped(&self, address: u32) -> bool {
+        self.ram.word(address).is_some()
+    }
+
+    fn register(&mut self, bits: &[RegisterBit]) -> Option<u32> {
+        number(&bits.iter().map(|&bit| self.content(Bit::Register(bit))).collect::<Vec<_>>()).ok()
+    }
+
+    fn label_registers(&mut self, call: u64) {
+        for (place, trit) in register_bits(&self.machine.script, call, &self.values) {
+            self.sim.force(place.flop, trit.inverted_if(place.inverted));
         }
-        self.sim.clock();
-        answers.iter().for_each(|(master, word)| self.sim.answer(*master, word));
         self.sim.settle();
+    }
+
+    fn label_memory(&mut self) -> Result<(), Halt> {
+        self.ram.lay(&self.values);
         Ok(())
     }
 
-    fn load(&mut self, address: &[Trit; 32]) -> Result<[Trit; 32], Halt> {
-        let choice = match number(&address[2..]) {
-            Ok(word) => {
-                return self.ram.read(word << 2, &self.values).ok_or(Halt::Ended(End::Strayed(word << 2)));
-            }
-            Err(choice) => choice,
+    fn fetch(&mut self, master: usize, address: u32) -> Result<(), Halt> {
+        self.answers.push((master, self.ram.word(address).unwrap_or(Word::literal(0))));
+        Ok(())
+    }
+
+    fn locate(&mut self, master: usize, targets: &mut Targets) -> Result<(), Halt> {
+        self.address = self.sim.read(&self.machine.circuit.ports[master].address);
+        targets.known = number(&self.address).ok();
+        let words = candidates(&self.address, WIDEST_STORE).filter(|_| targets.known.is_none());
+        targets.possible.extend(words.into_iter().flatten().flat_map(|word| word..=word + 3));
+        Ok(())
+    }
+
+    fn renew(&mut self, bits: &[FreshBit], instance: u64) -> Result<(), Halt> {
+        self.ram.renew(bits, instance, &self.values);
+        Ok(())
+    }
+
+    fn load(&mut self, master: usize) -> Result<(), Halt> {
+        self.accesses.extend(number(&self.address).err().map(|unknown| (Request::Load, unknown)));
+        let word = match number(&self.address[2..]) {
+            Ok(word) => self.ram.word(word << 2).ok_or(Halt::Ended(End::Strayed(word << 2)))?,
+            Err(choice) => self.gather(choice),
         };
+        self.answers.push((master, word));
+        Ok(())
+    }
+
+    /// Where it is unknown whether a byte is written, it becomes either its old content or the new.
+    fn store(&mut self, master: usize) -> Result<u32, Halt> {
+        self.accesses.extend(number(&self.address).err().map(|unknown| (Request::Store, unknown)));
+        let port = &self.machine.circuit.ports[master];
+        let (enables, data) = (self.sim.read(&port.enables), self.sim.read(&port.write_data));
+        let is_chosen = number(&self.address[2..]).err().unwrap_or(Trit::known(true));
+        for candidate in candidates(&self.address, WIDEST_STORE).ok_or(Halt::Scattered(is_chosen))? {
+            for (at, bit) in self.ram.word_mut(candidate).iter_mut().enumerate() {
+                *bit = is_chosen.select(*bit, enables[at / 8].select(*bit, data[at]));
+            }
+        }
+        Ok(number(&enables).unwrap_or(0))
+    }
+}
+
+impl<V> Core<'_, V> {
+    /// What all words have in common that the address may name. `choice` is the blend of its unknown bits.
+    fn gather(&mut self, choice: Trit) -> [Trit; 32] {
         let mut joined: Option<[Trit; 32]> = None;
-        for candidate in candidates(address, WIDEST_LOAD).into_iter().flatten() {
-            let word = self.ram.read(candidate, &self.values);
+        let mut blocks: Vec<(u32, bool)> = Vec::new();
+        for candidate in candidates(&self.address, WIDEST_LOAD).into_iter().flatten() {
+            let word = self.ram.word(candidate);
+            match blocks.last_mut().filter(|(block, _)| *block == candidate / MEMORY_BLOCK) {
+                Some((_, exists)) => *exists |= word.is_some(),
+                None => blocks.push((candidate / MEMORY_BLOCK, word.is_some())),
+            }
             self.may_stray |= word.is_none();
             let word = word.unwrap_or([choice; 32]);
             joined = Some(
                 joined.map_or(word, |joined| std::array::from_fn(|at| choice.select(joined[at], word[at]))),
             );
         }
-        self.may_stray |= joined.is_none();
-        Ok(joined.unwrap_or([Trit::ANYTHING; 32]))
-    }
-
-    /// Where it is unknown whether a byte is written, it becomes either its old content or the new.
-    fn store(&mut self, address: &[Trit; 32], enables: &[Trit; 32], data: &[Trit; 32]) -> Result<(), Halt> {
-        let is_chosen = number(&address[2..]).err().unwrap_or(Trit::known(true));
-        for candidate in candidates(address, WIDEST_STORE).ok_or(Halt::Scattered(is_chosen))? {
-            for (at, bit) in self.ram.word_mut(candidate).iter_mut().enumerate() {
-                *bit = is_chosen.select(*bit, enables[at / 8].select(*bit, data[at]));
-            }
-        }
-        Ok(())
+        self.may_fault |= joined.is_none() || blocks.iter().any(|(_, exists)| !exists);
+        joined.unwrap_or([Trit::ANYTHING; 32])
     }
 
     pub fn content(&self, place: Bit) -> Trit {

@@ -9,7 +9,7 @@ use crate::expr::{Role, Sum};
 use crate::policy::{Notion, Output, Policy, Scope, Settings};
 use crate::prove::{Decision, Goal, Prover};
 use crate::report::{End, Finding, Kind, Report, Verdict};
-use crate::run::{Captured, Ending, Gap, Grant, Obstacle, RunEnd, Stop, Usage, hex, unshare};
+use crate::run::{Captured, Doubt, Ending, Gap, Grant, Obstacle, RunEnd, Stop, Usage, hex, unshare};
 use crate::sim::Fault;
 
 impl Job<'_> {
@@ -30,7 +30,10 @@ impl Job<'_> {
             self.report_uniformity(session, &mut ending, report)?;
         }
         let Ending { stops, outputs, assumptions, mut coverage, .. } = ending;
-        coverage.checked_cycles = report.cycles;
+        if self.design.firmware().is_none() {
+            coverage.checked_cycles = report.cycles;
+        }
+        coverage.doubt.iter().for_each(|doubt| withdraw_leaks(report, doubt));
         if coverage.secrets.is_empty() && saw_a_share(self.policy, session) {
             coverage.secrets.push(Usage { secret: String::new(), is_used: true, unused: Vec::new() });
         }
@@ -46,9 +49,34 @@ impl Job<'_> {
     }
 }
 
-fn describe_end(design: &Design, end: &RunEnd) -> End {
+pub(crate) fn describe_end(design: &Design, end: &RunEnd) -> End {
     let instruction = end.pc.and_then(|pc| describe::instruction(design, pc));
     End { cycle: end.cycle, reason: end.reason.clone(), complete: end.is_complete, instruction }
+}
+
+/// A leak that needs a probe in a doubtful cycle may lie outside the policy's windows, so it refutes nothing.
+fn withdraw_leaks(report: &mut Report, doubt: &Doubt) {
+    let (mut withdrawn, mut standing) = (Vec::<u64>::new(), Vec::<u64>::new());
+    for finding in report.findings.iter_mut().filter(|finding| finding.verdict == Verdict::Leak) {
+        let is_doubtful = |cycle: &u64| doubt.contains(*cycle);
+        if finding.probe_cycles.iter().any(is_doubtful)
+            || !finding.cycles.is_empty() && finding.cycles.iter().all(is_doubtful)
+        {
+            (finding.verdict, finding.witness, finding.cause) = (Verdict::Unknown, None, None);
+            finding.reason = Some(format!("it leaks, but {}", doubt.gap.reason));
+            finding.notes.extend(doubt.gap.remedy.clone());
+            withdrawn.extend(&finding.cycles);
+        } else {
+            standing.extend(&finding.cycles);
+        }
+    }
+    withdrawn.sort_unstable();
+    standing.sort_unstable();
+    let is_withdrawn = |cycle: &mut u64| {
+        (doubt.contains(*cycle) || withdrawn.binary_search(cycle).is_ok())
+            && standing.binary_search(cycle).is_err()
+    };
+    report.unknown_cycles.extend(report.leaking_cycles.extract_if(.., is_withdrawn));
 }
 
 fn report_gap(report: &mut Report, design: &Design, gap: &Gap) {

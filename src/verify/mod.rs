@@ -32,7 +32,7 @@ pub(crate) use describe::instruction;
 use design::Session;
 pub(crate) use design::{Design, provenance};
 use economy::Resharing;
-pub(crate) use ending::check_output;
+pub(crate) use ending::{check_output, describe_end};
 use findings::{Findings, Groups};
 use first_order::FirstOrder;
 pub use inspect::{Outputs, Simulation, Wire};

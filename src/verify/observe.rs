@@ -130,7 +130,7 @@ impl Due {
             (false, true) => sim.list_glitching(&mut self.cells),
             (false, false) => sim.list_changing(leakage.transitions, &mut self.cells),
         }
-        if cycle.checked == Checked::Sources {
+        if cycle.checked == Checked::Sources && cycle.read_ports.is_empty() {
             self.cells.retain(|&cell| program.is_source(cell as usize));
         }
     }
@@ -143,7 +143,10 @@ impl Due {
         for &word in self.cells.iter().flat_map(|&cell| program.words_of(cell as usize)) {
             let is_checked = || {
                 cycle.checked == Checked::Everything
-                    || program.words[word as usize].cells.iter().all(|&cell| program.is_source(cell as usize))
+                    || program.words[word as usize]
+                        .cells
+                        .iter()
+                        .all(|&cell| cycle.has_probe_on(program, cell as usize))
             };
             if !self.listed[word as usize] && is_checked() {
                 self.listed[word as usize] = true;
@@ -170,7 +173,11 @@ impl Due {
         self.words.sort_unstable();
         let mut words = self.words.iter().map(|&word| word as usize).peekable();
         let mut probes = Vec::with_capacity(self.cells.len() + self.words.len());
-        for cell in self.cells.iter().map(|&cell| cell as usize).filter(|&cell| program.probe(cell).is_some())
+        for cell in self
+            .cells
+            .iter()
+            .map(|&cell| cell as usize)
+            .filter(|&cell| program.probe(cell).is_some() && cycle.has_probe_on(program, cell))
         {
             while let Some(word) =
                 words.next_if(|&word| program.words[word].cells.last() < Some(&(cell as u32)))

@@ -67,6 +67,8 @@ pub(crate) struct Recording {
     pub checked_cycles: u64,
     /// The run reached its end, and nothing stopped the proof.
     pub is_complete: bool,
+    /// See [`Ending::device_stores`](crate::run::Ending::device_stores).
+    pub device_stores: Vec<u32>,
     /// Some instructions were skipped.
     pub has_gaps: bool,
     /// The limit on time or memory that ended it.
@@ -123,6 +125,7 @@ impl<'a> Recorder<'a> {
         }
         let registers = [Value::default(); 32];
         let recording = Recording {
+            device_stores: Vec::new(),
             steps: vec![Step { pc: u32::MAX, registers, loaded: Vec::new(), residue: Vec::new() }],
             leaks: Vec::new(),
             cycles: 0,

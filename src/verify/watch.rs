@@ -122,7 +122,7 @@ impl Bench {
             *count += usize::from(sink.any);
         }
         recorder.recording.limit = limits.finding().and_then(|finding| finding.reason);
-        recorder.recording.is_complete = session.run.finish(&mut session.sim)?.stops.is_empty();
+        recorder.recording.is_complete = session.run.finish(&mut session.sim)?.coverage.grant().is_ok();
         Ok(recorder.recording)
     }
 
@@ -143,7 +143,8 @@ impl Bench {
         let Session { mut sim, mut run, .. } = session;
         let ending = run.finish(&mut sim)?;
         recorder.recording.limit = limits.finding().and_then(|finding| finding.reason);
-        recorder.recording.is_complete = ending.stops.is_empty() && !limits.is_hit();
+        recorder.recording.is_complete = ending.coverage.grant().is_ok() && !limits.is_hit();
+        recorder.recording.device_stores = ending.device_stores;
         Ok((recorder.recording, Results { store: sim.store, outputs: ending.outputs }))
     }
 

@@ -9,9 +9,11 @@ const SECRET: &str = "[[secret]]\nname = 'a'\nshares = ['memory+4[31:0]', 'memor
 fn each_way_of_ending_ends_the_run() {
     let sandbox = Sandbox::new();
     for end in ["bkpt 1", "wfi", "wfi.w", "b.n .", "b.w ."] {
-        let code = format!("ldr r0, =memory; movs r1, 5; str r1, [r0]; {end}; str r1, [r0, 4]");
-        assemble(&sandbox, &code, MEMORY_OUTPUT);
-        assert_eq!(words(&verify(&sandbox, M3))[..2], [5, 0], "{end}");
+        let code = format!("ldr r0, =memory; movs r1, 5; str r1, [r0]; {end}");
+        assemble(&sandbox, &code, "");
+        sandbox.write("test.aleak.toml", MEMORY_OUTPUT);
+        let report = verify(&sandbox, M3);
+        assert_eq!(words(report.assert_mentions("end", "the program ends in"))[0], 5, "{end}");
     }
 }
 

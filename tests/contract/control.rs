@@ -72,10 +72,11 @@ fn a_run_that_never_ends_is_unknown_and_names_the_limit() {
 }
 
 #[test]
-fn a_run_ends_at_a_breakpoint_a_wait_or_a_jump_to_itself() {
+fn a_program_ends_at_a_breakpoint_a_wait_or_a_jump_to_itself_but_a_call_does_not() {
     for end in ["ebreak", "wfi", "j ."] {
-        let program = Program::assembly(&format!("get_shares; {end}; nop; mix"));
-        program.policy(&format!("max_cycles = 300\n{KEY}")).expect_on_each_core("--model value", "secure");
+        let program = Program::assembly(&format!("get_shares; {end}"));
+        program.whole_policy(KEY).expect_on_each_core("--model value", "secure");
+        program.policy(KEY).expect_on_each_core("--model value", "unknown");
     }
 }
 

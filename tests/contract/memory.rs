@@ -183,13 +183,19 @@ fn a_word_of_memory_leaks_exactly_if_its_concrete_distribution_does() {
             (leaks(offset) == want_leak, distribution(offset, 0).chunk_by(|a, b| a == b).count())
         };
         let offset = (0..ARRAY_SIZE).step_by(4).max_by_key(interest).expect("a word");
-        counts[usize::from(leaks(offset))] += 1;
-        let verdict = if leaks(offset) { "leak" } else { "secure" };
-        case.build(offset).policy(&format!("from = \"reveal\"{LABELS}")).expect(
-            CORES[rng.usize(..2)],
-            "--model value",
-            verdict,
-        );
+        let program = case.build(offset);
+        let report = program
+            .policy(&format!("from = \"reveal\"{LABELS}"))
+            .run(CORES[rng.usize(..2)], "--model value")
+            .report();
+        if report.verdict() == "unknown" && !leaks(offset) {
+            // Nothing that is made from the key has reached this word, so the window has no secret to check.
+            report.assert_mentions("findings", "no secret or share reached");
+        } else {
+            counts[usize::from(leaks(offset))] += 1;
+            report.assert_verdict(if leaks(offset) { "leak" } else { "secure" });
+        }
+        assert!(report.unknown_cycles().is_empty(), "undecided cycles\n{report}");
     });
     println!("{counts:?} secure and leaking");
     assert!(!counts.contains(&0), "only one verdict occurred: {counts:?}");

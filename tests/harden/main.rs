@@ -72,7 +72,9 @@ fn function(body: &str) -> String {
     format!(".globl masked_and\nmasked_and: la t0, a\n{body}\nret\n#include \"data.h\"\n")
 }
 
-/// Takes the outputs out of the policy, for code that computes something else.
+/// Keeps only the secret `a` in the policy, for code that computes something else.
 fn expect_nothing(sandbox: &Sandbox) {
-    sandbox.write("and.aleak.toml", read(sandbox, "and.aleak.toml").split("[[output]]").next().unwrap());
+    let policy = read(sandbox, "and.aleak.toml");
+    let (second_secret, _) = policy.match_indices("[[secret]]").nth(1).unwrap();
+    sandbox.write("and.aleak.toml", &policy[..second_secret]);
 }

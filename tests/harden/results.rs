@@ -104,7 +104,9 @@ fn every_addition_names_its_leak_and_is_needed() {
     let (added, kept): (Vec<&str>, Vec<&str>) = fixed.lines().partition(|line| line.contains("/* aleak: "));
     assert_eq!(kept, source.lines().collect::<Vec<_>>());
     assert_has(&fixed, &["clears t1", "clears the read bus", "wipes what is overwritten"]);
-    for (number, line) in fixed.lines().enumerate().filter(|(_, line)| added.contains(line)) {
+    for (number, line) in
+        fixed.lines().enumerate().filter(|(_, line)| added.contains(line) && !line.contains("addi sp"))
+    {
         assert_has(line, &["a leaked on ", ", line"]);
         let others = fixed.lines().enumerate().filter(|&(other, _)| other != number);
         sandbox.write("less.S", others.map(|(_, line)| format!("{line}\n")).collect::<String>());

@@ -62,7 +62,9 @@ fn constraints_and_windows_narrow_a_proof() {
     set_policy(&sandbox, &format!("stop = 'after'\n{}", range(0)));
     assert_classes(&analyse(&sandbox, ""), "leak", 2);
     set_policy(&sandbox, &format!("to = 'after'\n{}", range(128)));
-    analyse(&sandbox, "").assert_verdict("secure").assert_mentions("assumptions", "No window opens after");
+    analyse(&sandbox, "")
+        .assert_verdict("secure")
+        .assert_mentions("assumptions", "no path leads to a window");
     set_policy(&sandbox, &format!("within = 'after'\n{}", range(128)));
     assert_classes(&analyse(&sandbox, ""), "leak", 2);
 }
@@ -93,7 +95,7 @@ fn one_class_without_a_proof_is_unknown() {
             ("notes", "differ in their fetches"),
         ),
         ("volatile uint8_t x, p; void f(void) { x; delay(p); }", &public, ("notes", "what is not secret")),
-        ("uint8_t x; void f(void) { delay(3); }", SECRET_X, ("obstacles", "no secret has reached")),
+        ("uint8_t x; void f(void) { delay(3); }", SECRET_X, ("obstacles", "no secret or share reached")),
     ];
     for (source, policy, (key, words)) in cases {
         let report = analyse(&program(source, policy), "");

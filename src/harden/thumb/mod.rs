@@ -3,24 +3,21 @@
 //! There is no zero register, and the bits of an immediate can address a read port. So a register is cleared
 //! with the stack pointer, and the other remedies work on a register that holds a public value.
 
-mod decode;
 mod split;
 
-use super::dialect::{
-    Code, Context, Convention, Dialect, Effect, FLAGS, Flow, Piece, Registers, Remedy, Unit, numbers,
-};
-use super::syntax::{names, operands, split_name};
-use crate::firmware::Firmware;
-pub(super) use decode::tested_flags;
-use decode::{CONDITIONS, NAMES, PC, parts, register, registers};
+use super::dialect::{Code, Context, Convention, Dialect, Piece, Remedy};
+use crate::firmware::{Architecture, Firmware};
+use crate::isa::text::{names, operands, split_name};
+use crate::isa::thumb::{CONDITIONS, NAMES, PC, parts, register, registers};
+use crate::isa::{FLAGS, Flow, Registers, Unit, numbers, roles};
 
 const CONVENTION: Convention = Convention {
     comment: '@',
     names: &NAMES,
     general: 0x5fff,
-    arguments: 0xf,
+    arguments: roles(Architecture::Armv7m).arguments,
     results: [0, 1],
-    preserved: 0x2ff0,
+    preserved: roles(Architecture::Armv7m).preserved,
     spills: false,
 };
 
@@ -96,12 +93,6 @@ fn lines<const N: usize>(lines: [&str; N]) -> Vec<String> {
 impl Dialect for Thumb {
     fn convention(&self) -> &'static Convention {
         &CONVENTION
-    }
-
-    fn effect(&self, firmware: &Firmware, address: u32) -> Effect {
-        let decoded = firmware.disassemble(address);
-        decoded
-            .map_or_else(Effect::unknown, |it| Effect { size: it.size, ..decode::effect(&it.text, address) })
     }
 
     fn conditions(&self, firmware: &Firmware, address: u32) -> Vec<&'static str> {

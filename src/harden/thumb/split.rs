@@ -1,8 +1,9 @@
 //! Writes `ldrd`, `ldm`, `push` and their like as one instruction a word.
 
-use super::decode::{NAMES, PC, constant, parts, register, registers};
-use crate::harden::dialect::{Piece, numbers};
-use crate::harden::syntax::names;
+use crate::harden::dialect::Piece;
+use crate::isa::numbers;
+use crate::isa::text::names;
+use crate::isa::thumb::{NAMES, PC, constant, parts, register, registers};
 
 /// A single load or store reaches no further down.
 const LOWEST_OFFSET: i64 = -255;

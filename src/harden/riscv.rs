@@ -1,11 +1,10 @@
 //! Remedies in RV32 assembly.
 
-mod decode;
-
-use super::dialect::{Code, Context, Convention, Dialect, Effect, Flow, Piece, Remedy, Unit, numbers};
-use super::syntax::{operands, split_name};
+use super::dialect::{Code, Context, Convention, Dialect, Piece, Remedy};
 use crate::cpu::RISCV_REGISTERS;
-use crate::firmware::Firmware;
+use crate::firmware::{Architecture, Firmware};
+use crate::isa::text::{operands, split_name};
+use crate::isa::{Flow, Unit, numbers, roles};
 
 const OPPOSITES: [[&str; 2]; 8] = [
     ["beq", "bne"],
@@ -22,9 +21,9 @@ const CONVENTION: Convention = Convention {
     comment: '#',
     names: &RISCV_REGISTERS,
     general: 0xffff_fffa,
-    arguments: 0xff << 10,
+    arguments: roles(Architecture::Rv32).arguments,
     results: [10, 11],
-    preserved: 0x0ffc_031c,
+    preserved: roles(Architecture::Rv32).preserved,
     spills: true,
 };
 
@@ -83,10 +82,6 @@ impl Dialect for Rv32 {
         &CONVENTION
     }
 
-    fn effect(&self, firmware: &Firmware, address: u32) -> Effect {
-        decode::effect(firmware, address)
-    }
-
     fn conditions(&self, _: &Firmware, _: u32) -> Vec<&'static str> {
         Vec::new()
     }
@@ -105,8 +100,12 @@ impl Dialect for Rv32 {
             Remedy::Clear(register) => clear(register),
             Remedy::Multiplier => "mul zero, zero, zero".to_owned(),
             Remedy::Divider => "divu zero, zero, zero".to_owned(),
-            Remedy::WriteBus => save(0, context.scratch),
-            Remedy::ReadBus => reload(0, context.scratch),
+            // The scratch word is on the stack only for this access, so an interrupt never finds anything below `sp`.
+            Remedy::WriteBus | Remedy::ReadBus => {
+                let access = if remedy == Remedy::WriteBus { save(0, 0) } else { reload(0, 0) };
+                let before = vec![move_stack(context.scratch), access, move_stack(-context.scratch)];
+                return Some(Code { before, ..Code::default() });
+            }
             Remedy::Wipe => {
                 let store = mnemonic(context.source);
                 let (_, address) = context.source.split_once(',')?;

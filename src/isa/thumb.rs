@@ -1,15 +1,16 @@
 //! What a Thumb instruction does, from its disassembly. One that is not listed reads all that it names.
 
-use crate::harden::dialect::{CARRY_AND_OVERFLOW, Effect, FLAGS, Flow, Registers, Unit, ZERO_AND_SIGN};
-use crate::harden::syntax::{names, operands, split_name};
+use super::text::{names, operands, split_name};
+use super::{Access, CARRY_AND_OVERFLOW, Constant, Effect, FLAGS, Flow, Registers, Unit, ZERO_AND_SIGN};
+use crate::firmware::Firmware;
 
-pub(super) const NAMES: [&str; 16] =
+pub(crate) const NAMES: [&str; 16] =
     ["r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "sp", "lr", "pc"];
-pub(super) const CONDITIONS: [&str; 15] =
+pub(crate) const CONDITIONS: [&str; 15] =
     ["eq", "ne", "cs", "cc", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le", "al"];
-pub(super) const SP: u8 = 13;
+pub(crate) const SP: u8 = 13;
 const LR: Registers = 1 << 14;
-pub(super) const PC: Registers = 1 << 15;
+pub(crate) const PC: Registers = 1 << 15;
 
 const ARITHMETIC: [&str; 7] = ["add", "sub", "rsb", "adc", "sbc", "cmp", "cmn"];
 const LOGICAL: [&str; 15] =
@@ -26,17 +27,17 @@ const REPLACING: [&str; 20] = [
     "usub", "sel", "pkh", "sxt", "uxt", "qadd", "qsub",
 ];
 
-pub(super) fn register(name: &str) -> Option<u8> {
+pub(crate) fn register(name: &str) -> Option<u8> {
     let alias = ["sb", "sl", "fp", "ip"].iter().position(|alias| *alias == name).map(|at| at + 9);
     NAMES.iter().position(|known| *known == name).or(alias).map(|number| number as u8)
 }
 
-pub(super) fn registers(text: &str) -> Registers {
+pub(crate) fn registers(text: &str) -> Registers {
     names(text).filter_map(register).fold(0, |set, number| set | 1 << number)
 }
 
 /// The last constant in `text`, such as `#-0x10`.
-pub(super) fn constant(text: &str) -> Option<i64> {
+pub(crate) fn constant(text: &str) -> Option<i64> {
     let (_, number) = text.rsplit_once('#')?;
     let digits = names(number).next()?;
     let size = digits.strip_prefix("0x").map_or(digits.parse(), |hex| i64::from_str_radix(hex, 16)).ok()?;
@@ -44,7 +45,7 @@ pub(super) fn constant(text: &str) -> Option<i64> {
 }
 
 /// The mnemonic without a width, and the operands.
-pub(super) fn parts(text: &str) -> (&str, Vec<&str>) {
+pub(crate) fn parts(text: &str) -> (&str, Vec<&str>) {
     let (name, rest) = split_name(text);
     (name.trim_end_matches(".w").trim_end_matches(".n"), operands(rest))
 }
@@ -53,7 +54,17 @@ pub(crate) fn tested_flags(condition: &str) -> Registers {
     if ["eq", "ne", "mi", "pl"].contains(&condition) { ZERO_AND_SIGN } else { FLAGS }
 }
 
-pub(super) fn effect(text: &str, address: u32) -> Effect {
+pub(super) fn effect_at(firmware: &Firmware, address: u32) -> Effect {
+    let Some(instruction) = firmware.disassemble_alone(address) else { return Effect::unknown() };
+    let mut effect = Effect { size: instruction.size, ..effect(&instruction.text, address) };
+    if let Some(literal) = effect.literal {
+        let value = if effect.loads() { firmware.word(literal) } else { Some(literal) };
+        effect.constant = value.map(Constant::Whole);
+    }
+    effect
+}
+
+fn effect(text: &str, address: u32) -> Effect {
     let (name, operands) = parts(text);
     let named = registers(split_name(text).1);
     let mut effect = control(name, text, named)
@@ -67,7 +78,20 @@ pub(super) fn effect(text: &str, address: u32) -> Effect {
         let offset = constant(text).unwrap_or(0) * if name.starts_with("sub") { -1 } else { 1 };
         effect.literal = Some((address.wrapping_add(4) & !3).wrapping_add(offset as u32));
     }
-    effect
+    let number = constant(text).map(|number| number as u32);
+    effect.constant = match (name, &operands[..], number) {
+        ("mov" | "movs" | "movw", [_, _], Some(number)) => Some(Constant::Whole(number)),
+        ("movt", _, Some(number)) => Some(Constant::Upper(number << 16)),
+        ("mov" | "movs", [_, from], None) => register(from).map(|from| Constant::Sum(from, 0)),
+        ("add" | "adds" | "addw" | "sub" | "subs" | "subw", [.., from, last], Some(number))
+            if last.starts_with('#') =>
+        {
+            let number = if name.starts_with("sub") { number.wrapping_neg() } else { number };
+            register(from).map(|from| Constant::Sum(from, number as i32))
+        }
+        _ => None,
+    };
+    Effect { is_floating: name.starts_with('v'), traps: name == "udf", ..effect }
 }
 
 fn control(name: &str, text: &str, named: Registers) -> Option<Effect> {
@@ -108,7 +132,24 @@ fn transfer(name: &str, operands: &[&str], text: &str) -> Option<Effect> {
     let status = if name.starts_with("strex") { data } else { 0 };
     let (loaded, stored, unit) = if loads { (data, 0, Unit::Load) } else { (0, data, Unit::Store) };
     let writes = loaded | moved | status;
-    Some(Effect { reads: address | stored, writes, kills: loaded, unit: Some(unit), ..Effect::default() })
+    let (access, reads) = (access(name, operands), address | stored);
+    Some(Effect { reads, writes, kills: loaded, unit: Some(unit), access, ..Effect::default() })
+}
+
+fn access(name: &str, operands: &[&str]) -> Option<Access> {
+    let width = match name.trim_end_matches('t') {
+        "ldrb" | "ldrsb" | "ldrexb" | "strb" | "strexb" => 1,
+        "ldrh" | "ldrsh" | "ldrexh" | "strh" | "strexh" => 2,
+        _ => 4,
+    };
+    let (base, offset) = match operands.iter().find(|operand| operand.starts_with('[')) {
+        Some(address) => {
+            (register(names(address).next()?)?, constant(address).filter(|_| !address.contains("lsl")))
+        }
+        None if operands.len() == 1 => (SP, None),
+        None => (register(names(operands.first()?).next()?)?, None),
+    };
+    Some(Access { base, offset: offset.unwrap_or(0) as i32, width })
 }
 
 fn computation(name: &str, operands: &[&str], named: Registers) -> Effect {

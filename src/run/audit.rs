@@ -1,0 +1,483 @@
+//! Watches a run of firmware for all that its [`Coverage`] must say.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+
+use super::calls::Calls;
+use super::driver::{Backend, Finish, Targets};
+use super::idle::{Activation, Inquest};
+use super::layout::Layout;
+use super::motion::{Motion, Origin};
+use super::paths::Code;
+use super::places::Places;
+use super::taint::{self, FLOATING, FROM_WINDOW, Flight, HOISTED, OTHER_LABEL, Taint, Tracker};
+use super::usage::{Cell, Uses};
+use super::window::{Points, View, Window};
+use super::{Checked, Coverage, Doubt, Gap, RunEnd};
+use crate::cpu::{self, Core, Fence, Park, RegisterBit, Step, Trace};
+use crate::error::Result;
+use crate::isa::{self, Constant, Effect, Flow, Registers, Unit, numbers};
+use crate::policy::{self, Role};
+
+/// The semihosting operations `SYS_EXIT` and `SYS_EXIT_EXTENDED`.
+const EXITS: [u32; 2] = [0x18, 0x20];
+
+const NAME_THE_END: &str = "If the program is meant to end here, name this place as `stop`. If it waits for set-up \
+    that the run skips, or for a device, give the values with [[fixed]].";
+
+/// Where the run is.
+pub(super) struct Moment<'a> {
+    pub cycle: u64,
+    pub trace: &'a Trace,
+    pub calls: &'a Calls,
+    /// The policy asks for the latest instruction to be checked.
+    pub in_window: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Audit {
+    code: Code,
+    places: Arc<Places>,
+    uses: Uses,
+    tracker: Tracker,
+    motion: Motion,
+    /// The policy's `call`, and the address at which the run begins.
+    call: Option<String>,
+    target: u32,
+    main: Option<u32>,
+    stack: Range<u32>,
+    /// What the ELF and the run's own stack and buffers take up, and the instructions that stored elsewhere.
+    ram: Vec<Range<u32>>,
+    pub device_stores: HashSet<u32>,
+    is_exact: bool,
+    /// The address of a load names its lowest byte, and not just its word.
+    has_byte_addresses: bool,
+    /// The flip-flops of the registers whose values are asked for.
+    registers: HashMap<u8, Vec<RegisterBit>>,
+    /// The mnemonics whose time is a guess, and such instructions that do not have their operands yet.
+    guessed: Vec<String>,
+    guesses: Vec<(Fence, u32, Registers)>,
+    cycle: u64,
+    has_started: bool,
+    /// The depth of the call of `main`, once that was made, and whether it has returned.
+    main_depth: Option<usize>,
+    has_left_main: bool,
+    /// Kept only where the program may end in a loop.
+    executed: Option<HashMap<u32, Registers>>,
+    has_labelled_stack: bool,
+    was_in_window: bool,
+    is_checked: bool,
+    checked_cycles: u64,
+    /// The labels that were in the core in a checked cycle.
+    checked: Taint,
+    doubtful: Vec<Range<u64>>,
+    gaps: Vec<Gap>,
+}
+
+fn taint_of(places: &Places, label: usize) -> Taint {
+    match places.labels[label].0.role {
+        Role::Secret => taint::of_secret(label),
+        Role::Mask | Role::Public => OTHER_LABEL,
+        Role::Fixed => 0,
+    }
+}
+
+/// It makes a new value of its operands.
+fn computes(effect: &Effect) -> bool {
+    effect.flow == Flow::Next && !effect.stores() && !matches!(effect.constant, Some(Constant::Sum(_, 0)))
+}
+
+impl Audit {
+    pub fn new(
+        core: &Core,
+        layout: &Layout,
+        run: &policy::FirmwareRun,
+        places: &Arc<Places>,
+        target: u32,
+    ) -> Result<Self> {
+        let firmware = layout.firmware;
+        let main = firmware.symbol("main").ok().filter(|main| main.is_code).map(|main| main.address);
+        let mut audit = Self {
+            code: Code::new(firmware),
+            places: places.clone(),
+            uses: Uses::new(places),
+            tracker: Tracker::new(),
+            motion: Motion::new(layout, run)?,
+            call: run.call.as_ref().map(|call| call.to_string()),
+            target,
+            main,
+            stack: layout.stack.clone(),
+            ram: layout.memory().collect(),
+            device_stores: HashSet::new(),
+            is_exact: core.has_trace,
+            has_byte_addresses: core.has_byte_addresses(),
+            registers: HashMap::new(),
+            guessed: Vec::new(),
+            guesses: Vec::new(),
+            cycle: 0,
+            has_started: false,
+            main_depth: None,
+            has_left_main: false,
+            executed: (run.call.is_none() || main == Some(target)).then(HashMap::new),
+            has_labelled_stack: false,
+            was_in_window: false,
+            is_checked: false,
+            checked_cycles: 0,
+            checked: if core.has_trace { 0 } else { Taint::MAX },
+            doubtful: Vec::new(),
+            gaps: Vec::new(),
+        };
+        let (isa, code_at) = (cpu::isa(firmware.architecture), |at| firmware.word(at).unwrap_or(0));
+        let mut addresses = firmware.code_sections().flat_map(|section| section.step_by(2));
+        if audit.executed.is_some() && addresses.any(|at| isa.park(at, &code_at) == Some(Park::Semihosting)) {
+            audit.find_registers(core, 1 << audit.first_argument());
+        }
+        Ok(audit)
+    }
+
+    fn first_argument(&self) -> u8 {
+        isa::roles(self.code.firmware.architecture).arguments.trailing_zeros() as u8
+    }
+
+    /// One that is not found has no known value.
+    fn find_registers(&mut self, core: &Core, registers: Registers) {
+        let wanted: Vec<usize> = numbers(registers).map(usize::from).collect();
+        let found = cpu::find_registers(core, cpu::isa(self.code.firmware.architecture), &wanted);
+        self.registers.extend(numbers(registers).zip(found.unwrap_or_default()));
+    }
+
+    fn value(&self, register: u8, backend: &mut impl Backend) -> Option<u32> {
+        backend.register(self.registers.get(&register)?)
+    }
+
+    pub fn distrust_guessed_timing(&mut self, core: &Core) {
+        self.guessed.clone_from(&core.profile.guessed_timing);
+        let mut operands = 0;
+        for section in
+            self.code.firmware.clone().code_sections().filter(|_| !core.profile.guessed_timing.is_empty())
+        {
+            let code = self.code.sweep(section);
+            let guessed =
+                code.iter().filter(|(address, effect)| self.guessed_name(*address, effect).is_some());
+            operands |= guessed.fold(0, |all, (_, effect)| all | effect.reads);
+        }
+        self.find_registers(core, operands);
+    }
+
+    fn guessed_name(&self, address: u32, effect: &Effect) -> Option<String> {
+        (!self.guessed.is_empty() && matches!(effect.unit, Some(Unit::Multiplier | Unit::Divider)))
+            .then_some(())?;
+        let text = self.code.firmware.disassemble_alone(address)?.text;
+        self.guessed.iter().find(|name| *name == isa::text::split_name(&text).0).cloned()
+    }
+
+    pub fn label_registers(&mut self) {
+        self.has_started = true;
+        for &(register, label) in &self.places.registers {
+            self.uses.relabel(register);
+            self.tracker.label_register(register, taint_of(&self.places, label));
+            if !self.is_exact {
+                self.uses.read(Cell::Register(register), true, self.cycle);
+            }
+        }
+    }
+
+    pub fn label_memory(&mut self) {
+        self.uses.is_labelled = true;
+        for (word, label) in self.places.words() {
+            *self.tracker.memory.entry(word).or_default() |= taint_of(&self.places, label);
+        }
+        self.tracker.memory.retain(|_, taint| *taint != 0);
+    }
+
+    /// Says whether the instruction that begins, if one does, may belong to a window that it is not in.
+    pub fn follow(&mut self, moment: &Moment, step: Option<&Step>, backend: &mut impl Backend) -> bool {
+        self.cycle = moment.cycle;
+        let begun = step.and_then(|step| step.perhaps.clone());
+        let is_watching = self.has_started && !moment.in_window && self.motion.is_possible();
+        if !self.is_exact {
+            self.main_depth = self
+                .main_depth
+                .or(begun.as_ref().zip(self.main).and_then(|(it, main)| it.contains(&main).then_some(0)));
+            let mut origins = begun.into_iter().flatten().step_by(2).filter(|_| is_watching);
+            return origins.any(|at| {
+                matches!(self.motion.origin(&self.code.firmware, at), Origin::Inside | Origin::Undescribed)
+            });
+        }
+        let is_doubtful = begun.is_some_and(|begun| self.begin(moment, *begun.start(), is_watching));
+        self.check_guesses(moment.trace, backend);
+        self.tracker.retire(moment.trace.pipeline.unfinished);
+        is_doubtful
+    }
+
+    fn begin(&mut self, moment: &Moment, pc: u32, is_watching: bool) -> bool {
+        let effect = self.code.effect(pc);
+        let closes = std::mem::replace(&mut self.was_in_window, moment.in_window) && !moment.in_window;
+        let mut flight = Flight { pc, effect, added: (!effect.loads()).then_some(0), closes };
+        self.main_depth = self.main_depth.or((self.main == Some(pc)).then_some(moment.calls.depth()));
+        self.has_left_main |= self.main_depth.is_some_and(|depth| moment.calls.depth() < depth);
+        if let Some(executed) = &mut self.executed {
+            *executed.entry(pc).or_default() |=
+                if effect.flow == Flow::Next { 0 } else { self.tracker.holding(Taint::MAX) };
+        }
+        for &(register, _) in self.places.registers.iter().filter(|_| self.has_started) {
+            let own = if register < 32 { 1 << register } else { FLOATING };
+            if flight.reads() & own != 0 {
+                self.uses.read(Cell::Register(register), true, self.cycle);
+            } else if effect.kills & own != 0 && !effect.is_conditional {
+                match effect.constant {
+                    Some(Constant::Whole(0)) => self.uses.clear(register),
+                    _ => self.uses.write(Cell::Register(register), pc),
+                }
+            }
+        }
+        if moment.in_window && self.guessed_name(pc, &effect).is_some() {
+            self.guesses.push((moment.trace.fence(), pc, effect.reads));
+        }
+        let handles = |taint: Taint| flight.reads() & self.tracker.holding(taint) != 0;
+        if moment.in_window && self.motion.is_possible() && handles(HOISTED) {
+            let gap = Gap::new("the window uses a value that the compiler may have computed ahead of it");
+            self.note(
+                gap.with_remedy("Build with -g, so that the line table can tell, or use `within`."),
+                pc,
+            );
+        }
+        let is_doubtful = match is_watching.then(|| self.motion.origin(&self.code.firmware, pc)) {
+            None | Some(Origin::Outside) => false,
+            Some(Origin::Undescribed) => true,
+            Some(Origin::Inside) => {
+                let is_blind =
+                    effect.loads() && effect.literal.is_none() || matches!(effect.flow, Flow::Call(_));
+                is_blind || flight.reads() & self.tracker.holding(Taint::MAX) != 0
+            }
+            Some(origin @ (Origin::Suspect | Origin::Unsure)) => {
+                let [labelled, carried] = [Taint::MAX, if closes { Taint::MAX } else { FROM_WINDOW }]
+                    .map(|taint| computes(&effect) && flight.reads() & self.tracker.holding(taint) != 0);
+                let combines =
+                    (flight.reads() & self.tracker.holding(!OTHER_LABEL) & !isa::FLAGS).count_ones() > 1;
+                flight.added = flight.added.map(|_| {
+                    if origin == Origin::Unsure && labelled && combines && !carried { HOISTED } else { 0 }
+                });
+                carried
+            }
+        };
+        self.tracker.flights.push_back(flight);
+        is_doubtful
+    }
+
+    fn note(&mut self, gap: Gap, pc: u32) {
+        if self.gaps.iter().all(|known| known.reason != gap.reason) {
+            self.gaps.push(gap.at(self.cycle, Some(pc)));
+        }
+    }
+
+    fn check_guesses(&mut self, trace: &Trace, backend: &mut impl Backend) {
+        while let Some((_, pc, operands)) = self.guesses.pop_if(|(fence, ..)| trace.has_passed(*fence)) {
+            let is_labelled = match backend.is_concrete() {
+                true => self.tracker.operands(|flight| flight.pc == pc) != 0,
+                false => numbers(operands).any(|register| self.value(register, backend).is_none()),
+            };
+            let effect = self.code.effect(pc);
+            if let Some(name) = self.guessed_name(pc, &effect).filter(|_| is_labelled) {
+                let reason = format!(
+                    "`{name}` has labelled operands, and the model only guesses how its time depends on them"
+                );
+                self.note(Gap::new(reason), pc);
+            }
+        }
+    }
+
+    pub fn note_window(&mut self, cycle: u64, view: &View) {
+        self.is_checked = view.checked != Checked::Nothing;
+        self.checked_cycles += u64::from(self.is_checked && !view.is_doubtful);
+        if self.is_checked && !view.is_doubtful {
+            self.checked |= self.tracker.in_core();
+        }
+        match self.doubtful.last_mut() {
+            _ if !view.is_doubtful => {}
+            Some(cycles) if cycles.end == cycle => cycles.end += 1,
+            _ => self.doubtful.push(cycle..cycle + 1),
+        }
+    }
+
+    pub fn load(&mut self, targets: &Targets, trace: &Trace) {
+        let loads = || self.tracker.flights.iter().filter(|flight| flight.effect.loads());
+        let load = loads().find(|flight| flight.pc == trace.executing).or(loads().next_back());
+        let width = load
+            .and_then(|flight| flight.effect.access)
+            .filter(|_| self.has_byte_addresses)
+            .map(|it| it.width);
+        let bytes = |address: u32| match width {
+            Some(width) => address..=address.saturating_add(width - 1).min(address | 3),
+            None => address & !3..=address | 3,
+        };
+        for &address in &targets.possible {
+            bytes(address).for_each(|byte| self.uses.read(Cell::Byte(byte), false, self.cycle));
+        }
+        if let Some(address) = targets.known {
+            bytes(address).for_each(|byte| self.uses.read(Cell::Byte(byte), true, self.cycle));
+            self.uses.count_read(address & !3);
+            for bits in self
+                .places
+                .fresh
+                .get(&(address & !3))
+                .into_iter()
+                .flat_map(|it| it.chunk_by(|a, b| a.label == b.label))
+            {
+                *self.tracker.memory.entry(address & !3).or_default() |=
+                    taint_of(&self.places, bits[0].label);
+            }
+        }
+        let taint = self.tracker.load(targets);
+        self.checked |= if self.is_checked { taint } else { 0 };
+    }
+
+    pub fn store(&mut self, targets: &Targets, lanes: u32) {
+        let taint = self.tracker.store(targets, lanes);
+        let Some(address) = targets.known else { return };
+        let store = self.tracker.flights.iter().find(|flight| flight.effect.stores());
+        let stack_pointer = isa::roles(self.code.firmware.architecture).stack;
+        let on_stack =
+            self.stack.contains(&address) || store.is_some_and(|it| it.effect.reads & stack_pointer != 0);
+        self.has_labelled_stack |= taint != 0 && on_stack;
+        if !on_stack && !self.ram.iter().any(|range| range.contains(&address)) {
+            self.device_stores
+                .extend(self.tracker.flights.iter().filter(|it| it.effect.stores()).map(|it| it.pc));
+        }
+        let pc = store.map_or(self.target, |flight| flight.pc);
+        crate::sim::set_bits(lanes.into())
+            .for_each(|lane| self.uses.write(Cell::Byte(address & !3 | lane as u32), pc));
+    }
+
+    /// Whether any path from here leads to code that would be checked.
+    pub fn may_reach_window(&mut self, window: &Window, stop: &Points, trace: &Trace, calls: &Calls) -> bool {
+        // The latest instruction has had its turn, but one that the trace has not reported yet has not.
+        let mut starts =
+            if trace.executing == trace.pc { self.code.successors(trace.pc) } else { vec![trace.executing] };
+        if let Flow::Call(callee) = self.code.effect(trace.executing).flow {
+            starts.extend(callee.or(Some(trace.executing)));
+        } else if self.code.effect(trace.executing).flow == Flow::Unknown {
+            starts.push(trace.executing);
+        }
+        let firmware = self.code.firmware.clone();
+        starts.extend(
+            calls.0.iter().map(|frame| frame.returns_to).filter(|&address| firmware.is_code(address)),
+        );
+        self.code.may_reach(starts, &stop.addresses(), |address, effect| {
+            let is_moved = match self.motion.origin(&firmware, address) {
+                Origin::Undescribed => true,
+                Origin::Inside => effect.reads != 0 && effect.literal.is_none(),
+                Origin::Suspect | Origin::Unsure => {
+                    computes(effect) && effect.reads & self.tracker.holding(FROM_WINDOW) != 0
+                }
+                Origin::Outside => false,
+            };
+            is_moved || window.opens_at(address)
+        })
+    }
+
+    /// Says why `finish` at `pc` is the end of the program, or why it is not. `in_function` is one of `within`.
+    pub fn judge(
+        &mut self,
+        finish: Finish,
+        pc: u32,
+        in_function: bool,
+        calls: &Calls,
+        backend: &mut impl Backend,
+    ) -> std::result::Result<String, Gap> {
+        let park = match finish {
+            Finish::Stopped => return Ok("it came to `stop`".into()),
+            Finish::Returned => {
+                return Ok(self
+                    .call
+                    .as_ref()
+                    .map_or("the entry returned".into(), |call| format!("`{call}` returned")));
+            }
+            Finish::Parked(park) => park,
+        };
+        let gap =
+            |why: String| Err(Gap::new(format!("the core rests in {park}, {why}")).with_remedy(NAME_THE_END));
+        if let Some(call) = self.call.as_ref().filter(|_| self.executed.is_none()) {
+            return gap(format!("and `{call}` has not returned"));
+        }
+        if in_function {
+            return gap("and the function of `within` has not returned".into());
+        }
+        if park == Park::Semihosting {
+            let exits = self
+                .value(self.first_argument(), backend)
+                .is_some_and(|operation| EXITS.contains(&operation));
+            return if exits {
+                Ok("the program asked to exit".into())
+            } else {
+                gap("which does not ask to exit".into())
+            };
+        }
+        let mut labelled: Vec<u32> = self.tracker.memory.keys().copied().collect();
+        labelled.extend(
+            self.places.words().filter(|&(_, label)| taint_of(&self.places, label) != 0).map(|it| it.0),
+        );
+        labelled.sort_unstable();
+        let mut inquest = Inquest {
+            code: &mut self.code,
+            executed: self.executed.as_ref().filter(|_| self.is_exact),
+            labelled,
+            has_labelled_stack: self.has_labelled_stack,
+        };
+        let main = self.main.filter(|_| self.main_depth.is_some() && !self.has_left_main);
+        let (activations, is_after_main) = if self.is_exact {
+            let depth = self.main_depth.filter(|_| main.is_some()).unwrap_or(1).min(calls.depth());
+            let frames = &calls.0[depth..];
+            let entries =
+                [main.unwrap_or(self.target)].into_iter().chain(frames.iter().map(|frame| frame.entry));
+            let places = frames.iter().map(|frame| frame.site).chain([pc]);
+            (
+                Some(entries.zip(places).map(|(entry, at)| Activation { entry, at }).collect()),
+                self.has_left_main,
+            )
+        } else {
+            match main.and_then(|main| inquest.find_calls(main, pc, &mut HashSet::new())) {
+                Some(activations) => (Some(activations), false),
+                None => (inquest.find_calls(self.target, pc, &mut HashSet::new()), main.is_some()),
+            }
+        };
+        let Some(activations): Option<Vec<Activation>> = activations else {
+            return gap("to which no call of the program leads".into());
+        };
+        if let Some(address) = inquest.work_after(&activations).filter(|_| park != Park::Loop) {
+            return gap(format!("and the code at {address:#x} would follow it"));
+        }
+        match (!is_after_main).then(|| inquest.abandoned_work(&activations)).flatten() {
+            Some(address) => gap(format!("and has left out the code at {address:#x}")),
+            None => Ok(format!("the program ends in {park}")),
+        }
+    }
+
+    /// `calls` is how many were made.
+    pub fn coverage(&mut self, end: RunEnd, calls: u64) -> Coverage {
+        let mut gaps = self.gaps.clone();
+        gaps.extend(self.uses.gaps(&self.code.firmware, calls));
+        let (reason, remedy) = match &self.motion.undescribed {
+            Some(function) => (
+                format!(
+                    "this code may be an inlined copy of `{function}`, and the ELF has no debug information to tell"
+                ),
+                "Build with -g.",
+            ),
+            None => (
+                "this instruction lies just outside the window, and may belong to it".to_owned(),
+                "A compiler moves arithmetic past a mark or a line. Put the window's code in a function, and use `within`.",
+            ),
+        };
+        Coverage {
+            end: Some(end),
+            checked_cycles: self.checked_cycles,
+            secrets: self.uses.secrets(|label| self.checked & taint::of_secret(label) != 0),
+            gaps,
+            doubt: (!self.doubtful.is_empty())
+                .then(|| Doubt { cycles: self.doubtful.clone(), gap: Gap::new(reason).with_remedy(remedy) }),
+        }
+    }
+}
