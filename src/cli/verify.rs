@@ -14,6 +14,9 @@ pub(super) struct Verify {
     input: PathBuf,
     #[command(flatten)]
     options: Options,
+    /// Stop at the first cycle that leaks
+    #[arg(long)]
+    fail_fast: bool,
     #[command(flatten)]
     formats: Formats,
     #[command(flatten)]
@@ -31,7 +34,8 @@ pub(super) struct Merge {
 
 impl Verify {
     pub fn run(self) -> Result<ExitCode> {
-        let Self { input, mut options, formats, waves } = self;
+        let Self { input, mut options, fail_fast, formats, waves } = self;
+        options.fail_fast = fail_fast;
         options.all_causes |= formats.baseline.is_some();
         let (policy, vcd) = (options.policy_file(&input), waves.vcd.as_deref());
         let named = super::files_of(&input, &options);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Core, Isa};
 use crate::expr::{Constancy, Expr};
 use crate::netlist::{Net, Netlist};
-use crate::sim::{Address, Fault, Memory, Simulator, Word};
+use crate::sim::{Address, Fault, Holder, Memory, Simulator, Visitor, Word};
 
 /// Signals that steer the run and are not constant.
 pub(crate) struct Steering {
@@ -262,6 +262,16 @@ impl Bus {
         probes
             .filter(|probe| is_symbolic(&probe.old) || is_symbolic(&probe.new) || !probe.address.is_empty())
             .collect()
+    }
+
+    /// Shows all that outlasts this cycle.
+    pub fn visit(&mut self, visitor: Visitor) {
+        let answers = self.masters.iter_mut().filter_map(|master| master.answer.as_mut());
+        for bit in self.registers.as_flattened_mut().iter_mut().chain(answers).flatten() {
+            *bit = visitor(*bit, Holder::State);
+        }
+        self.written.clear();
+        self.memory.visit(visitor);
     }
 
     /// Replaces expressions in the RAM's registers, as if they had always been the new ones.

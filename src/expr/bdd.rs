@@ -2,6 +2,9 @@
 //!
 //! Written here because its budget must count steps: a verdict may not depend on when a collector ran.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use hashbrown::{HashMap, HashSet};
 
 use super::{Atom, Expr, Node, Store, Sum, Truth};
@@ -43,6 +46,7 @@ pub(crate) struct Bdd {
     leaves: HashMap<u128, Diagram>,
     results: HashMap<(Operation, Diagram, Diagram), Diagram>,
     steps: u64,
+    halt: Arc<AtomicBool>,
     /// From the top: a variable of the store, or `None` for one that stands for a sum's value.
     pub levels: Vec<Option<Atom>>,
     /// The level that stands for each sum, just below all variables of that sum.
@@ -59,6 +63,7 @@ impl Bdd {
             leaves: HashMap::new(),
             results: HashMap::new(),
             steps,
+            halt: store.halt_flag(),
             levels: Vec::new(),
             sum_levels: Vec::new(),
         };
@@ -92,31 +97,58 @@ impl Bdd {
 
     /// Deep atoms go first, which puts the bits of two addends side by side along their carry chain.
     fn choose_order(&mut self, store: &Store, sums: &[&Sum]) -> Option<Sum> {
-        let mut seen = HashSet::new();
+        let (mut seen, mut variables) = (HashSet::new(), Vec::new());
+        // The place of each variable of the earlier sums. A later sum puts its own next to those that they meet.
+        let mut places: HashMap<Atom, usize> = HashMap::new();
         for sum in sums {
-            let mut stack: Vec<Atom> = sum.atoms().collect();
-            stack.sort_by_key(|&atom| store.depth(atom));
-            while let Some(atom) = stack.pop() {
+            let (earlier, mut stack) = (variables.len(), Vec::new());
+            let push = |stack: &mut Vec<(Atom, Option<usize>)>, atoms: &Sum, neighbour: Option<usize>| {
+                let neighbour =
+                    atoms.atoms().filter_map(|atom| places.get(&atom).copied()).max().or(neighbour);
+                let first = stack.len();
+                stack.extend(atoms.atoms().map(|atom| (atom, neighbour)));
+                stack[first..].sort_by_key(|&(atom, _)| store.depth(atom));
+            };
+            push(&mut stack, sum, None);
+            while let Some((atom, neighbour)) = stack.pop() {
                 self.spend()?;
                 if !seen.insert(atom) {
                     continue;
                 }
                 if store.as_variable(atom).is_some() {
-                    self.levels.push(Some(atom));
+                    variables.push((neighbour.unwrap_or(variables.len()), atom));
                 }
-                let first = stack.len();
-                stack.extend(store.operand_atoms(std::iter::once(atom)).atoms());
-                stack[first..].sort_by_key(|&atom| store.depth(atom));
+                push(&mut stack, &store.operand_atoms(std::iter::once(atom)), neighbour);
             }
-            self.sum_levels.push(self.levels.len() as u32);
-            self.levels.push(None);
+            places.extend(variables[earlier..].iter().map(|&(place, atom)| (atom, place)));
         }
-        (self.levels.len() <= MAX_LEVELS).then(|| seen.into_iter().collect())
+        variables.sort_by_key(|&(place, _)| place);
+        let variables: Vec<Atom> = variables.into_iter().map(|(_, atom)| atom).collect();
+        (variables.len() + sums.len() <= MAX_LEVELS).then_some(())?;
+        let cone: Sum = seen.into_iter().collect();
+        // For each atom, how many variables come before all of its own are known.
+        let mut ends: HashMap<Atom, usize> = variables.iter().copied().zip(1..).collect();
+        let end =
+            |ends: &HashMap<Atom, usize>, sum: &Sum| sum.atoms().map(|atom| ends[&atom]).max().unwrap_or(0);
+        for atom in cone.atoms() {
+            let last =
+                store.node(atom).operands().iter().map(|&operand| end(&ends, store.sum(operand))).max();
+            ends.extend(last.map(|last| (atom, last)));
+        }
+        let places = sums.iter().enumerate().map(|(at, sum)| (end(&ends, sum), Err(at)));
+        let mut places: Vec<_> =
+            places.chain(variables.iter().map(|&atom| (ends[&atom], Ok(atom)))).collect();
+        places.sort_unstable();
+        self.sum_levels = vec![0; sums.len()];
+        for (level, (_, place)) in (0..).zip(places) {
+            self.levels.push(place.map_err(|sum| self.sum_levels[sum] = level).ok());
+        }
+        Some(cone)
     }
 
     fn spend(&mut self) -> Option<()> {
         self.steps = self.steps.checked_sub(1)?;
-        Some(())
+        (!self.halt.load(Ordering::Relaxed)).then_some(())
     }
 
     fn total(&mut self, sum: &Sum, atoms: &HashMap<Atom, Diagram>) -> Option<Diagram> {
@@ -233,6 +265,34 @@ impl Bdd {
         Some(result)
     }
 
+    /// `diagram` where the levels that `fixed` gives a value have it.
+    pub fn restrict(&mut self, diagram: Diagram, fixed: &[Option<bool>]) -> Option<Diagram> {
+        self.restrict_below(diagram, fixed, &mut HashMap::new())
+    }
+
+    fn restrict_below(
+        &mut self,
+        diagram: Diagram,
+        fixed: &[Option<bool>],
+        done: &mut HashMap<Diagram, Diagram>,
+    ) -> Option<Diagram> {
+        let Branch { level, low, high } = self.branches[diagram.0 as usize];
+        if let Some(&result) = done.get(&diagram).or((level == LEAF).then_some(&diagram)) {
+            return Some(result);
+        }
+        self.spend()?;
+        let result = match fixed[level as usize] {
+            Some(value) => self.restrict_below(if value { high } else { low }, fixed, done)?,
+            None => {
+                let low = self.restrict_below(low, fixed, done)?;
+                let high = self.restrict_below(high, fixed, done)?;
+                self.branch(level, low, high)
+            }
+        };
+        done.insert(diagram, result);
+        Some(result)
+    }
+
     /// For each level that `diagram` depends on and `wanted` accepts, values of all levels under which
     /// flipping that one changes the result.
     pub fn sensitive_points(
@@ -266,7 +326,8 @@ impl Bdd {
         points
     }
 
-    fn separating_point(&self, mut a: Diagram, mut b: Diagram) -> Vec<bool> {
+    /// Values of all levels under which two different diagrams differ.
+    pub fn separating_point(&self, mut a: Diagram, mut b: Diagram) -> Vec<bool> {
         let mut point = vec![false; self.levels.len()];
         loop {
             let level = self.level(a).min(self.level(b));

@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::{Bdd, Cut, Diagram, Expr, Lanes, Store};
+use super::{Bdd, Cut, Diagram, Expr, Lanes, Role, Store, Unfold};
 
 /// How far the search for a small cut goes back.
 const CUT_STEPS: usize = 192;
@@ -12,6 +12,7 @@ const THOROUGH_RANK: usize = 18;
 const SAMPLE_WORDS: usize = 32;
 const SAMPLE_STREAM: u64 = 1 << 48;
 const BDD_STEPS: u64 = 200_000;
+const UNFOLDED_ATOMS: usize = 4_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Constancy {
@@ -49,10 +50,14 @@ impl Store {
         if earlier == expr {
             return expr.inverted_if(flip);
         }
+        if self.is_stale(self.sum(earlier)) {
+            self.prefer(expr);
+            return expr.inverted_if(flip);
+        }
         if let Some(known) = self.equalities.replacements.get(&expr) {
             return known.inverted_if(flip);
         }
-        let difference = self.xor(expr, earlier);
+        let difference = self.add_up(expr, earlier);
         let chosen = if self.vanishes_on_a_cut(difference, &QUICK_RANKS) { earlier } else { expr };
         assert!(
             chosen == expr || !crate::self_check::is_on() || self.vanishes_on_samples(difference),
@@ -60,6 +65,17 @@ impl Store {
         );
         self.equalities.replacements.insert(expr, chosen);
         chosen.inverted_if(flip)
+    }
+
+    /// Makes `expr` the representative of its function from now on.
+    pub(super) fn prefer(&mut self, expr: Expr) {
+        let expr = expr.inverted_if(self.concrete(expr));
+        self.equalities.by_signature.insert(self.signature(expr), expr);
+    }
+
+    /// `true` is a proof that the expression is 0.
+    pub(super) fn is_zero_by_table(&self, expr: Expr) -> bool {
+        self.vanishes_on_a_cut(expr, &[QUICK_RANKS[1], THOROUGH_RANK])
     }
 
     /// Look-ups stay closed at first: a product may be older than they are and still belong to the identity.
@@ -87,22 +103,55 @@ impl Store {
 
     fn vanishes_on_samples(&mut self, expr: Expr) -> bool {
         let mut lanes = self.equalities.samples.take().unwrap_or_else(|| Lanes::new(SAMPLE_WORDS));
-        let samples = lanes
-            .evaluate(self, self.sum(expr), |variable, word| variable.noise(SAMPLE_STREAM + word as u64));
+        // Names for plain values are not independent, so next to them only real values of the labels will do.
+        let is_named = self.has_plain_name(self.sum(expr));
+        let mut named = is_named.then(|| Lanes::new(SAMPLE_WORDS));
+        let samples =
+            named.as_mut().unwrap_or(&mut lanes).evaluate(self, self.sum(expr), |variable, word| {
+                match is_named && variable.role != Role::Mask {
+                    true => self.standard_values(variable)[word % super::PUBLIC_VALUES],
+                    false => variable.noise(SAMPLE_STREAM + word as u64),
+                }
+            });
         self.equalities.samples = Some(lanes);
         samples.iter().all(|&word| word == u64::from(expr.is_inverted()).wrapping_neg())
     }
 
+    /// An identity holds for any values of the names, but only values that occur together refute one.
     fn decide_zero(&mut self, expr: Expr, effort: u64) -> Constancy {
+        let is_coherent = self.is_coherent(self.sum(expr));
+        let unfolded = |store: &Self, what| {
+            let limit = UNFOLDED_ATOMS.saturating_mul(effort as usize);
+            let Some((mut store, sums)) = store.unfolded(&[store.sum(expr)], what, limit) else {
+                return Constancy::Undecided;
+            };
+            match sums[0].inverted_if(expr.is_inverted()) {
+                Expr::ZERO => Constancy::Constant(false),
+                unfolded => store.decide_zero(unfolded, effort),
+            }
+        };
+        if !is_coherent {
+            return unfolded(self, Unfold::Masks);
+        }
         if !self.vanishes_on_samples(expr) {
             return Constancy::Varies;
         }
-        if self.vanishes_on_a_cut(expr, &[QUICK_RANKS[1], THOROUGH_RANK]) {
+        if self.is_zero_by_table(expr) {
             return Constancy::Constant(false);
         }
         match Bdd::of(self, &[self.sum(expr)], BDD_STEPS.saturating_mul(effort)) {
             Some((_, diagrams)) if matches!(diagrams[0], Diagram::FALSE | Diagram::TRUE) => {
                 Constancy::Constant(false)
+            }
+            Some((mut bdd, diagrams)) if self.has_plain_name(self.sum(expr)) => {
+                let concrete = |level: &Option<_>| {
+                    let variable = self.as_variable((*level)?)?;
+                    (variable.role != Role::Mask).then_some(variable.concrete)
+                };
+                match bdd.restrict(diagrams[0], &bdd.levels.iter().map(concrete).collect::<Vec<_>>()) {
+                    Some(Diagram::FALSE | Diagram::TRUE) | None => unfolded(self, Unfold::Everything),
+                    Some(_) => Constancy::Varies,
+                }
             }
             Some(_) => Constancy::Varies,
             None => Constancy::Undecided,

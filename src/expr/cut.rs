@@ -15,7 +15,6 @@ const SLACK: usize = 20;
 pub(crate) struct Cut {
     /// In echelon form, sorted by newest atom.
     forms: Vec<Sum>,
-    /// Newest first.
     opened: Vec<Atom>,
     opens_tables: bool,
 }
@@ -23,10 +22,28 @@ pub(crate) struct Cut {
 impl Cut {
     /// The cut with the fewest forms that `steps` openings reach; among equals, the deepest.
     pub fn narrowest(store: &Store, targets: &[Expr], steps: usize) -> Self {
-        let start = Self::at(store, targets);
-        let ranks = start.clone().survey(store, steps);
+        Self::at(store, targets).narrowed(store, steps)
+    }
+
+    /// As [`Self::narrowest`], for an address. Its carries may be older than a look-up in its index, because an
+    /// earlier address had them too, so the index is first sought with the look-ups closed.
+    pub fn of_address(store: &Store, bits: &[Expr], steps: usize) -> Self {
+        let index = Self { opens_tables: false, ..Self::at(store, bits) }.narrowed(store, steps);
+        if store.tables.is_empty() {
+            return index;
+        }
+        let deeper = Self { opens_tables: true, ..index.clone() }.narrowed(store, steps);
+        if deeper.rank() < index.rank() { deeper } else { index }
+    }
+
+    fn narrowed(self, store: &Store, steps: usize) -> Self {
+        let ranks = self.clone().survey(store, steps);
         let best = (0..ranks.len()).rev().min_by_key(|&step| ranks[step]).unwrap_or(0);
-        start.after(store, best)
+        self.after(store, best)
+    }
+
+    pub fn has_opened(&self, atom: Atom) -> bool {
+        self.opened.contains(&atom)
     }
 
     /// For each of `limits`, the deepest cut of at most that many forms, unless an earlier one is as deep.
@@ -65,7 +82,7 @@ impl Cut {
     }
 
     fn after(mut self, store: &Store, steps: usize) -> Self {
-        while self.opened.len() < steps && self.open_newest(store) {}
+        (0..steps).all(|_| self.open_newest(store));
         self
     }
 
@@ -114,7 +131,7 @@ impl Cut {
     /// Each of the cut's targets as a function of its forms.
     pub fn tabulate(&self, store: &Store, targets: &[Expr]) -> Vec<Truth> {
         let mut opened: HashMap<Atom, Vec<u64>> = HashMap::new();
-        for &atom in self.opened.iter().rev() {
+        for atom in self.opened.iter().copied().collect::<Sum>().atoms() {
             let node = store.node(atom);
             let operands: Vec<Vec<u64>> =
                 node.operands().iter().map(|&operand| self.evaluate(store, operand, &opened)).collect();

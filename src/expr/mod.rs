@@ -1,12 +1,17 @@
 //! Boolean expressions over labelled bits: the store, its normal forms and tables. Knows no wires.
 
 mod bdd;
+mod collect;
 mod constant;
 mod cut;
+mod echelon;
 mod known;
 mod lanes;
+mod names;
+mod normal;
 mod numbers;
 mod print;
+mod rename;
 mod store;
 mod sum;
 mod table;
@@ -15,9 +20,12 @@ mod tests;
 mod unmask;
 
 pub(crate) use bdd::{Bdd, Diagram};
+pub(crate) use collect::Unfold;
 pub(crate) use constant::Constancy;
 pub(crate) use cut::Cut;
-pub(crate) use lanes::{Lanes, counting_word, noise};
+pub(crate) use lanes::{Lanes, counting_word, noise, set_bits};
+pub(crate) use names::PUBLIC_VALUES;
+pub(crate) use rename::{Liveness, Renamed, Rule};
 pub(crate) use store::{Atom, Expr, Node, Role, Store, Variable};
 pub(crate) use sum::Sum;
 pub(crate) use table::{Basis, Shape, Truth};

@@ -1,8 +1,8 @@
 //! Expressions as text, shortened where they are long.
 
-use super::{Atom, Expr, Node, Store, Sum};
+use super::{Atom, Expr, Node, Role, Store, Sum};
 
-/// Names every variable, and may name other expressions.
+/// Names every variable of the user's, and may name other expressions.
 type Names<'a> = &'a dyn Fn(Expr) -> Option<String>;
 
 /// How many terms of a sum are shown at each level of nesting.
@@ -44,7 +44,14 @@ impl Store {
             name(operand).unwrap_or_else(|| format!("({})", self.terms(self.sum(operand), levels, name)))
         };
         match self.node(atom) {
-            Node::Variable(_) => name(self.alone(atom)).unwrap_or_default(),
+            Node::Variable(variable) => match (self.name_of(*variable), self.definition(atom)) {
+                (None, _) => name(self.alone(atom)).unwrap_or_default(),
+                (Some(_), Some(definition)) if !levels.is_empty() => factor(&definition),
+                (Some(known), _) => {
+                    let kind = if variable.role == Role::Mask { "masked" } else { "plain" };
+                    format!("{kind}{}({})", known.serial, self.labels_in(&Sum::of(atom)).join(", "))
+                }
+            },
             Node::And([a, b]) => format!("{} & {}", factor(a), factor(b)),
             Node::Table { table, inputs } => {
                 let index = match self.terms(self.sum(inputs[0]), levels, name) {

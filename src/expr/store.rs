@@ -3,12 +3,14 @@
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
 use std::ops::Not;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use hashbrown::{DefaultHashBuilder, HashMap};
 
 use super::constant::Equalities;
 use super::known::KnownTables;
+use super::names::Names;
 use super::numbers::Numbers;
 use super::sum::Sieve;
 use super::table::Tables;
@@ -77,7 +79,7 @@ pub(crate) enum Role {
     Public,
 }
 
-/// One labelled bit.
+/// One labelled bit, or a [name](super::names).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Variable {
     pub role: Role,
@@ -119,10 +121,44 @@ struct AtomEntry {
 }
 
 /// Fixed-size facts that spare the prover a walk through an atom.
-#[derive(Clone, Copy)]
-struct Reach {
-    age: u32,
-    depth: u32,
+#[derive(Clone, Copy, Default)]
+pub(super) struct Reach {
+    pub age: u32,
+    pub depth: u32,
+    /// As `depth`, but only atoms with a mask inside count.
+    pub nesting: u32,
+    /// The epoch in which its newest name for a mask was born.
+    pub born: u32,
+    /// It is a function of the secrets, the publics, and so many of the user's masks in the order of drawing.
+    pub drawn: u32,
+    /// One bit for each of the user's labels that it may depend on.
+    pub families: u64,
+}
+
+impl Reach {
+    fn join(self, other: Self) -> Self {
+        Self {
+            age: self.age.max(other.age),
+            depth: self.depth.max(other.depth),
+            nesting: self.nesting.max(other.nesting),
+            born: self.born.max(other.born),
+            drawn: self.drawn.max(other.drawn),
+            families: self.families | other.families,
+        }
+    }
+}
+
+/// What the run has done with a sum. It guides renaming, and no verdict rests on it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Usage {
+    /// It went into an XOR. A product says less, since every result goes into the zero flag.
+    pub is_consumed: bool,
+    /// Higher for a value that was stored later. 0 until it is screened.
+    pub stamp: u32,
+    /// It was part of the state when masks were renamed.
+    pub is_settled: bool,
+    /// It gets no name and keeps no mask: a flag, or a bit whose mask a newer value has taken.
+    pub is_passive: bool,
 }
 
 struct SumEntry {
@@ -135,22 +171,29 @@ const UNUSED: u32 = u32::MAX;
 
 pub(crate) struct Store {
     atoms: Vec<AtomEntry>,
-    reach: Vec<Reach>,
+    pub(super) reach: Vec<Reach>,
     /// For each chunk of atoms, the greatest age of its products and look-ups.
     chunk_ages: Vec<u32>,
     atom_numbers: Numbers,
     sums: Vec<SumEntry>,
+    pub(super) usage: Vec<Usage>,
     sum_numbers: Numbers,
     hasher: DefaultHashBuilder,
     operand_reach: HashMap<Expr, Reach>,
     masks_used: u32,
+    /// The weight of all sums.
+    weight: u64,
     steps: AtomicU64,
+    halt: Arc<AtomicBool>,
     /// Mask variables.
     pub masks: Sieve,
     /// Products and look-ups with a mask inside.
     pub mask_holders: Sieve,
     /// Atoms that are a secret or have one inside.
     pub secret_holders: Sieve,
+    /// Atoms that are a name for a plain value or have one inside.
+    pub(super) name_holders: Sieve,
+    pub(super) names: Names,
     pub(super) tables: Tables,
     pub(super) known_tables: KnownTables,
     pub(super) equalities: Equalities,
@@ -164,18 +207,50 @@ impl Store {
             chunk_ages: Vec::new(),
             atom_numbers: Numbers::default(),
             sums: vec![SumEntry { sum: Sum::default(), signature: 0 }],
+            usage: vec![Usage::default()],
             sum_numbers: Numbers::default(),
             hasher: DefaultHashBuilder::default(),
             operand_reach: HashMap::new(),
             masks_used: 0,
+            weight: 0,
             steps: AtomicU64::new(0),
+            halt: Arc::default(),
             masks: Sieve::default(),
             mask_holders: Sieve::default(),
             secret_holders: Sieve::default(),
+            name_holders: Sieve::default(),
+            names: Names::default(),
             tables: Tables::default(),
             known_tables: KnownTables::default(),
             equalities: Equalities::default(),
         }
+    }
+
+    /// An empty store that halts when this one does.
+    pub fn scratch(&self) -> Self {
+        Self { halt: self.halt.clone(), ..Self::new() }
+    }
+
+    /// Once `flag` is set, every long computation on this store gives up as if its budget were spent.
+    pub fn halt_on(&mut self, flag: Arc<AtomicBool>) {
+        self.halt = flag;
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.halt.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn halt_flag(&self) -> Arc<AtomicBool> {
+        self.halt.clone()
+    }
+
+    /// Roughly the bytes that the expressions take.
+    pub fn size(&self) -> u64 {
+        8 * self.weight + 56 * self.sums.len() as u64 + 160 * self.atoms.len() as u64
+    }
+
+    pub(super) fn atom_count(&self) -> usize {
+        self.atoms.len()
     }
 
     /// Records work on these expressions. The total does not depend on which thread did what.
@@ -214,9 +289,16 @@ impl Store {
         self.tables.truth(table)
     }
 
-    /// The values in 64 runs: the concrete one in the lowest bit, then random ones.
+    /// The values in 64 runs: the concrete one in the lowest bit, then random ones. The upper half repeats the
+    /// lower with other masks.
     pub fn signature(&self, expr: Expr) -> u64 {
         self.sums[expr.sum_index()].signature ^ u64::from(expr.is_inverted()).wrapping_neg()
+    }
+
+    /// Linear in the expression, and 0 if no mask changes it. So two shares of a value have the same.
+    pub(super) fn mask_signature(&self, expr: Expr) -> u32 {
+        let signature = self.signature(expr);
+        (signature ^ signature >> 32) as u32
     }
 
     pub fn concrete(&self, expr: Expr) -> bool {
@@ -288,6 +370,15 @@ impl Store {
         self.reach[atom.index()].depth
     }
 
+    /// How many products and look-ups with a mask inside are nested in the sum.
+    pub fn nesting(&self, sum: &Sum) -> u32 {
+        sum.among(&self.mask_holders).map(|atom| self.reach[atom.index()].nesting).max().unwrap_or(0)
+    }
+
+    pub(super) fn reach_of(&self, sum: &Sum) -> Reach {
+        sum.atoms().fold(Reach::default(), |total, atom| total.join(self.reach[atom.index()]))
+    }
+
     /// All atoms in `top` and inside them.
     pub fn cone(&self, top: &Sum) -> Sum {
         self.cone_within(top, usize::MAX).unwrap_or_default()
@@ -321,6 +412,14 @@ impl Store {
     }
 
     pub fn xor(&mut self, a: Expr, b: Expr) -> Expr {
+        if !a.is_literal() && !b.is_literal() {
+            [a, b].iter().for_each(|operand| self.usage[operand.sum_index()].is_consumed = true);
+        }
+        self.add_up(a, b)
+    }
+
+    /// An XOR that the design does not compute.
+    pub(super) fn add_up(&mut self, a: Expr, b: Expr) -> Expr {
         if a.is_literal() || b.is_literal() || a.plain() == b.plain() {
             return Expr(a.0 ^ b.0);
         }
@@ -356,10 +455,10 @@ impl Store {
         }
         let mut product = self.atom(Node::And([a.plain(), b.plain()]));
         if a.is_inverted() {
-            product = self.xor(product, b);
+            product = self.add_up(product, b);
         }
         if b.is_inverted() {
-            product = self.xor(product, a.plain());
+            product = self.add_up(product, a.plain());
         }
         product
     }
@@ -399,7 +498,7 @@ impl Store {
         self.sum_numbers.find(hash, |number| self.sums[number].sum == *sum).map(|number| Expr(number * 2))
     }
 
-    fn intern(&mut self, mut sum: Sum, signature: u64) -> Expr {
+    pub(super) fn intern(&mut self, mut sum: Sum, signature: u64) -> Expr {
         if sum.is_empty() {
             return Expr::ZERO;
         }
@@ -409,7 +508,9 @@ impl Store {
         }
         let number = self.sums.len() as u32;
         sum.shrink();
+        self.weight += sum.weight();
         self.sums.push(SumEntry { sum, signature });
+        self.usage.push(Usage::default());
         self.sum_numbers.insert(hash, number);
         Expr(number * 2)
     }
@@ -419,23 +520,43 @@ impl Store {
         if let Some(number) = self.atom_numbers.find(hash, |number| self.atoms[number].node == node) {
             return self.alone(Atom(number));
         }
+        let reach = match node {
+            Node::Variable(variable) => self.names.draw(variable),
+            _ => {
+                let operands = node.operands().iter().map(|&operand| self.use_as_operand(operand));
+                let inner = operands.fold(Reach::default(), Reach::join);
+                Reach { depth: inner.depth + 1, nesting: inner.nesting + u32::from(inner.age > 0), ..inner }
+            }
+        };
+        let signature = self.node_signature(&node);
+        self.push(node, hash, signature, reach)
+    }
+
+    /// A new variable whose values in the runs are not its own: a name, or a copy from another store.
+    pub(super) fn variable_like(&mut self, variable: Variable, signature: u64, reach: Reach) -> Expr {
+        let node = Node::Variable(variable);
+        let hash = self.hasher.hash_one(&node);
+        self.push(node, hash, signature, Reach { age: 0, depth: 0, nesting: 0, ..reach })
+    }
+
+    fn push(&mut self, node: Node, hash: u64, signature: u64, mut reach: Reach) -> Expr {
         let atom = Atom(self.atoms.len() as u32);
-        let role = if let Node::Variable(variable) = &node { Some(variable.role) } else { None };
-        let mut reach = Reach { age: if role == Some(Role::Mask) { UNUSED } else { 0 }, depth: 0 };
-        for &operand in node.operands() {
-            let inner = self.use_as_operand(operand);
-            reach = Reach { age: reach.age.max(inner.age), depth: reach.depth.max(inner.depth + 1) };
-        }
-        let holds_secret = node.operands().iter().any(|&operand| self.has_secret(self.sum(operand)));
+        let variable = if let Node::Variable(variable) = node { Some(variable) } else { None };
+        let role = variable.map(|variable| variable.role);
+        let holds = |sieve: &Sieve| node.operands().iter().any(|&operand| self.sum(operand).meets(sieve));
+        let (holds_secret, holds_name) = (holds(&self.secret_holders), holds(&self.name_holders));
         self.masks.record(atom, role == Some(Role::Mask));
-        self.mask_holders.record(atom, role.is_none() && reach.age > 0);
+        self.mask_holders.record(atom, reach.nesting > 0);
         self.secret_holders.record(atom, holds_secret || role == Some(Role::Secret));
-        let alone = self.intern(Sum::of(atom), self.node_signature(&node));
-        self.reach.push(reach);
+        self.name_holders.record(atom, holds_name || variable.is_some_and(Variable::is_plain_name));
+        self.names.add_atom(atom);
+        let alone = self.intern(Sum::of(atom), signature);
         self.chunk_ages.resize(atom.chunk() + 1, 0);
-        if role.is_none() {
-            self.chunk_ages[atom.chunk()] = self.chunk_ages[atom.chunk()].max(reach.age);
+        self.chunk_ages[atom.chunk()] = self.chunk_ages[atom.chunk()].max(reach.age);
+        if role == Some(Role::Mask) {
+            reach.age = UNUSED;
         }
+        self.reach.push(reach);
         self.atoms.push(AtomEntry { node, alone });
         self.atom_numbers.insert(hash, atom.0);
         alone
@@ -443,14 +564,14 @@ impl Store {
 
     fn use_as_operand(&mut self, operand: Expr) -> Reach {
         *self.operand_reach.entry(operand).or_insert_with(|| {
-            let mut total = Reach { age: 0, depth: 0 };
+            let mut total = Reach::default();
             for atom in self.sums[operand.sum_index()].sum.atoms() {
                 let reach = &mut self.reach[atom.index()];
                 if reach.age == UNUSED {
                     self.masks_used += 1;
                     reach.age = self.masks_used;
                 }
-                total = Reach { age: total.age.max(reach.age), depth: total.depth.max(reach.depth) };
+                total = total.join(*reach);
             }
             total
         })
@@ -458,7 +579,10 @@ impl Store {
 
     fn node_signature(&self, node: &Node) -> u64 {
         match node {
-            Node::Variable(variable) => variable.noise(0) & !1 | u64::from(variable.concrete),
+            Node::Variable(variable) => {
+                let runs = variable.noise(0) & !1 | u64::from(variable.concrete);
+                if variable.role == Role::Mask { runs } else { runs << 32 | runs & u64::from(u32::MAX) }
+            }
             Node::And([a, b]) => self.signature(*a) & self.signature(*b),
             Node::Table { table, inputs } => {
                 self.truth(*table).look_up(inputs.iter().map(|&input| self.signature(input)))

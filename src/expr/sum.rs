@@ -27,22 +27,27 @@ impl Clone for Sum {
     }
 }
 
+#[inline]
 fn chunk_number(chunk: u64) -> usize {
     (chunk >> 32) as usize
 }
 
+#[inline]
 fn chunk_of(atom: Atom) -> u64 {
     u64::from(atom.0 / 32) << 32 | 1 << (atom.0 % 32)
 }
 
+#[inline]
 fn with_bits(chunk: u64, bits: u32) -> u64 {
     chunk & !u64::from(u32::MAX) | u64::from(bits)
 }
 
+#[inline]
 fn newest_in(chunk: u64) -> Atom {
     Atom(chunk_number(chunk) as u32 * 32 + (chunk as u32).ilog2())
 }
 
+#[inline]
 fn atoms_in(chunk: u64) -> impl Iterator<Item = Atom> {
     let mut bits = chunk as u32;
     std::iter::from_fn(move || {
@@ -112,6 +117,10 @@ impl Sieve {
     pub fn record(&mut self, atom: Atom, member: bool) {
         self.0.resize(self.0.len().max(atom.chunk() + 1), 0);
         self.0[atom.chunk()] |= u32::from(member) << (atom.0 % 32);
+    }
+
+    pub fn has(&self, atom: Atom) -> bool {
+        self.0.get(atom.chunk()).is_some_and(|bits| bits >> (atom.0 % 32) & 1 == 1)
     }
 }
 
@@ -186,11 +195,21 @@ impl Sum {
 
     /// Costs little where `other` is much larger, as the atoms that a walk has seen are.
     pub fn without(&self, other: &Self) -> Self {
+        self.select(other, |ours, theirs| ours & !theirs)
+    }
+
+    /// The atoms that both have. It costs as little.
+    pub fn common(&self, other: &Self) -> Self {
+        self.select(other, |ours, theirs| ours & theirs)
+    }
+
+    #[inline(always)]
+    fn select(&self, other: &Self, combine: impl Fn(u32, u32) -> u32) -> Self {
         let (mut kept, mut theirs) = (Chunks::with_capacity(self.0.len()), other.0.as_slice());
         for &chunk in &self.0 {
             theirs = &theirs[count_below(theirs, chunk_number(chunk))..];
-            let removed = theirs.first().filter(|&&first| chunk_number(first) == chunk_number(chunk));
-            let bits = chunk as u32 & !removed.map_or(0, |&removed| removed as u32);
+            let twin = theirs.first().filter(|&&first| chunk_number(first) == chunk_number(chunk));
+            let bits = combine(chunk as u32, twin.map_or(0, |&twin| twin as u32));
             if bits != 0 {
                 kept.push(with_bits(chunk, bits));
             }
@@ -223,6 +242,13 @@ impl Sum {
 
     pub fn meets(&self, sieve: &Sieve) -> bool {
         self.0.iter().any(|&chunk| chunk as u32 & sieve.0[chunk_number(chunk)] != 0)
+    }
+
+    /// The atoms that [`Self::sift`] keeps, oldest first.
+    pub fn among<'a>(&'a self, sieve: &'a Sieve) -> impl Iterator<Item = Atom> + 'a {
+        self.0
+            .iter()
+            .flat_map(|&chunk| atoms_in(with_bits(chunk, chunk as u32 & sieve.0[chunk_number(chunk)])))
     }
 
     pub fn sift(&self, sieve: &Sieve) -> Self {

@@ -177,7 +177,7 @@ impl Basis {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(super) struct Tables {
     cores: Vec<Truth>,
     numbers: HashMap<Truth, u32>,

@@ -11,6 +11,20 @@ impl Store {
     /// `Constant` where no mask changes any of `exprs`.
     pub fn constancy_in_masks(&mut self, exprs: &[Expr], effort: u64) -> Constancy {
         let exprs: Vec<Expr> = exprs.iter().copied().filter(|&expr| self.has_mask(self.sum(expr))).collect();
+        if exprs.iter().any(|&expr| self.mask_signature(expr) != 0) {
+            return Constancy::Varies;
+        }
+        // Samples treat names as independent, which they need not be.
+        let is_named =
+            |&expr: &Expr| self.has_plain_name(self.sum(expr)) || !self.is_coherent(self.sum(expr));
+        if exprs.iter().any(is_named) {
+            let current: Vec<Expr> = exprs.iter().map(|&expr| self.up_to_date(expr)).collect();
+            let parts = self.masked_parts(&current);
+            let is_constant = |part| matches!(self.constancy(part, effort), Constancy::Constant(_));
+            let is_proved = parts.into_iter().all(is_constant);
+            let is_coherent = current.iter().all(|&expr| self.is_coherent(self.sum(expr)));
+            return if is_proved && is_coherent { Constancy::Constant(false) } else { Constancy::Undecided };
+        }
         // The second half of the lanes repeats the first with other masks.
         let mut lanes = Lanes::new(2 * SAMPLE_WORDS);
         for &expr in &exprs {

@@ -174,6 +174,9 @@ pub struct Options {
     /// Search every leaking cycle for all its causes, which is slower
     #[arg(long)]
     pub all_causes: bool,
+    /// For `aleak verify`: stop at the first cycle that leaks
+    #[arg(skip)]
+    pub fail_fast: bool,
     /// For `aleak timing`: cycle counts that differ by no more than this share a class (default: 0)
     #[arg(skip)]
     pub epsilon: Option<u64>,
@@ -223,6 +226,7 @@ impl Options {
             effort: parsed(table, "effort", positive)?,
             shard: parsed(table, "shard", str::parse)?,
             all_causes: false,
+            fail_fast: false,
             epsilon: parsed(table, "epsilon", whole)?,
         })
     }
@@ -253,6 +257,7 @@ impl Options {
             effort: own.effort.or(weaker.effort),
             shard: own.shard.or(weaker.shard),
             all_causes: own.all_causes || weaker.all_causes,
+            fail_fast: own.fail_fast || weaker.fail_fast,
             epsilon: own.epsilon.or(weaker.epsilon),
         }
     }

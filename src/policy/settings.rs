@@ -36,6 +36,7 @@ pub(crate) struct Settings {
     /// `None` for a whole run, which `1/1` is too.
     pub shard: Option<Shard>,
     pub all_causes: bool,
+    pub fail_fast: bool,
     pub epsilon: u64,
 }
 
@@ -53,6 +54,11 @@ impl Settings {
         let model = options.model.unwrap_or(Model::Robust);
         if options.transition.is_some() && model != Model::Transition {
             bail!("--transition goes only with --model transition, and the model is {model}");
+        }
+        if options.fail_fast && options.all_causes {
+            bail!(
+                "--fail-fast stops at the first leak, and --all-causes or a baseline needs to see them all"
+            );
         }
         if firmware && options.cpu.is_none() {
             let cause = "firmware needs a core to run on: add --cpu NAME, such as --cpu ibex";
@@ -86,6 +92,7 @@ impl Settings {
             effort: options.effort.unwrap_or(1),
             shard: options.shard.filter(|shard| shard.count > 1),
             all_causes: options.all_causes,
+            fail_fast: options.fail_fast,
             epsilon: options.epsilon.unwrap_or(0),
         })
     }

@@ -48,16 +48,6 @@ impl<'a> Enumeration<'a> {
     }
 }
 
-/// Whether all values of the rows are equally likely. `None` where there is too much to count.
-pub(super) fn is_uniform(store: &Store, rows: &Rows, steps: u64) -> Option<bool> {
-    let enumeration = Enumeration::new(store, rows, steps)?;
-    let is_flat = |counts: &Distribution| {
-        counts.len() == 1 << rows.0.len() && counts.iter().all(|(_, count)| *count == counts[0].1)
-    };
-    let tasks = 0..1usize << (enumeration.variables.len() - enumeration.task);
-    Some(tasks.into_par_iter().all(|task| enumeration.distributions(task).iter().all(is_flat)))
-}
-
 /// Two secrets that give different distributions, if there are any. `None` where there is too much to count.
 pub(super) fn difference(store: &Store, rows: &Rows, steps: u64) -> Option<Option<Sensitivity>> {
     let enumeration = Enumeration::new(store, rows, steps)?;
@@ -78,6 +68,7 @@ pub(super) fn difference(store: &Store, rows: &Rows, steps: u64) -> Option<Optio
         compare(first, &references)
             .or_else(|| others.find_map_first(|task| compare(task, &enumeration.distributions(task))))
     });
+    (!store.is_halted()).then_some(())?;
     Some(found.map(|(numbers, value)| {
         let unmasked = &enumeration.variables[masks..];
         let point = |number: usize| {
@@ -97,11 +88,18 @@ fn first_difference(a: &Distribution, b: &Distribution) -> Option<u32> {
 }
 
 impl Enumeration<'_> {
+    /// They are empty or wrong once the store is halted.
     fn distributions(&self, task: usize) -> Vec<Distribution> {
+        if self.store.is_halted() {
+            return vec![Vec::new(); 1 << (self.task - self.masks)];
+        }
         let block = self.task.min(BLOCK);
         let words = 1 << block.saturating_sub(6);
         let mut values = vec![0u32; 1 << self.task];
         for (number, values) in (task << (self.task - block)..).zip(values.chunks_mut(1 << block)) {
+            if self.store.is_halted() {
+                break;
+            }
             let assign = |variable, word| {
                 let position = self.variables.iter().take_while(|&&other| other != variable).count();
                 counting_word(position, number * words + word)

@@ -1,7 +1,9 @@
 //! Gaussian elimination of the masks that are inside no product, and the opening of products that block it.
 
+use hashbrown::HashMap;
+
 use super::Goal;
-use crate::expr::{Atom, Expr, Role, Store, Sum, Variable};
+use crate::expr::{Atom, Expr, Node, Role, Rule, Store, Sum, Variable};
 
 /// How many atoms one round may look into, to learn which masks they hold. Small walks come first, because
 /// the masks that matter are nearly always recent and a whole cipher lies behind them.
@@ -10,6 +12,7 @@ const LONG_WALK: usize = 4000;
 const OPENING_ROUNDS: usize = 200;
 /// Opening a whole cipher would go on for long, and ends where the shares meet.
 const OPENING_STEPS: u64 = 2_000_000;
+const MERGED_PRODUCTS: usize = 16;
 const REDUCTIONS_PER_STEP: u64 = 4;
 
 /// The XOR of some members of an observation.
@@ -62,7 +65,7 @@ impl Rows {
     }
 
     pub fn meet(&self, store: &Store, goal: Goal) -> bool {
-        match goal {
+        let is_met = match goal {
             Goal::NoSecret => !self.0.iter().any(|row| store.has_secret(&row.sum)),
             Goal::AtMost(accepts) => {
                 let cone = store.cone(&self.atoms().sift(&store.secret_holders));
@@ -71,7 +74,13 @@ impl Rows {
                     &variables.filter(|variable| variable.role == Role::Secret).collect::<Vec<Variable>>(),
                 )
             }
-        }
+        };
+        // Masks of different epochs may be related through a secret.
+        is_met && self.is_coherent(store)
+    }
+
+    pub fn is_coherent(&self, store: &Store) -> bool {
+        !self.0.iter().any(|row| store.is_stale(&row.sum)) || store.is_coherent(&self.atoms())
     }
 
     fn is_hopeless(&self, store: &Store, goal: Goal) -> bool {
@@ -92,29 +101,62 @@ impl Rows {
     }
 
     fn eliminate_within(&mut self, store: &Store, goal: Goal, longest_walk: usize) -> bool {
+        let mut crosses_epochs = false;
         while !self.meet(store, goal) {
-            if self.is_hopeless(store, goal) {
+            if self.is_hopeless(store, goal) || store.is_halted() {
                 return false;
             }
             store.spend(self.weight());
             let present = self.atoms();
             let walks = [0, SHORT_WALK, LONG_WALK].into_iter().filter(|&walk| walk <= longest_walk);
-            match walks.map(|walk| free_masks(store, &present, walk)).find(|free| !free.is_empty()) {
+            let free = |walk| store.independent_among(free_masks(store, &present, walk), &present);
+            match walks.map(free).find(|free| !free.is_empty()) {
                 Some(free) => self.drop_masked_by(&free),
+                None if self.drop_masked_beside_operands(store, &present, longest_walk) => {}
                 None => return false,
             }
+            crosses_epochs |= !store.is_coherent(&present);
         }
+        store.count(Rule::HiddenByNewer, usize::from(crosses_epochs));
         true
     }
 
-    /// Drops the rows that are uniform whatever the others are.
-    pub fn drop_uniform(&mut self, store: &Store) {
-        loop {
-            match free_masks(store, &self.atoms(), usize::MAX) {
-                free if free.is_empty() => return,
-                free => self.drop_masked_by(&free),
+    /// Flipping several masks at once changes no product if each operand has an even number of them. A row that
+    /// such a flip changes is as good as one with a free mask. Says whether there was any.
+    fn drop_masked_beside_operands(&mut self, store: &Store, present: &Sum, budget: usize) -> bool {
+        let masks = store.independent_among(present.sift(&store.masks), present);
+        let holders = present.sift(&store.mask_holders);
+        let is_worth = masks.len() > 1 && !holders.is_empty();
+        let Some(cone) = is_worth.then(|| store.masked_cone(&holders, 0, 4 * budget)).flatten() else {
+            return false;
+        };
+        let mut operands: Vec<Expr> =
+            cone.atoms().flat_map(|atom| store.node(atom).operands()).copied().collect();
+        operands.sort_unstable();
+        operands.dedup();
+        store.spend(cone.len() as u64 + self.weight());
+        // By their newest mask. Each is the masks of some operands and of the XOR of rows that is kept with it.
+        let mut pivots: HashMap<Atom, (Sum, Row)> = HashMap::new();
+        let mut reduce = |mut own: Sum, mut row: Row| {
+            while let Some(newest) = own.newest() {
+                let Some((other, rows)) = pivots.get(&newest) else {
+                    pivots.insert(newest, (own, row));
+                    return None;
+                };
+                own.add(other);
+                row.add(rows);
             }
+            Some(row)
+        };
+        for operand in operands {
+            reduce(store.sum(operand).common(&masks), Row::untracked(Sum::default()));
         }
+        let count = self.0.len();
+        self.0 = self.0.drain(..).filter_map(|row| reduce(row.sum.common(&masks), row)).collect();
+        let has_dropped = self.0.len() < count;
+        store.count(Rule::HiddenBesideOperands, usize::from(has_dropped));
+        self.0.retain(|row| !row.sum.is_empty());
+        has_dropped
     }
 
     fn drop_masked_by(&mut self, free: &Sum) {
@@ -177,13 +219,19 @@ impl Rows {
     /// Alternates elimination with showing the observer the operands of the latest products. The rows are a
     /// function of what takes their place, so this can prove but never refute.
     pub fn prove_by_opening(mut self, store: &Store, goal: Goal) -> bool {
-        let mut steps = 0;
+        let (mut steps, mut opened_names) = (0, false);
         for _ in 0..OPENING_ROUNDS {
             if self.eliminate_briefly(store, goal) {
+                store.count(Rule::OpenedName, usize::from(opened_names));
                 return true;
             }
             steps += self.weight();
-            if steps > OPENING_STEPS || self.is_hopeless(store, goal) || !self.open_deepest(store) {
+            if steps > OPENING_STEPS || self.is_hopeless(store, goal) || store.is_halted() {
+                break;
+            }
+            let is_coherent = self.is_coherent(store);
+            opened_names |= !is_coherent;
+            if !(if is_coherent { self.open_deepest(store) } else { self.open_newest_epoch(store) }) {
                 break;
             }
             // Reducing is quadratic in the rows, and each of its steps is cheap.
@@ -200,14 +248,68 @@ impl Rows {
             return false;
         };
         let opened: Sum = blockers.atoms().filter(|&atom| store.depth(atom) == deepest).collect();
-        self.0.iter_mut().for_each(|row| row.sum = row.sum.without(&opened));
-        let mut operands: Vec<Expr> =
-            opened.atoms().flat_map(|atom| store.node(atom).operands()).copied().collect();
-        operands.sort_unstable();
-        operands.dedup();
-        self.0.extend(Self::untracked(store, &operands).0);
+        self.open(store, &opened);
         true
     }
+
+    /// Goes back by one epoch: its names give way to their definitions, once the products on them are opened.
+    fn open_newest_epoch(&mut self, store: &Store) -> bool {
+        let atoms = self.atoms();
+        let epoch = store.last_birth(&atoms);
+        let newest = |sort| -> Sum { atoms.among(sort).filter(|&atom| store.birth(atom) == epoch).collect() };
+        let (products, names) = (newest(&store.mask_holders), newest(&store.masks));
+        if !products.is_empty() {
+            self.open(store, &products);
+            return true;
+        }
+        for row in &mut self.0 {
+            let own = row.sum.common(&names);
+            let definitions = own.atoms().map(|name| Some(store.sum(store.definition(name)?)));
+            let Some(definitions) = definitions.collect::<Option<Vec<&Sum>>>() else { return false };
+            row.sum = Sum::total(definitions.into_iter().chain([&row.sum, &own]));
+        }
+        true
+    }
+
+    /// Takes the `opened` atoms out of the rows, and adds rows that determine what each has lost.
+    fn open(&mut self, store: &Store, opened: &Sum) {
+        let (mut whole, mut merged): (Vec<Expr>, Vec<Sum>) = Default::default();
+        for row in &mut self.0 {
+            let own = row.sum.common(opened);
+            row.sum.add(&own);
+            match merged_factors(store, &own) {
+                Some(factors) => merged.extend(factors),
+                None => whole.extend(own.atoms().flat_map(|atom| store.node(atom).operands())),
+            }
+        }
+        whole.sort_unstable();
+        whole.dedup();
+        self.0.extend(Self::untracked(store, &whole).0);
+        self.0.extend(merged.into_iter().map(Row::untracked));
+    }
+}
+
+/// The factors of a few products, once those with a factor in common are merged: `a & b ^ a & c` needs only `a`
+/// and `b ^ c`. `None` if no two have one.
+fn merged_factors(store: &Store, products: &Sum) -> Option<Vec<Sum>> {
+    (2..=MERGED_PRODUCTS).contains(&products.len()).then_some(())?;
+    let factors = |atom| if let Node::And(factors) = store.node(atom) { Some(*factors) } else { None };
+    let products: Vec<[Expr; 2]> = products.atoms().map(factors).collect::<Option<_>>()?;
+    let all = products.as_flattened();
+    (1..all.len()).any(|at| all[..at].contains(&all[at])).then_some(())?;
+    let mut merged: Vec<[Sum; 2]> = Vec::new();
+    for product in products {
+        let mut new = product.map(|factor| store.sum(factor).clone());
+        let twin = |merged: &[[Sum; 2]], new: &[Sum; 2]| {
+            let sides = (0..merged.len()).flat_map(|at| [(at, 0, 0), (at, 0, 1), (at, 1, 0), (at, 1, 1)]);
+            sides.into_iter().find(|&(at, theirs, ours)| merged[at][theirs] == new[ours])
+        };
+        while let Some((at, theirs, ours)) = twin(&merged, &new) {
+            new[1 - ours].add(&merged.swap_remove(at)[1 - theirs]);
+        }
+        merged.extend(new.iter().all(|factor| !factor.is_empty()).then_some(new));
+    }
+    Some(merged.into_flattened())
 }
 
 /// Those masks among `present` that are inside none of its atoms, as far as a walk of `budget` atoms shows.

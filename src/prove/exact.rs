@@ -1,16 +1,19 @@
 //! Cuts an observation down to small independent parts, and decides each exactly.
 
-use super::memo::{Question, remembered};
-use super::substitute::{Unmasked, substitute};
+use super::memo::remembered;
+use super::substitute::{StandIns, Unmasked, substitute};
 use super::witness::{Candidate, Parity, Scenario};
 use super::{Goal, Row, Rows, count};
-use crate::expr::{Atom, Bdd, Diagram, Role, Store, Sum, Variable};
+use crate::expr::{Atom, Bdd, Diagram, PUBLIC_VALUES, Role, Store, Sum, Variable};
 
 const CONE_ATOMS: usize = 6000;
 const SUBSTITUTION_PASSES: usize = 6;
 /// What a question counts as in the work of a whole run.
 const NOMINAL_SMALL_STEPS: u64 = 50_000;
 const NOMINAL_STEPS: u64 = 2_000_000;
+const STANDARD_STEPS: u64 = 400_000;
+const NO_SECRETS: &str =
+    "it leaks for some values deep in the run, and no secrets were found that give those";
 pub(super) const SMALL_CONE_ATOMS: usize = 1500;
 
 /// A method, with the steps that it may take.
@@ -39,23 +42,25 @@ pub(super) struct Sensitivity {
 
 impl Sensitivity {
     pub fn candidate(self, rows: &Rows) -> Candidate {
-        let parity = |(row, value): (&Row, bool)| Parity { members: row.members().collect(), value };
-        Candidate {
-            scenarios: self.points.map(Scenario::with),
-            event: rows.0.iter().zip(self.values).map(parity).collect(),
-        }
+        Candidate { scenarios: self.points.map(Scenario::with), event: event(rows, self.values) }
     }
+}
+
+fn event(rows: &Rows, values: impl IntoIterator<Item = bool>) -> Vec<Parity> {
+    rows.0.iter().zip(values).map(|(row, value)| Parity { members: row.members().collect(), value }).collect()
 }
 
 /// What is left of a question once masks are changed and eliminated.
 enum Rest {
     Proved,
     TooLarge,
-    Parts(Box<Store>, Vec<Rows>),
+    Parts(Box<Store>, Vec<Rows>, StandIns),
 }
 
 fn simplify(store: &Store, rows: &Rows, goal: Goal, unmasked: Unmasked, limit: usize) -> Rest {
-    let Some((mut store, mut rows)) = substitute(store, rows, unmasked, limit) else { return Rest::TooLarge };
+    let Some((mut store, mut rows, stand_ins)) = substitute(store, rows, unmasked, limit) else {
+        return Rest::TooLarge;
+    };
     let mut size = usize::MAX;
     for _ in 0..SUBSTITUTION_PASSES {
         if rows.eliminate(&store, goal) {
@@ -66,14 +71,14 @@ fn simplify(store: &Store, rows: &Rows, goal: Goal, unmasked: Unmasked, limit: u
         else {
             break;
         };
-        (store, rows) = smaller;
+        (store, rows, _) = smaller;
     }
     if rows.clone().prove_by_opening(&store, goal) {
         return Rest::Proved;
     }
     let mut parts = independent_parts(&store, rows);
     parts.retain(|part| !part.meet(&store, Goal::NoSecret));
-    Rest::Parts(Box::new(store), parts)
+    Rest::Parts(Box::new(store), parts, stand_ins)
 }
 
 /// With a small budget, for a question that may well fail. `true` is a proof that the rows show no secret.
@@ -82,10 +87,10 @@ pub(super) fn proves_cheaply(store: &Store, rows: &Rows, horizon: u32) -> bool {
     match simplify(store, rows, Goal::NoSecret, Unmasked::Abstract(horizon), SMALL_CONE_ATOMS) {
         Rest::Proved => true,
         Rest::TooLarge => false,
-        Rest::Parts(store, parts) => parts.iter().all(|part| {
+        Rest::Parts(store, parts, _) => parts.iter().all(|part| {
             let has_no_secret =
                 || Some(sensitivities(&store, part, Goal::NoSecret, &STAGES[..2], 1)?.is_empty());
-            remembered(Question::HasNoSecret, &store, part, has_no_secret) == Some(true)
+            remembered(&store, part, has_no_secret) == Some(true)
         }),
     }
 }
@@ -96,8 +101,48 @@ pub(super) fn decide(store: &Store, rows: &Rows, goal: Goal, unmasked: Unmasked,
     match simplify(store, rows, goal, unmasked, limit) {
         Rest::Proved => Dependence::Allowed,
         Rest::TooLarge => Dependence::TooLarge(format!("the expressions have more than {limit} terms")),
-        Rest::Parts(store, parts) => decide_parts(&store, parts, goal, effort),
+        Rest::Parts(copy, parts, _) if unmasked == Unmasked::Keep => decide_parts(&copy, parts, goal, effort),
+        Rest::Parts(copy, parts, stand_ins) => {
+            let values = |variable| stand_ins.get(&variable).map(|sum| store.survey(sum));
+            let mut dependence = Dependence::Allowed;
+            for part in parts {
+                let steps = STANDARD_STEPS.saturating_mul(effort);
+                match decide_parts(&copy, vec![part.clone()], goal, effort) {
+                    Dependence::Allowed => {}
+                    Dependence::Forbidden(_) => match among_standard_values(&copy, &part, values, steps) {
+                        Some(candidate) => return Dependence::Forbidden(vec![candidate]),
+                        None => dependence = Dependence::TooLarge(NO_SECRETS.into()),
+                    },
+                    too_large => return too_large,
+                }
+            }
+            dependence
+        }
     }
+}
+
+/// Counting took the plain values for free variables. Only under the standard values of the labels is it known
+/// what they really are, so this looks for two of those that give different distributions.
+fn among_standard_values(
+    store: &Store,
+    rows: &Rows,
+    values: impl Fn(Variable) -> Option<[u64; PUBLIC_VALUES]>,
+    steps: u64,
+) -> Option<Candidate> {
+    let (mut bdd, probability, levels) = distribution(store, rows, steps)?;
+    let values: Vec<_> = bdd.levels.iter().map(|atom| values(store.as_variable((*atom)?)?)).collect();
+    (0..PUBLIC_VALUES).find_map(|public| {
+        let mut under = |secret: u8| {
+            let fixed = values.iter().map(|values| values.map(|values| values[public] >> secret & 1 == 1));
+            bdd.restrict(probability, &fixed.collect::<Vec<_>>())
+        };
+        let first = under(0)?;
+        let (secret, other) =
+            (1..64).find_map(|secret| Some((secret, under(secret).filter(|&other| other != first)?)))?;
+        let point = bdd.separating_point(first, other);
+        let scenarios = [0, secret].map(|secret| Scenario::standard(public as u8, secret));
+        Some(Candidate { scenarios, event: event(rows, levels.iter().map(|&level| point[level])) })
+    })
 }
 
 fn decide_parts(store: &Store, parts: Vec<Rows>, goal: Goal, effort: u64) -> Dependence {
@@ -126,7 +171,7 @@ fn decide_parts(store: &Store, parts: Vec<Rows>, goal: Goal, effort: u64) -> Dep
 }
 
 /// Groups of rows that share no mask, smallest first. Their joint distribution is the product of theirs.
-pub(super) fn independent_parts(store: &Store, rows: Rows) -> Vec<Rows> {
+fn independent_parts(store: &Store, rows: Rows) -> Vec<Rows> {
     let (reduced, given) = (linked_rows(store, rows.clone().reduced(store)), linked_rows(store, rows));
     if reduced.len() > given.len() { reduced } else { given }
 }
@@ -167,12 +212,20 @@ fn sensitivities(
     })
 }
 
-/// The probability of each value of the rows, as a function of the publics and the secrets.
-fn distribution(store: &Store, rows: &Rows, steps: u64) -> Option<(Bdd, Diagram)> {
-    let sums: Vec<&Sum> = rows.0.iter().map(|row| &row.sum).collect();
+/// The probability of each value of the rows, as a function of the publics and the secrets, and each row's level.
+fn distribution(store: &Store, rows: &Rows, steps: u64) -> Option<(Bdd, Diagram, Vec<usize>)> {
+    // The first row orders the variables. The one with the most terms tells best which belong together.
+    let mut order: Vec<usize> = (0..rows.0.len()).collect();
+    let widest = (0..order.len()).rev().max_by_key(|&row| store.cone(&rows.0[row].sum).len());
+    order[..=widest?].rotate_right(1);
+    let sums: Vec<&Sum> = order.iter().map(|&row| &rows.0[row].sum).collect();
     let (mut bdd, functions) = Bdd::of(store, &sums, steps)?;
+    let mut levels = vec![0; order.len()];
+    order.iter().zip(&bdd.sum_levels).for_each(|(&row, &level)| levels[row] = level as usize);
+    let mut functions: Vec<(u32, Diagram)> = bdd.sum_levels.iter().copied().zip(functions).collect();
+    functions.sort_unstable();
     let mut relation = Diagram::TRUE;
-    for (function, level) in functions.into_iter().zip(bdd.sum_levels.clone()).rev() {
+    for (level, function) in functions.into_iter().rev() {
         let value = bdd.variable(level);
         let differs = bdd.xor(function, value)?;
         let agrees = bdd.xor(differs, Diagram::TRUE)?;
@@ -181,16 +234,11 @@ fn distribution(store: &Store, rows: &Rows, steps: u64) -> Option<(Bdd, Diagram)
     let is_mask = |atom: &Option<Atom>| atom.is_some_and(|atom| store.has_mask(store.sum(store.alone(atom))));
     let masks: Vec<bool> = bdd.levels.iter().map(is_mask).collect();
     let probability = bdd.average(relation, &masks)?;
-    Some((bdd, probability))
-}
-
-pub(super) fn is_uniform(store: &Store, rows: &Rows, steps: u64) -> Option<bool> {
-    distribution(store, rows, steps)
-        .map(|(bdd, probability)| bdd.sensitive_points(probability, |_| true).is_empty())
+    Some((bdd, probability, levels))
 }
 
 pub(super) fn by_diagram(store: &Store, rows: &Rows, steps: u64) -> Option<Vec<Sensitivity>> {
-    let (bdd, probability) = distribution(store, rows, steps)?;
+    let (bdd, probability, levels) = distribution(store, rows, steps)?;
     let variables: Vec<Option<Variable>> =
         bdd.levels.iter().map(|atom| store.as_variable((*atom)?)).collect();
     let has_role = |level: usize, role| variables[level].is_some_and(|variable| variable.role == role);
@@ -202,7 +250,7 @@ pub(super) fn by_diagram(store: &Store, rows: &Rows, steps: u64) -> Option<Vec<S
                 .filter_map(|level| Some((variables[level]?, point[level] ^ (flip && level == flipped))))
                 .collect()
         };
-        let values = bdd.sum_levels.iter().map(|&level| point[level as usize]).collect();
+        let values = levels.iter().map(|&level| point[level]).collect();
         Some(Sensitivity { variable: variables[flipped]?, points: [false, true].map(assignment), values })
     };
     points.into_iter().map(sensitivity).collect()

@@ -11,16 +11,9 @@ use crate::expr::{Atom, Node, Store, Sum};
 const CAPACITY: usize = 1 << 22;
 const END: u32 = u32::MAX;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Question {
-    /// With this effort.
-    IsUniform(u64),
-    HasNoSecret,
-}
-
 #[derive(Default)]
 struct Memo {
-    answers: HashMap<(Question, Vec<u32>), Option<bool>>,
+    answers: HashMap<Vec<u32>, Option<bool>>,
     size: usize,
 }
 
@@ -44,23 +37,21 @@ fn shape(store: &Store, rows: &Rows) -> Option<Vec<u32>> {
 }
 
 /// `answer` must depend on nothing but the shape of `rows`.
-pub(super) fn remembered(
-    question: Question,
-    store: &Store,
-    rows: &Rows,
-    answer: impl FnOnce() -> Option<bool>,
-) -> Option<bool> {
+pub(super) fn remembered(store: &Store, rows: &Rows, answer: impl FnOnce() -> Option<bool>) -> Option<bool> {
     thread_local!(static MEMO: RefCell<Memo> = RefCell::default());
-    let Some(key) = shape(store, rows).map(|shape| (question, shape)) else { return answer() };
+    let Some(key) = shape(store, rows) else { return answer() };
     if let Some(known) = MEMO.with_borrow(|memo| memo.answers.get(&key).copied()) {
         return known;
     }
     let answer = answer();
+    if store.is_halted() {
+        return answer;
+    }
     MEMO.with_borrow_mut(|memo| {
         if memo.size > CAPACITY {
             *memo = Memo::default();
         }
-        memo.size += key.1.len();
+        memo.size += key.len();
         memo.answers.insert(key, answer);
     });
     answer

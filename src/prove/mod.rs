@@ -9,23 +9,20 @@ mod eliminate;
 mod exact;
 mod knowledge;
 mod memo;
-mod reshare;
 mod samples;
 mod search;
 mod substitute;
 #[cfg(test)]
 mod tests;
-mod uniform;
 mod witness;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::expr::{Expr, Store, Variable};
+use crate::expr::{Atom, Expr, Rule, Store, Sum, Unfold, Variable};
 use check::Checker;
 use eliminate::{Row, Rows};
 use exact::Dependence;
 pub(crate) use knowledge::{Catalogue, Entry, Knowledge};
-pub(crate) use reshare::Resharer;
 use search::Search;
 use substitute::Unmasked;
 use witness::Candidate;
@@ -33,6 +30,9 @@ pub(crate) use witness::{Method, Scenario, Witness};
 
 /// What the cheap methods count as in the work of a whole run, beyond elimination.
 const NOMINAL_SEARCH_STEPS: u64 = 10_000;
+const UNFOLDED_ATOMS: usize = 6_000;
+const FAR_APART: &str = "it joins shares from rounds that lie far apart, with no fresh mask between them";
+const UNCONFIRMED: &str = "counting found a dependence that is too large for the witness check";
 
 /// What an observation may depend on.
 #[derive(Clone, Copy)]
@@ -106,6 +106,12 @@ impl Prover {
         Self { effort, search: Mutex::default(), checker: Mutex::default() }
     }
 
+    /// Call it when the store has been collected.
+    pub fn forget(&self) {
+        *lock(&self.search) = Search::default();
+        *lock(&self.checker) = Checker::default();
+    }
+
     /// With the cheap methods only. `members` must not be inverted.
     pub fn decide_quickly(&self, store: &Store, members: &[Expr], goal: Goal) -> Option<Decision> {
         self.try_quickly(store, members, goal).ok()
@@ -153,37 +159,60 @@ impl Prover {
             Ok(decision) => return decision,
             Err(rows) => rows,
         };
+        let decision = match rows.is_coherent(store) {
+            true => self.decide_exactly(store, members, &rows, goal),
+            false => Decision::Unknown(FAR_APART.into()),
+        };
+        [Unfold::Masks, Unfold::Everything].into_iter().fold(decision, |decision, what| match decision {
+            Decision::Unknown(_) => self.decide_unfolded(store, &rows, goal, what).unwrap_or(decision),
+            decided => decided,
+        })
+    }
+
+    /// Asks again, with definitions in the place of names.
+    fn decide_unfolded(&self, store: &Store, rows: &Rows, goal: Goal, what: Unfold) -> Option<Decision> {
+        let sums: Vec<&Sum> = rows.0.iter().map(|row| &row.sum).collect();
+        let (unfolded, members) =
+            store.unfolded(&sums, what, UNFOLDED_ATOMS.saturating_mul(self.effort as usize))?;
+        let mut decision = Self::new(self.effort).decide(&unfolded, &members, goal);
+        store.spend(unfolded.steps());
+        store.count(Rule::Unfolded, usize::from(!matches!(decision, Decision::Unknown(_))));
+        if let Decision::Leak(witness) = &mut decision {
+            for parity in &mut witness.event {
+                let origin = Sum::total(parity.members.iter().map(|&row| &rows.0[row].origin));
+                parity.members = origin.atoms().map(Atom::index).collect();
+            }
+        }
+        Some(decision)
+    }
+
+    /// `rows` are what elimination left of `members`, and coherent.
+    fn decide_exactly(&self, store: &Store, members: &[Expr], rows: &Rows, goal: Goal) -> Decision {
         let confirm = |candidate: Candidate| self.confirm(store, members, candidate);
         let probing = matches!(goal, Goal::NoSecret);
-        if probing && counts_small_cone(store, &rows) {
+        if probing && counts_small_cone(store, rows) {
             return Decision::Secure;
         }
-        if probing
-            && matches!(
-                exact::decide(store, &rows, goal, Unmasked::Abstract(0), self.effort),
-                Dependence::Allowed
-            )
-        {
-            return Decision::Secure;
-        }
-        let limit = match exact::decide(store, &rows, goal, Unmasked::Keep, self.effort) {
-            Dependence::Allowed => return Decision::Secure,
+        let count = |unmasked| match exact::decide(store, rows, goal, unmasked, self.effort) {
+            Dependence::Allowed => Decision::Secure,
             Dependence::Forbidden(candidates) => {
                 let confirmed = candidates.into_iter().map(|candidate| {
-                    let sharper = search::between(store, &rows, &candidate.scenarios, self.effort);
+                    let sharper = search::between(store, rows, &candidate.scenarios, self.effort);
                     sharper.and_then(confirm).or_else(|| confirm(candidate))
                 });
-                match confirmed.collect::<Option<Vec<_>>>().and_then(|mut witnesses| witnesses.pop()) {
-                    Some(witness) => return Decision::Leak(witness),
-                    None => {
-                        "counting found a dependence that is too faint for the witness check's samples".into()
-                    }
-                }
+                let witness = confirmed.collect::<Option<Vec<_>>>().and_then(|mut witnesses| witnesses.pop());
+                witness.map_or_else(|| Decision::Unknown(UNCONFIRMED.into()), Decision::Leak)
             }
-            Dependence::TooLarge(limit) => limit,
+            Dependence::TooLarge(limit) => Decision::Unknown(limit),
         };
-        let sampled =
-            probing.then(|| search::thorough(store, &rows, self.effort)).flatten().and_then(confirm);
+        // Counting over plain names would know no more of them than it does of stand-ins.
+        let is_named = store.has_plain_name(&rows.atoms());
+        let limit = match count(if probing { Unmasked::Abstract(0) } else { Unmasked::Keep }) {
+            Decision::Unknown(_) if probing && !is_named => count(Unmasked::Keep),
+            decision => decision,
+        };
+        let Decision::Unknown(limit) = limit else { return limit };
+        let sampled = probing.then(|| search::thorough(store, rows, self.effort)).flatten().and_then(confirm);
         sampled.map_or(Decision::Unknown(limit), Decision::Leak)
     }
 }

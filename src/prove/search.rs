@@ -1,13 +1,11 @@
 //! Looks for a witness by random simulation. What it finds is only a candidate for the checker.
 
 use super::samples::dependences;
-use super::witness::{Candidate, Parity, Scenario, survey_word};
+use super::witness::{Candidate, Parity, Scenario};
 use super::{Row, Rows};
 use crate::expr::{Atom, Lanes, Role, Store, Sum};
 
 const STREAM: u64 = 3 << 48;
-/// Lanes of the survey: the publics of the concrete run, all 0, all 1, and random.
-const PUBLICS: [u8; 4] = [0, 1, 2, 3];
 /// For each public value, the secrets to compare with the first.
 const QUICK_SCENARIOS: [(u8, &[u8]); 2] = [(0, &[0, 1, 2, 3, 4]), (1, &[1, 2, 3])];
 const QUICK_WORDS: usize = 8;
@@ -20,8 +18,6 @@ const ALL_PAIRS_UP_TO: usize = 128;
 
 /// Simulations of the standard scenarios, which grow with the store and serve all observations.
 pub(super) struct Search {
-    /// One word for each of [`PUBLICS`], with another secret in each lane.
-    survey: Lanes,
     quick: Vec<Vec<Sampler>>,
 }
 
@@ -43,7 +39,7 @@ impl Sampler {
         let sample = |row: &Row| {
             lanes.evaluate(store, &row.sum, |variable, word| match variable.role {
                 Role::Mask => variable.noise(STREAM + word as u64),
-                _ => u64::from(scenario.value(variable)).wrapping_neg(),
+                _ => u64::from(scenario.value(store, variable)).wrapping_neg(),
             })
         };
         rows.0.iter().map(sample).collect()
@@ -58,7 +54,7 @@ impl Default for Search {
                 .map(|&secret| Sampler::new(Scenario::standard(public, secret), QUICK_WORDS))
                 .collect()
         };
-        Self { survey: Lanes::new(PUBLICS.len()), quick: QUICK_SCENARIOS.iter().map(samplers).collect() }
+        Self { quick: QUICK_SCENARIOS.iter().map(samplers).collect() }
     }
 }
 
@@ -68,12 +64,9 @@ impl Search {
         let mut unmasked: Vec<&Row> = rows.unmasked(store).collect();
         unmasked.sort_by_key(|row| row.origin.len());
         unmasked.into_iter().find_map(|row| {
-            let words = self.survey.evaluate(store, &row.sum, |variable, word| match variable.role {
-                Role::Public => (survey_word(variable) >> PUBLICS[word] & 1).wrapping_neg(),
-                _ => survey_word(variable),
-            });
+            let words = store.survey(&row.sum);
             let differences = words.iter().map(|word| word ^ (word & 1).wrapping_neg());
-            let (public, lanes) = PUBLICS.into_iter().zip(differences).find(|&(_, lanes)| lanes != 0)?;
+            let (public, lanes) = (0..).zip(differences).find(|&(_, lanes)| lanes != 0)?;
             let scenarios =
                 [0, lanes.trailing_zeros() as u8].map(|secret| Scenario::standard(public, secret));
             Some(Candidate {
@@ -83,7 +76,20 @@ impl Search {
         })
     }
 
+    /// Rows that are not coherent are tried in their newest epoch, and in their oldest.
     pub fn quick(&mut self, store: &Store, rows: &Rows) -> Option<Candidate> {
+        let atoms = rows.atoms();
+        if store.is_coherent(&atoms) {
+            return self.sample(store, rows);
+        }
+        [store.last_birth(&atoms), store.first_death(&atoms) - 1].into_iter().find_map(|epoch| {
+            let is_alive =
+                |row: &&Row| store.last_birth(&row.sum) <= epoch && epoch < store.first_death(&row.sum);
+            self.sample(store, &Rows(rows.0.iter().filter(is_alive).cloned().collect()))
+        })
+    }
+
+    fn sample(&mut self, store: &Store, rows: &Rows) -> Option<Candidate> {
         self.quick.iter_mut().find_map(|samplers| {
             let (first, others) = samplers.split_first_mut()?;
             let baseline = first.sample(store, rows);
@@ -103,7 +109,7 @@ fn affordable_words(store: &Store, rows: &Rows, scenarios: u64, effort: u64) -> 
 /// More secrets and more samples, for what counting could not decide.
 pub(super) fn thorough(store: &Store, rows: &Rows, effort: u64) -> Option<Candidate> {
     let words = affordable_words(store, rows, 2 * u64::from(THOROUGH_SECRETS), effort)?;
-    PUBLICS[..2].iter().find_map(|&public| {
+    (0..2).find_map(|public| {
         let mut samplers =
             (0..THOROUGH_SECRETS).map(|secret| Sampler::new(Scenario::standard(public, secret), words));
         let mut first = samplers.next()?;
@@ -131,6 +137,7 @@ fn compare(
     baseline: (&Scenario, &Samples),
     other: &mut Sampler,
 ) -> Option<Candidate> {
+    (!store.is_halted()).then_some(())?;
     let samples = other.sample(store, rows);
     if samples == *baseline.1 {
         return None;

@@ -7,10 +7,15 @@
 use hashbrown::HashMap;
 
 use super::{Row, Rows};
-use crate::expr::{Atom, Expr, Node, Role, Store, Sum, Variable};
+use crate::expr::{Atom, Expr, Role, Store, Sum, Variable};
 
 /// The label of variables that stand for a sum without masks.
 const ABSTRACT: u32 = u32::MAX;
+/// Changes of masks can make every sum as long as the whole cone.
+const STEPS_PER_ATOM: u64 = 10_000;
+
+/// The sums of the first store that new variables stand for.
+pub(super) type StandIns = HashMap<Variable, Sum>;
 
 /// What becomes of the parts that have no mask.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,57 +49,62 @@ struct Copier<'a> {
     changes: Vec<(Atom, Expr)>,
     /// In echelon form: a sum without masks, and its stand-in. The public ones, then those with secrets.
     abstracted: [Vec<(Sum, Expr)>; 2],
+    stand_ins: StandIns,
+    /// What is left of the budget.
+    steps: u64,
 }
 
-/// The same joint distribution in a store of its own. `None` where the cone has more than `limit` atoms.
+/// The same joint distribution in a store of its own. `None` where the cone has more than `limit` atoms, or takes
+/// too long for so many, and where the rows are not coherent.
 pub(super) fn substitute(
     store: &Store,
     rows: &Rows,
     unmasked: Unmasked,
     limit: usize,
-) -> Option<(Store, Rows)> {
+) -> Option<(Store, Rows, StandIns)> {
+    store.is_coherent(&rows.atoms()).then_some(())?;
     let cone = match unmasked {
         Unmasked::Keep => store.cone_within(&rows.atoms(), limit)?,
         Unmasked::Abstract(horizon) => store.masked_cone(&rows.atoms(), horizon, limit)?,
     };
     let mut copier = Copier {
         from: store,
-        to: Store::new(),
+        to: store.scratch(),
         unmasked,
         atoms: HashMap::new(),
         operands: HashMap::new(),
         committed: Sum::default(),
         changes: Vec::new(),
         abstracted: Default::default(),
+        stand_ins: StandIns::new(),
+        steps: STEPS_PER_ATOM.saturating_mul(limit as u64),
     };
-    cone.atoms().for_each(|atom| copier.copy_atom(atom));
+    cone.atoms().try_for_each(|atom| copier.copy_atom(atom))?;
     let rows = rows.0.iter().map(|row| {
-        let copy = copier.copy_sum(&row.sum);
-        Row { sum: copier.to.sum(copy).clone(), origin: row.origin.clone() }
+        let copy = copier.copy_sum(&row.sum)?;
+        Some(Row { sum: copier.to.sum(copy).clone(), origin: row.origin.clone() })
     });
-    let rows = Rows(rows.collect());
-    Some((copier.to, rows))
+    let rows = Rows(rows.collect::<Option<_>>()?);
+    Some((copier.to, rows, copier.stand_ins))
 }
 
 impl Copier<'_> {
-    fn copy_atom(&mut self, atom: Atom) {
-        let node = self.from.node(atom);
-        let operands: Vec<Expr> = node.operands().iter().map(|&operand| self.copy_operand(operand)).collect();
-        let copy = match node {
-            Node::Variable(variable) => self.to.variable(*variable),
-            Node::And(_) => self.to.and(operands[0], operands[1]),
-            Node::Table { table, .. } => self.to.table(self.from.truth(*table), &operands),
-        };
+    fn copy_atom(&mut self, atom: Atom) -> Option<()> {
+        let operands = self.from.node(atom).operands().iter().map(|&operand| self.copy_operand(operand));
+        let operands: Vec<Expr> = operands.collect::<Option<_>>()?;
+        let copy = self.to.apply(self.from, atom, &operands);
         assert!(!copy.is_inverted(), "every atom is 0 where all variables are, and so is every copy");
         self.atoms.insert(atom, copy);
+        Some(())
     }
 
     /// The copy holds only committed masks, so no later change touches it.
-    fn copy_operand(&mut self, operand: Expr) -> Expr {
+    fn copy_operand(&mut self, operand: Expr) -> Option<Expr> {
         if let Some(&copy) = self.operands.get(&operand) {
-            return copy;
+            return Some(copy);
         }
-        let mut copy = self.copy_sum(self.from.sum(operand));
+        let mut copy = self.copy_sum(self.from.sum(operand))?;
+        copy = self.to.simplified(copy);
         if let Some(mask) = self.to.sum(copy).sift(&self.to.masks).without(&self.committed).newest() {
             let alone = self.to.alone(mask);
             let rest = self.to.xor(copy, alone);
@@ -103,11 +113,11 @@ impl Copier<'_> {
             copy = alone;
         }
         self.operands.insert(operand, copy);
-        copy
+        Some(copy)
     }
 
     /// Products in `atoms` are copies already; variables are still the old ones, and take the changes here.
-    fn copy_sum(&mut self, sum: &Sum) -> Expr {
+    fn copy_sum(&mut self, sum: &Sum) -> Option<Expr> {
         let (copied, settled) = match self.unmasked {
             Unmasked::Keep => (sum.clone(), Expr::ZERO),
             Unmasked::Abstract(horizon) => {
@@ -116,24 +126,26 @@ impl Copier<'_> {
                 (masked, stand_in)
             }
         };
-        let (mut changing, mut fixed) = (Sum::default(), Sum::default());
-        for atom in copied.atoms() {
-            let copy = self.atoms[&atom];
-            let part = if self.from.as_variable(atom).is_some() { &mut changing } else { &mut fixed };
-            part.add(self.to.sum(copy));
-        }
+        let [mut changing, fixed] = [true, false].map(|variables| {
+            let atoms = copied.atoms().filter(|&atom| self.from.as_variable(atom).is_some() == variables);
+            Sum::total(atoms.map(|atom| self.to.sum(self.atoms[&atom])))
+        });
+        let mut steps = (copied.len() + self.changes.len()) as u64 + fixed.weight();
         // `rest` is written in the variables after the earlier changes, so the changes apply in order.
         for &(mask, rest) in &self.changes {
             if changing.contains(mask) {
                 changing.add(self.to.sum(rest));
+                steps += changing.weight();
             }
         }
+        self.steps = self.steps.checked_sub(steps).filter(|_| !self.from.is_halted())?;
         let total = self.to.expr_of(changing.xor(&fixed));
-        self.to.xor(total, settled)
+        Some(self.to.xor(total, settled))
     }
 
     /// An XOR of earlier stand-ins where that is possible, else one new variable.
-    fn stand_in(&mut self, mut sum: Sum) -> Expr {
+    fn stand_in(&mut self, whole: Sum) -> Expr {
+        let mut sum = whole.clone();
         let is_secret = self.from.has_secret(&sum) || self.from.has_mask(&sum);
         let (known, mut total) = (&mut self.abstracted[usize::from(is_secret)], Expr::ZERO);
         while !sum.is_empty() {
@@ -144,12 +156,10 @@ impl Copier<'_> {
                 }
                 Err(at) => {
                     let role = if is_secret { Role::Secret } else { Role::Public };
-                    let new = self.to.variable(Variable {
-                        role,
-                        label: ABSTRACT,
-                        bit: known.len() as u32,
-                        concrete: false,
-                    });
+                    let variable =
+                        Variable { role, label: ABSTRACT, bit: known.len() as u32, concrete: false };
+                    let new = self.to.variable(variable);
+                    self.stand_ins.insert(variable, whole);
                     known.insert(at, (sum, self.to.xor(total, new)));
                     return new;
                 }

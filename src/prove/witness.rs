@@ -1,21 +1,14 @@
 //! What shows a leak: a public value, two secrets, and an event whose probability differs.
 
-use crate::expr::{Expr, Role, Variable};
-
-const SURVEY_STREAM: u64 = 2 << 48;
-
-/// 64 standard values of a variable: its concrete one, 0, 1, and then random ones.
-pub(super) fn survey_word(variable: Variable) -> u64 {
-    variable.noise(SURVEY_STREAM) & !0b111 | 0b100 | u64::from(variable.concrete)
-}
+use crate::expr::{Expr, Store, Variable};
 
 /// A value for every public and every secret variable.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Scenario {
-    /// Lanes of [`survey_word`].
+    /// Among the [standard values](Store::standard_values).
     pub(super) public: u8,
     pub(super) secret: u8,
-    /// These take the place of the lanes' values.
+    /// These take the place of the standard values.
     pub(super) chosen: Vec<(Variable, bool)>,
 }
 
@@ -29,10 +22,14 @@ impl Scenario {
         Self { public: 0, secret: 0, chosen }
     }
 
-    pub fn value(&self, variable: Variable) -> bool {
-        let lane = if variable.role == Role::Public { self.public } else { self.secret };
-        let chosen = self.chosen.iter().find(|(other, _)| *other == variable);
-        chosen.map_or_else(|| survey_word(variable) >> lane & 1 == 1, |&(_, value)| value)
+    pub fn value(&self, store: &Store, variable: Variable) -> bool {
+        let standard = || store.standard_values(variable)[usize::from(self.public)] >> self.secret & 1 == 1;
+        self.chosen.iter().find(|(other, _)| *other == variable).map_or_else(standard, |&(_, value)| value)
+    }
+
+    /// Whether it gives the plain names their true values.
+    pub fn is_standard(&self) -> bool {
+        self.chosen.is_empty()
     }
 }
 
@@ -65,6 +62,8 @@ pub(crate) struct Witness {
     /// All of these hold.
     pub event: Vec<Parity>,
     pub probabilities: [f64; 2],
+    /// Their difference, which may be too small to show in them.
+    pub gap: f64,
     pub method: Method,
 }
 

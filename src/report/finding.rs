@@ -190,6 +190,9 @@ pub struct Witness {
     pub method: Method,
     /// Of the event, under each of `secrets`.
     pub probabilities: [f64; 2],
+    /// How far they lie apart: the size of the leak. It may be too small to show in them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gap: Option<f64>,
     /// If sampled: how many samples each probability rests on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub samples: Option<u64>,

@@ -265,6 +265,9 @@ impl Finding {
     }
 }
 
+/// A smaller gap is hard to read from the two probabilities.
+const FAINT: f64 = 0.01;
+
 fn explain(witness: &Witness) -> Vec<String> {
     let assignment = |values: &BTreeMap<String, String>| {
         let pairs: Vec<_> = values.iter().map(|(name, value)| format!("{name} = {value}")).collect();
@@ -283,9 +286,15 @@ fn explain(witness: &Witness) -> Vec<String> {
         (4..17).find(|&digits| format!("{first:.digits$}") != format!("{second:.digits$}")).unwrap_or(17);
     for (probability, secrets) in witness.probabilities.iter().zip(&witness.secrets) {
         let rounded = format!("{probability:.digits$}");
-        let rounded = rounded.trim_end_matches('0').trim_end_matches('.');
+        let rounded = match *probability > 0.0 && *probability < 1e-6 {
+            true => format!("{probability:.3e}"),
+            false => rounded.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        };
         let given = if secrets.is_empty() { String::new() } else { format!(" if {}", assignment(secrets)) };
         lines.push(format!("has probability {rounded}{given}"));
+    }
+    if let Some(gap) = witness.gap.filter(|&gap| gap < FAINT) {
+        lines.push(format!("a bias of {gap:.1e}, or 2^{:.1}", gap.log2()));
     }
     if !witness.public.is_empty() {
         lines.push(format!("with public {}", assignment(&witness.public)));

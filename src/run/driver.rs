@@ -12,7 +12,7 @@ use super::caller::Caller;
 use super::calls::Calls;
 use super::labels::Labels;
 use super::layout::Layout;
-use super::places::{FreshBit, Places};
+use super::places::{Bit, FreshBit, Places};
 use super::window::{Points, Window};
 use super::{Checked, Coverage, Gap, RunEnd};
 use crate::cpu::{self, Bus, Core, Fence, Isa, Park, RegisterBit, Request, Step, Trace};
@@ -420,6 +420,17 @@ impl Driver {
         backend.load(master)?;
         self.audit.iter_mut().for_each(|audit| audit.load(&self.targets, &self.trace));
         Ok(())
+    }
+
+    /// Drops the instances of fresh labels in memory that each of their words has moved on from.
+    pub(super) fn drop_spent_labels(&self, labels: &mut Labels) {
+        for (number, (label, shares)) in self.places.labels.iter().enumerate() {
+            let words =
+                self.places.fresh.iter().filter(|(_, bits)| bits.iter().any(|bit| bit.label == number));
+            let reads = words.map(|(word, _)| self.reads.get(word).copied().unwrap_or(0)).min();
+            let in_memory = shares.iter().flatten().all(|bit| matches!(bit, Bit::Memory { .. }));
+            reads.filter(|_| in_memory).into_iter().for_each(|reads| labels.drop_before(label, reads));
+        }
     }
 
     pub(super) fn is_open(&self) -> bool {

@@ -11,11 +11,11 @@ use super::window::Points;
 use super::{Captured, Checked, Cycle, Ending, Obstacle, Run, RunEnd, Stop, Unchecked};
 use crate::cpu::{self, Bus, Core, Fence, Isa, RegisterBit, Request, Step};
 use crate::error::{Error, Result, bail};
-use crate::expr::Expr;
+use crate::expr::{Expr, Store};
 use crate::firmware::Firmware;
 use crate::netlist::Net;
 use crate::policy::{self, Moment, Policy};
-use crate::sim::{Address, Fault, Simulator};
+use crate::sim::{Address, Fault, Simulator, Visitor};
 
 /// The core and its memory for one call of the driver.
 struct Symbolic<'a> {
@@ -82,7 +82,12 @@ impl Backend for Symbolic<'_> {
         let address = self.address.insert(self.bus.data_address(self.sim, master)?);
         targets.known = Some(address.concrete);
         if address.is_symbolic() {
-            targets.possible.extend(&address.targets);
+            // Some targets may never occur, as one just below a table.
+            let is_fresh = |target: u32| self.places.fresh.contains_key(&(target & !3));
+            let may_be_fresh = address.may_reach(&mut self.sim.store, 1, is_fresh).is_some();
+            targets
+                .possible
+                .extend(address.targets.iter().filter(|&&target| may_be_fresh || !is_fresh(target)));
         }
         Ok(())
     }
@@ -474,5 +479,18 @@ impl Run for FirmwareRun {
 
     fn length(&self) -> Option<u64> {
         None
+    }
+
+    fn visit(&mut self, visitor: Visitor) {
+        self.bus.visit(visitor);
+        self.ending.stops.iter_mut().chain(&mut self.dormant).for_each(|stop| stop.visit(visitor));
+    }
+
+    fn drop_spent_labels(&self, labels: &mut Labels) {
+        self.driver.drop_spent_labels(labels);
+    }
+
+    fn forget(&mut self, store: &Store) {
+        self.bus.memory.forget(store);
     }
 }

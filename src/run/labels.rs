@@ -7,6 +7,7 @@ use hashbrown::HashMap;
 use crate::error::Result;
 use crate::expr::{Expr, Role, Store, Variable, noise};
 use crate::policy::{self, Label, Origin, Sharing};
+use crate::sim::{Holder, Visitor};
 
 /// The variables of one value or of one share.
 pub(crate) struct Group {
@@ -16,7 +17,25 @@ pub(crate) struct Group {
     pub role: Role,
     /// For a share: the number of its sharing, and its position in it.
     pub share: Option<(usize, usize)>,
-    pub variables: Vec<Variable>,
+    number: u32,
+    width: usize,
+    /// The values of the concrete run, eight to a byte, since a long run has many fresh groups.
+    concrete: Box<[u8]>,
+}
+
+impl Group {
+    fn new(name: String, label: &str, role: Role, share: Option<(usize, usize)>) -> Self {
+        Self { name, label: label.to_owned(), role, share, number: 0, width: 0, concrete: Box::default() }
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = Variable> {
+        (0..self.width).map(|bit| Variable {
+            role: self.role,
+            label: self.number,
+            bit: bit as u32,
+            concrete: self.concrete[bit / 8] >> (bit % 8) & 1 == 1,
+        })
+    }
 }
 
 pub(crate) struct Labels {
@@ -25,16 +44,22 @@ pub(crate) struct Labels {
     separate_shares: bool,
     /// Indexed by [`Variable::label`].
     pub groups: Vec<Group>,
-    sharings: HashMap<(String, u64), Vec<Vec<Expr>>>,
+    sharings: HashMap<(String, u64), (Sharing, Vec<Vec<Expr>>)>,
+    /// How many there have been.
+    sharing_count: usize,
+    /// By label: the instances from 1 to before this one are gone.
+    dropped: HashMap<String, u64>,
     /// The last share of a sharing is a sum, but the user knows it by name.
     last_shares: HashMap<Expr, String>,
 }
 
+fn bytes(bits: &[bool]) -> impl Iterator<Item = u8> {
+    bits.chunks(8).map(|bits| bits.iter().rev().fold(0, |byte, &bit| byte << 1 | u8::from(bit)))
+}
+
 /// Lowest byte first.
 pub(crate) fn hex(bits: impl IntoIterator<Item = bool>) -> String {
-    let bits: Vec<bool> = bits.into_iter().collect();
-    let byte = |bits: &[bool]| bits.iter().rev().fold(0u8, |byte, &bit| byte << 1 | u8::from(bit));
-    bits.chunks(8).map(|bits| format!("{:02x}", byte(bits))).collect()
+    bytes(&bits.into_iter().collect::<Vec<_>>()).map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Fails unless all shares have one width, which the sharing can divide into numbers.
@@ -106,6 +131,8 @@ impl Labels {
             separate_shares,
             groups: Vec::new(),
             sharings: HashMap::new(),
+            sharing_count: 0,
+            dropped: HashMap::new(),
             last_shares: HashMap::new(),
         }
     }
@@ -116,10 +143,10 @@ impl Labels {
     }
 
     fn group(&mut self, store: &mut Store, mut group: Group, concrete: &[bool]) -> Vec<Expr> {
-        let (label, role) = (self.groups.len() as u32, group.role);
-        group.variables =
-            (0..).zip(concrete).map(|(bit, &concrete)| Variable { role, label, bit, concrete }).collect();
-        let exprs = group.variables.iter().map(|&variable| store.variable(variable)).collect();
+        (group.number, group.width) = (self.groups.len() as u32, concrete.len());
+        group.concrete = bytes(concrete).collect();
+        store.declare(group.number, &group.label);
+        let exprs = group.variables().map(|variable| store.variable(variable)).collect();
         self.groups.push(group);
         exprs
     }
@@ -128,8 +155,7 @@ impl Labels {
     pub fn add(&mut self, store: &mut Store, label: &str, role: Role, concrete: &[bool]) -> Vec<Expr> {
         let earlier = self.groups.iter().filter(|group| group.label == label).count();
         let name = if earlier == 0 { label.to_owned() } else { format!("{label}@{earlier}") };
-        let group = Group { name, label: label.to_owned(), role, share: None, variables: Vec::new() };
-        self.group(store, group, concrete)
+        self.group(store, Group::new(name, label, role, None), concrete)
     }
 
     /// The shares of a label. `instance` counts those of a fresh one, and is otherwise 0.
@@ -142,15 +168,40 @@ impl Labels {
     ) -> Result<&[Vec<Expr>]> {
         let key = (label.name.clone(), instance);
         if !self.sharings.contains_key(&key) {
+            let is_dropped = self.dropped.get(&label.name).is_some_and(|&next| (1..next).contains(&instance));
+            assert!(!is_dropped, "an instance that was dropped would come back as a new one");
             let shares = self.share(store, label, width, instance)?;
-            self.sharings.insert(key.clone(), shares);
+            self.sharing_count += 1;
+            self.sharings.insert(key.clone(), (label.sharing, shares));
         }
-        Ok(&self.sharings[&key])
+        Ok(&self.sharings[&key].1)
     }
 
-    /// As [`Self::sharing`], if that was asked for before.
-    pub(super) fn existing(&self, label: &Label, instance: u64) -> Option<&[Vec<Expr>]> {
-        self.sharings.get(&(label.name.clone(), instance)).map(Vec::as_slice)
+    /// Lets go of the earlier instances of a fresh label, but the first and the last of them.
+    pub(super) fn drop_before(&mut self, label: &Label, instance: u64) {
+        let dropped = self.dropped.entry(label.name.clone()).or_insert(1);
+        for spent in *dropped..instance.saturating_sub(1) {
+            *dropped = spent + 1;
+            for bit in self
+                .sharings
+                .remove(&(label.name.clone(), spent))
+                .iter()
+                .flat_map(|(_, shares)| shares)
+                .flatten()
+            {
+                self.last_shares.remove(&bit.plain());
+            }
+        }
+    }
+
+    pub fn visit(&mut self, visitor: Visitor) {
+        for (sharing, shares) in self.sharings.values_mut() {
+            // No names make both shares of a number simple, so the carries keep their masks.
+            let holder = if *sharing == Sharing::Boolean { Holder::Record } else { Holder::Pinned };
+            shares.iter_mut().flatten().for_each(|bit| *bit = visitor(*bit, holder));
+        }
+        let names = std::mem::take(&mut self.last_shares).into_iter();
+        self.last_shares = names.map(|(share, name)| (visitor(share, Holder::Record), name)).collect();
     }
 
     fn share(
@@ -161,13 +212,7 @@ impl Labels {
         instance: u64,
     ) -> Result<Vec<Vec<Expr>>> {
         let named = |name: &str| if label.fresh { format!("{name}@{instance}") } else { name.to_owned() };
-        let group = |name: &str, role, share| Group {
-            name: named(name),
-            label: label.name.clone(),
-            role,
-            share,
-            variables: Vec::new(),
-        };
+        let group = |name: &str, role, share| Group::new(named(name), &label.name, role, share);
         let literals = |bits: &[bool]| bits.iter().map(|&bit| Expr::literal(bit)).collect::<Vec<_>>();
         let concrete = label
             .value
@@ -179,7 +224,7 @@ impl Labels {
             policy::Role::Mask => Role::Mask,
             policy::Role::Public => Role::Public,
         };
-        let (sharing, last) = (self.sharings.len(), label.shares.len() - 1);
+        let (sharing, last) = (self.sharing_count, label.shares.len() - 1);
         let mut values: Vec<Vec<bool>> =
             (0..last).map(|share| self.random(&named(&format!("{} {share}", label.name)), width)).collect();
         let separate = self.separate_shares && role == Role::Secret;
@@ -217,10 +262,13 @@ impl Labels {
     /// The user's name for a variable or a last share.
     pub fn name(&self, store: &Store, expr: Expr) -> Option<String> {
         let sum = store.sum(expr);
-        let variable = sum.newest().and_then(|atom| store.as_variable(atom)).filter(|_| sum.len() == 1);
+        let variable = sum
+            .newest()
+            .and_then(|atom| store.as_variable(atom))
+            .filter(|at| sum.len() == 1 && !at.is_name());
         let name = |variable: Variable| {
             let group = self.group_of(variable);
-            bit_name(&group.name, variable.bit, group.variables.len())
+            bit_name(&group.name, variable.bit, group.width)
         };
         variable.map(name).or_else(|| self.last_shares.get(&expr).cloned())
     }
@@ -233,8 +281,6 @@ impl Labels {
         value: impl Fn(Variable) -> bool,
     ) -> BTreeMap<String, String> {
         let groups = groups.iter().map(|&group| &self.groups[group]).filter(|group| group.role == role);
-        groups
-            .map(|group| (group.name.clone(), hex(group.variables.iter().map(|&variable| value(variable)))))
-            .collect()
+        groups.map(|group| (group.name.clone(), hex(group.variables().map(&value)))).collect()
     }
 }

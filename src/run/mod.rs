@@ -21,10 +21,10 @@ mod window;
 
 use crate::cpu::{Pipeline, RamProbe, Steering};
 use crate::error::Result;
-use crate::expr::Expr;
+use crate::expr::{Expr, Store};
 use crate::netlist::Net;
 use crate::policy::Output;
-use crate::sim::{Cell, Fault, Program, Simulator};
+use crate::sim::{Cell, Fault, Holder, Program, Simulator, Visitor};
 pub(crate) use coverage::{Coverage, Doubt, Gap, Grant, RunEnd, Usage};
 pub(crate) use driver::{Backend, Driver, End, Targets};
 pub(crate) use firmware::FirmwareRun;
@@ -90,6 +90,14 @@ pub(crate) struct Stop {
     pub pc: Option<u32>,
 }
 
+impl Stop {
+    fn visit(&mut self, visitor: Visitor) {
+        if let Obstacle::Control(steering) = &mut self.obstacle {
+            steering.members.iter_mut().for_each(|member| *member = visitor(*member, Holder::Record));
+        }
+    }
+}
+
 /// The shares of an output, each lowest bit first.
 pub(crate) struct Captured {
     pub output: Output,
@@ -130,11 +138,15 @@ pub(crate) trait Run {
     /// How many cycles there will be, if that is known.
     fn length(&self) -> Option<u64>;
 
-    /// The expressions that exist already and will enter the design in later cycles. `None` if the run keeps
-    /// state outside the design, which then cannot be re-shared.
-    fn still_to_come(&self, _labels: &Labels) -> Option<Vec<Expr>> {
-        None
-    }
+    /// Shows every expression that the run keeps outside the simulator and the labels. One that is left out
+    /// becomes meaningless when the store is collected.
+    fn visit(&mut self, visitor: Visitor);
+
+    /// Drops the instances of fresh labels that the run will not ask for again.
+    fn drop_spent_labels(&self, labels: &mut Labels);
+
+    /// Drops what it has derived from expressions, after the store was collected.
+    fn forget(&mut self, _store: &Store) {}
 }
 
 /// The cycles outside the window in which something symbolic moved.

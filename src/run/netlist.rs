@@ -22,7 +22,7 @@ use crate::error::Result;
 use crate::expr::{self, Expr};
 use crate::netlist::{Net, Netlist};
 use crate::policy::{self, Moment, Output, Policy, Role, Settings};
-use crate::sim::Simulator;
+use crate::sim::{Holder, Simulator, Visitor};
 use generator::Generators;
 use reach::Reach;
 use rest::Rest;
@@ -392,26 +392,16 @@ impl Run for NetlistRun {
         self.length
     }
 
-    fn still_to_come(&self, labels: &Labels) -> Option<Vec<Expr>> {
-        let is_read_at_once = |Reading { shares, captured }: &Reading| {
-            !captured.output.serial && shares.iter().all(|share| share.cycles == shares[0].cycles)
-        };
-        let mut uniform = self.readings.iter().filter(|reading| reading.captured.output.uniform);
-        uniform.all(is_read_at_once).then_some(())?;
-        let mut exprs = Vec::new();
+    fn visit(&mut self, visitor: Visitor) {
+        let captured = self.readings.iter_mut().flat_map(|reading| &mut reading.captured.shares);
+        captured.flatten().for_each(|bit| *bit = visitor(*bit, Holder::State));
+        self.ending.stops.iter_mut().for_each(|stop| stop.visit(visitor));
+    }
+
+    fn drop_spent_labels(&self, labels: &mut Labels) {
         for Input { label, shares, .. } in &self.stimulus.inputs {
-            for (number, share) in shares.iter().enumerate().filter(|(_, share)| self.next < share.cycles.end)
-            {
-                let elapsed = self.next.saturating_sub(share.cycles.start);
-                let (instances, first_bit) = match (label.serial, label.fresh) {
-                    (true, _) => (0..1, elapsed as usize * share.nets.len()),
-                    (false, true) => (elapsed..u64::MAX, 0),
-                    (false, false) => (elapsed..1, 0),
-                };
-                let sharings = instances.map_while(|instance| labels.existing(label, instance));
-                exprs.extend(sharings.flat_map(|sharing| &sharing[number][first_bit..]));
-            }
+            let latest = shares.iter().map(|share| share.cycles.start).max().unwrap_or(0);
+            labels.drop_before(label, self.next.saturating_sub(latest));
         }
-        Some(exprs)
     }
 }

@@ -1,7 +1,7 @@
 //! A symbolic address as a list of the places that it can name.
 
 use super::{Fault, Word};
-use crate::expr::{Basis, Cut, Expr, Store, Truth};
+use crate::expr::{Basis, Constancy, Cut, Expr, Store, Truth};
 
 /// The most bits that the address of a load may depend on.
 const WIDEST: usize = 16;
@@ -27,10 +27,18 @@ impl Address {
         !self.forms.is_empty()
     }
 
+    /// A target that is `wanted`, unless it is proved that no values of the labels lead to any such.
+    pub fn may_reach(&self, store: &mut Store, effort: u64, wanted: impl Fn(u32) -> bool) -> Option<u32> {
+        let target = self.targets.iter().copied().find(|&target| wanted(target))?;
+        let reaches =
+            store.table(&Truth::from_fn(self.forms.len(), |case| wanted(self.targets[case])), &self.forms);
+        (store.constancy(reaches, effort) != Constancy::Constant(false)).then_some(target)
+    }
+
     pub fn new(store: &mut Store, bits: Word) -> Result<Self, Fault> {
         let concrete =
             bits.iter().rev().fold(0, |address, &bit| address << 1 | u32::from(store.concrete(bit)));
-        let cut = Cut::narrowest(store, &bits, CUT_STEPS);
+        let cut = Cut::of_address(store, &bits, CUT_STEPS);
         if cut.rank() > WIDEST {
             return Err(Fault::TooWide { bits: cut.rank(), limit: WIDEST });
         }

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::Address;
 use super::select::{Byte, Content, Contents, Summary, WIDEST_TABLE};
-use crate::expr::{Basis, Constancy, Expr, Store, Truth};
+use super::{Address, Holder, Visitor};
+use crate::expr::{Basis, Expr, Store};
 
 pub(crate) type Word = [Expr; 32];
 
@@ -142,14 +142,63 @@ impl Memory {
             .pages
             .iter()
             .flat_map(|(page, contents)| (page * PAGE as u32..=u32::MAX).zip(contents.iter()));
-        let symbolic =
-            paged.filter(|(_, content)| (256..u32::MAX).contains(&content.0)).map(|(address, _)| address);
+        let symbolic = paged.filter(|(_, content)| content.is_symbolic()).map(|(address, _)| address);
         let bytes: Vec<_> = overlaid
             .chain(symbolic)
             .map(|address| (address, self.concrete_word(store, address) as u8))
             .collect();
         self.overlays.clear();
         bytes.into_iter().for_each(|(address, byte)| self.load(address, &[byte]));
+    }
+
+    fn stored_contents(&mut self) -> impl Iterator<Item = &mut Content> {
+        let overlaid = self.overlays.iter_mut().flat_map(|overlay| overlay.bytes.values_mut());
+        let paged = self.pages.values_mut().flat_map(|page| page.iter_mut());
+        paged.chain(overlaid.flat_map(|cases| &mut cases.contents)).filter(|content| content.is_symbolic())
+    }
+
+    fn distinct_contents(&mut self) -> Vec<Content> {
+        let mut stored: Vec<Content> = self.stored_contents().map(|content| *content).collect();
+        stored.sort_unstable();
+        stored.dedup();
+        stored
+    }
+
+    /// Shows each distinct byte once.
+    pub fn visit(&mut self, visitor: Visitor) {
+        let stored = self.distinct_contents();
+        let mut show = |bit: Expr, holder| if bit.is_literal() { bit } else { visitor(bit, holder) };
+        let bytes: Vec<Byte> = stored
+            .iter()
+            .map(|&content| self.contents.byte(content).map(|bit| show(bit, Holder::State)))
+            .collect();
+        for overlay in &mut self.overlays {
+            overlay.basis.members.iter_mut().for_each(|member| *member = show(*member, Holder::Pinned));
+        }
+        if stored.iter().zip(&bytes).any(|(&content, &byte)| self.contents.byte(content) != byte) {
+            self.renumber(&stored, bytes);
+        }
+    }
+
+    /// Gives the `stored` contents, which are sorted, new bytes, and drops all others.
+    fn renumber(&mut self, stored: &[Content], bytes: Vec<Byte>) {
+        let mut contents = Contents::default();
+        let numbers: Vec<Content> = bytes.into_iter().map(|byte| contents.number(byte)).collect();
+        self.stored_contents().for_each(|old| *old = numbers[stored.partition_point(|other| other < old)]);
+        self.contents = contents;
+        self.summaries.clear();
+        self.overlays.iter_mut().for_each(|overlay| overlay.summaries.clear());
+    }
+
+    /// Call it when the store has been collected, after [`Self::visit`] has put the new expressions in.
+    pub fn forget(&mut self, store: &Store) {
+        let stored = self.distinct_contents();
+        self.renumber(&stored, stored.iter().map(|&content| self.contents.byte(content)).collect());
+        for overlay in &mut self.overlays {
+            for member in std::mem::take(&mut overlay.basis).members {
+                overlay.basis.insert(store, member);
+            }
+        }
     }
 
     /// Whether any byte of the aligned word exists.
@@ -161,14 +210,8 @@ impl Memory {
 
     /// Fails if some values of the labels lead `address` to a word that does not exist.
     pub fn require_mapped(&self, store: &mut Store, address: &Address, effort: u64) -> Result<(), Fault> {
-        let Some(&outside) = address.targets.iter().find(|&&target| !self.is_mapped(target)) else {
-            return Ok(());
-        };
-        let truth = Truth::from_fn(address.forms.len(), |case| !self.is_mapped(address.targets[case]));
-        let strays = store.table(&truth, &address.forms);
-        (store.constancy(strays, effort) == Constancy::Constant(false))
-            .then_some(())
-            .ok_or(Fault::Unmapped(outside))
+        let outside = address.may_reach(store, effort, |target| !self.is_mapped(target));
+        outside.map_or(Ok(()), |target| Err(Fault::Unmapped(target)))
     }
 
     /// The aligned word around `address`. Bytes that do not exist are 0.

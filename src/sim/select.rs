@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use crate::expr::{Cut, Expr, Shape, Store, Truth};
+use crate::expr::{Cut, Expr, Shape, Store, Sum, Truth};
 
 pub(super) type Byte = [Expr; 8];
 
@@ -20,6 +20,10 @@ pub(super) struct Content(pub u32);
 impl Content {
     /// Nothing is here, so a selection may give anything.
     pub const ABSENT: Content = Content(u32::MAX);
+
+    pub fn is_symbolic(self) -> bool {
+        (256..u32::MAX).contains(&self.0)
+    }
 }
 
 pub(super) struct Contents {
@@ -55,9 +59,9 @@ struct Part {
     parameters: Vec<Expr>,
 }
 
-/// One bit of the selected byte: that of the first entry, XOR some parts.
+/// One bit of the selected byte: what the entries have in common, XOR some parts.
 struct Bit {
-    first: Expr,
+    common: Expr,
     parts: Vec<Part>,
 }
 
@@ -83,10 +87,8 @@ impl Summary {
             entries.iter().map(|&entry| if entry == Content::ABSENT { 0 } else { number(entry) }).collect();
         distinct.resize(distinct.len().max(1), Content::ABSENT);
         let bits = (0..8).map(|bit| {
-            let first = contents.byte(distinct[0])[bit];
-            let differences: Vec<Expr> =
-                distinct.iter().map(|&entry| store.xor(first, contents.byte(entry)[bit])).collect();
-            Some(Bit { first, parts: parts(store, arity, &choices, &differences)? })
+            let entries: Vec<Expr> = distinct.iter().map(|&entry| contents.byte(entry)[bit]).collect();
+            Bit::new(store, arity, &choices, &entries)
         });
         let bits = bits.collect::<Option<_>>()?;
         Some(Self { bits, present: store.shape(Truth::from_fn(arity, |at| entries[at] != Content::ABSENT)) })
@@ -98,7 +100,7 @@ impl Summary {
 
     pub fn select(&self, store: &mut Store, position: &[Expr]) -> Byte {
         std::array::from_fn(|bit| {
-            self.bits[bit].parts.iter().fold(self.bits[bit].first, |total, part| {
+            self.bits[bit].parts.iter().fold(self.bits[bit].common, |total, part| {
                 let selector = store.shaped(&part.shape, &[position, &part.parameters].concat());
                 let term = store.and(selector, part.factor);
                 store.xor(total, term)
@@ -107,29 +109,39 @@ impl Summary {
     }
 }
 
-fn parts(store: &mut Store, arity: usize, choices: &[usize], differences: &[Expr]) -> Option<Vec<Part>> {
-    let mut symbolic: Vec<Expr> =
-        differences.iter().map(|entry| entry.plain()).filter(|&entry| entry != Expr::ZERO).collect();
-    symbolic.sort_unstable();
-    symbolic.dedup();
-    // Entries like `table(i ^ m) ^ r` are many functions of few forms, and join the position in one table.
-    let cut = Cut::narrowest(store, &symbolic, 4 * symbolic.len());
-    if cut.rank() < symbolic.len() && arity + cut.rank() <= WIDEST_TABLE {
-        let truths = cut.tabulate(store, differences);
-        let truth =
-            Truth::from_fn(arity + cut.rank(), |at| truths[choices[at % choices.len()]].get(at >> arity));
-        return Some(vec![Part {
-            factor: Expr::ONE,
-            shape: store.shape(truth),
-            parameters: cut.forms(store),
-        }]);
+impl Bit {
+    fn new(store: &mut Store, arity: usize, choices: &[usize], entries: &[Expr]) -> Option<Self> {
+        let less = |store: &mut Store, common: Expr| -> Vec<Expr> {
+            entries.iter().map(|&entry| store.total(&[common, entry])).collect()
+        };
+        let differences = less(store, entries[0]);
+        let mut symbolic: Vec<Expr> =
+            differences.iter().map(|entry| entry.plain()).filter(|&entry| entry != Expr::ZERO).collect();
+        symbolic.sort_unstable();
+        symbolic.dedup();
+        // Entries like `table(i ^ m) ^ r` are many functions of few forms, and join the position in one table.
+        let cut = Cut::narrowest(store, &symbolic, 4 * symbolic.len());
+        if cut.rank() < symbolic.len() && arity + cut.rank() <= WIDEST_TABLE {
+            // So does the first entry's own look-up, or `m` could not cancel against a position `x ^ m`.
+            let rest: Sum = store.sum(entries[0]).atoms().filter(|&atom| !cut.has_opened(atom)).collect();
+            let common = store.expr_of(rest);
+            let own = less(store, common);
+            let truths = cut.tabulate(store, &own);
+            let truth =
+                Truth::from_fn(arity + cut.rank(), |at| truths[choices[at % choices.len()]].get(at >> arity));
+            let part = Part { factor: Expr::ONE, shape: store.shape(truth), parameters: cut.forms(store) };
+            return Some(Self { common, parts: vec![part] });
+        }
+        (symbolic.len() << arity <= SELECTOR_BITS).then_some(())?;
+        let part = |factor: Expr| {
+            let has_factor =
+                |entry: Expr| if factor == Expr::ONE { entry.is_inverted() } else { entry.plain() == factor };
+            let truth = Truth::from_fn(arity, |at| has_factor(differences[choices[at]]));
+            (!truth.is_zero()).then(|| Part { factor, shape: store.shape(truth), parameters: Vec::new() })
+        };
+        Some(Self {
+            common: entries[0],
+            parts: [Expr::ONE].into_iter().chain(symbolic).filter_map(part).collect(),
+        })
     }
-    (symbolic.len() << arity <= SELECTOR_BITS).then_some(())?;
-    let part = |factor: Expr| {
-        let has_factor =
-            |entry: Expr| if factor == Expr::ONE { entry.is_inverted() } else { entry.plain() == factor };
-        let truth = Truth::from_fn(arity, |at| has_factor(differences[choices[at]]));
-        (!truth.is_zero()).then(|| Part { factor, shape: store.shape(truth), parameters: Vec::new() })
-    };
-    Some([Expr::ONE].into_iter().chain(symbolic).filter_map(part).collect())
 }

@@ -5,8 +5,6 @@
 
 use std::cell::RefCell;
 
-use hashbrown::HashSet;
-
 use super::blocks::LANES;
 use super::frames::{Frames, state_at};
 use super::glitch::Walked;
@@ -16,6 +14,20 @@ use super::state::{self, CARRIES, ONE, SYMBOLIC, UNSTABLE};
 use super::values::{Moment, Values};
 use crate::expr::{Expr, Store};
 use crate::netlist::Net;
+
+/// Why a run keeps an expression from one cycle to the next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Holder {
+    /// It is a stored bit, which may be written over new masks.
+    State,
+    /// Its masks must stay, as those of an address by which memory is indexed.
+    Pinned,
+    /// It only has to outlive a collection.
+    Record,
+}
+
+/// Is shown the expressions that a run keeps, and gives what takes the place of each: the same function.
+pub(crate) type Visitor<'a> = &'a mut dyn FnMut(Expr, Holder) -> Expr;
 
 pub(crate) struct Simulator {
     pub program: Program,
@@ -28,9 +40,6 @@ pub(crate) struct Simulator {
     was_clocked: bool,
     changed_sources: Vec<u32>,
     loads: (Vec<u32>, Vec<Expr>),
-    /// Whether any wire ever had a secret in it. Until then, what the inputs had.
-    pub saw_secret: bool,
-    pub seen: HashSet<Expr>,
 }
 
 impl Simulator {
@@ -52,8 +61,6 @@ impl Simulator {
             was_clocked: false,
             changed_sources: Vec::new(),
             loads: Default::default(),
-            saw_secret: false,
-            seen: HashSet::new(),
             program,
         }
     }
@@ -61,21 +68,12 @@ impl Simulator {
     /// Gives an input its value for this cycle.
     #[inline]
     pub fn drive(&mut self, input: Net, expr: Expr) {
-        self.drive_cell(self.program.cell(input), expr);
-    }
-
-    #[inline]
-    fn drive_cell(&mut self, cell: Cell, expr: Expr) {
-        self.set_source(cell, expr);
-        if !self.saw_secret && !expr.is_literal() {
-            self.saw_secret = self.store.has_secret(self.store.sum(expr));
-            self.seen.insert(expr);
-        }
+        self.set_source(self.program.cell(input), expr);
     }
 
     /// Overwrites the content of a flip-flop, by its position among the netlist's registers.
     pub fn force(&mut self, flop: usize, expr: Expr) {
-        self.drive_cell(self.program.flops[flop].output, expr);
+        self.set_source(self.program.flops[flop].output, expr);
         self.was_clocked = false;
     }
 
@@ -88,12 +86,12 @@ impl Simulator {
     }
 
     /// What the flip-flops and inputs hold.
-    pub fn state(&mut self) -> Vec<Expr> {
+    fn state(&mut self) -> Vec<Expr> {
         self.sources().map(|cell| self.expr_of(self.value(cell))).collect()
     }
 
     /// Replaces the [`Self::state`] after a cycle is checked. The next cycle takes it for the previous one.
-    pub fn set_state(&mut self, state: &[Expr]) {
+    fn set_state(&mut self, state: &[Expr]) {
         self.begin_cycle();
         self.sources().zip(state).for_each(|(cell, &expr)| self.set_source(cell, expr));
         self.settle();
@@ -105,6 +103,37 @@ impl Simulator {
         for state in [before, self.state()] {
             self.set_state(&state.into_iter().map(|expr| replace(&self.store, expr)).collect::<Vec<_>>());
         }
+    }
+
+    /// Shows what the sources hold now and held one cycle ago. No wire changes its state.
+    pub fn visit(&mut self, visitor: Visitor) {
+        let (blocks, values) = (&self.program.blocks, self.values.get_mut());
+        let [now, before] = &mut values.sources;
+        let frames = [&self.frames.now, &self.frames.before];
+        let mut is_changed = false;
+        self.frames.find(blocks.source_groups, SYMBOLIC, true, |group, lanes| {
+            for cell in blocks.cells(group, lanes) {
+                let [is_now, was] = frames.map(|frame| state_at(frame, cell) & SYMBOLIC != 0);
+                let (now, before) = (&mut now[cell as usize], &mut before[cell as usize]);
+                // What is gone by now matters to no later cycle.
+                let past = if is_now && now == before { Holder::State } else { Holder::Record };
+                for (value, holder, is_symbolic) in [(now, Holder::State, is_now), (before, past, was)] {
+                    if let (Term::Stored(expr), true) = (value.term(), is_symbolic) {
+                        let new = Value::of(visitor(expr, holder).inverted_if(value.is_inverted()));
+                        is_changed |= std::mem::replace(value, new) != new;
+                    }
+                }
+            }
+        });
+        if is_changed {
+            self.forget_gates();
+        }
+    }
+
+    /// Gates are worked out again when they are asked for. Call it when the store has been collected.
+    pub fn forget_gates(&mut self) {
+        self.values.get_mut().forget();
+        self.walked.forget();
     }
 
     #[inline]
@@ -194,7 +223,8 @@ impl Simulator {
 
     #[inline]
     pub fn expr_of(&mut self, value: Value) -> Expr {
-        self.values.get_mut().residual.expr(&mut self.store, value)
+        let expr = self.values.get_mut().residual.expr(&mut self.store, value);
+        if let Term::Gate(_) = value.term() { self.store.simplified(expr) } else { expr }
     }
 
     pub fn expr(&mut self, net: Net) -> Expr {

@@ -38,6 +38,12 @@ impl Values {
         self.known[Moment::Now as usize].clear();
     }
 
+    /// Call it when sources have got other expressions, at both moments.
+    pub fn forget(&mut self) {
+        self.residual.clear();
+        self.known.iter_mut().for_each(Stamped::clear);
+    }
+
     /// Ends a cycle, in which only the `changed` sources got another value.
     pub fn advance(&mut self, changed: &[u32]) {
         let [now, before] = &mut self.sources;

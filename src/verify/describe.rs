@@ -80,8 +80,20 @@ impl Wording<'_> {
     /// The groups of variables that occur in `members`.
     fn groups_in(&self, members: &[Expr]) -> Vec<usize> {
         let cone = self.store.cone(&Sum::union(members.iter().map(|&member| self.store.sum(member))));
-        let mut groups: Vec<usize> =
-            cone.atoms().filter_map(|atom| Some(self.store.as_variable(atom)?.label as usize)).collect();
+        let variables = cone.atoms().filter_map(|atom| Some((atom, self.store.as_variable(atom)?)));
+        let (names, own): (Vec<_>, Vec<_>) = variables.partition(|(_, variable)| variable.is_name());
+        let mut groups: Vec<usize> = own.into_iter().map(|(_, variable)| variable.label as usize).collect();
+        // A name for a mask shows no secret, whatever it was computed from.
+        for is_mask in [false, true] {
+            let names = names.iter().filter(|(_, variable)| (variable.role == Role::Mask) == is_mask);
+            let labels = self.store.labels_in(&names.map(|&(atom, _)| atom).collect());
+            let all =
+                self.labels.groups.iter().enumerate().take(if labels.is_empty() { 0 } else { usize::MAX });
+            let behind = all.filter(|(_, group)| {
+                (group.role == Role::Mask) == is_mask && labels.contains(&&*group.label)
+            });
+            groups.extend(behind.map(|(at, _)| at));
+        }
         groups.sort_unstable();
         groups.dedup();
         groups
@@ -127,12 +139,13 @@ impl Wording<'_> {
             format!("{} = {}", self.store.print_sum(&sum, &name), u8::from(parity.value))
         });
         let values = |side: usize, role| {
-            self.labels.values(&groups, role, |variable| witness.scenarios[side].value(variable))
+            self.labels.values(&groups, role, |variable| witness.scenarios[side].value(self.store, variable))
         };
         let samples = if let prove::Method::Sampled(samples) = witness.method { Some(samples) } else { None };
         finding.witness = Some(report::Witness {
             method: samples.map_or(Method::Exact, |_| Method::Sampled),
             probabilities: witness.probabilities,
+            gap: Some(witness.gap),
             samples,
             false_alarm_log2: samples.map(|_| FALSE_ALARM_LOG2),
             public: values(0, Role::Public),

@@ -11,7 +11,7 @@ use crate::firmware::Firmware;
 use crate::netlist::{self, CellFamily, LoadOptions, Netlist, Verilog};
 use crate::policy::{self, Cells, Notion, Policy, Settings, Target};
 use crate::run::{Cycle, FirmwareRun, Labels, NetlistRun, Run};
-use crate::sim::{Program, Simulator};
+use crate::sim::{Program, Simulator, Visitor};
 
 pub(crate) enum Design {
     Netlist(Arc<Netlist>),
@@ -28,6 +28,13 @@ pub(super) struct Session {
 impl Session {
     pub fn step(&mut self) -> Result<Option<Cycle>> {
         self.run.step(&mut self.sim, &mut self.labels)
+    }
+
+    /// Shows every expression that outlasts the cycle.
+    pub fn visit(&mut self, visitor: Visitor) {
+        self.sim.visit(visitor);
+        self.run.visit(visitor);
+        self.labels.visit(visitor);
     }
 }
 

@@ -12,23 +12,13 @@ const STEPS_PER_LATER_CYCLE: u64 = 30_000;
 const UNDECIDED: u64 = 32;
 const UNDECIDED_AFTER_A_LEAK: u64 = 4;
 const HARD_PROBES_AT_ONCE: usize = 16;
+/// The cheap methods go on to so many other probes first, since one leak decides the cycle.
+const HARD_PROBES_PUT_OFF: usize = 1024;
 const CREDIT_PER_PROOF: usize = 4;
 const MOST_CREDIT: usize = 100;
 
-/// Whether a cycle that is too hard should be given back, to be checked again in a re-shared run.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Resharing {
-    Unavailable,
-    /// Findings read better in the user's own masks, so a short run tries without it first.
-    IfUndecided,
-    IfDeep,
-    /// What is still deep now will only get deeper.
-    Begun,
-}
-
 pub(super) struct Economy {
     effort: u64,
-    pub resharing: Resharing,
     pub leaking_cycles: usize,
     /// How often the dear methods were used in vain.
     pub undecided: usize,
@@ -45,7 +35,6 @@ impl Economy {
     pub fn new(effort: u64) -> Self {
         Self {
             effort,
-            resharing: Resharing::Unavailable,
             leaking_cycles: 0,
             undecided: 0,
             credit: 0,
@@ -55,17 +44,15 @@ impl Economy {
         }
     }
 
-    /// Call it once a cycle. Says whether to leave the cycle out: past the budget, firmware gets the cheapest
-    /// methods, and for a netlist even those are dear.
-    pub fn gives_up(&mut self, store: &Store) -> bool {
-        if self.leaking_cycles == 0 {
-            return false;
+    /// Call it once a cycle. Past the budget, a run that cannot be `secure` gets only the cheapest methods.
+    pub fn begin_cycle(&mut self, store: &Store) {
+        if self.leaking_cycles == 0 && !self.is_spent() {
+            return;
         }
         let scaled = |steps: u64| steps.saturating_mul(self.effort);
         let budget = self.budget.unwrap_or(store.steps().saturating_add(scaled(STEPS_AFTER_A_LEAK)));
         self.budget = Some(budget.saturating_add(scaled(STEPS_PER_LATER_CYCLE)));
         self.is_over_budget = store.steps() > budget;
-        self.is_over_budget && self.resharing != Resharing::Unavailable
     }
 
     pub fn is_thorough(&self) -> bool {
@@ -79,7 +66,7 @@ impl Economy {
     }
 
     pub fn counts_bounds(&self) -> bool {
-        self.credit > 0 && (self.resharing != Resharing::Begun || !self.is_spent())
+        self.credit > 0
     }
 
     pub fn record_count(&mut self, proved: bool) {
@@ -90,7 +77,11 @@ impl Economy {
     }
 
     pub fn hard_probes_at_once(&self) -> usize {
-        if self.is_over_budget { 1 } else { HARD_PROBES_AT_ONCE }
+        match (self.is_over_budget, self.is_spent()) {
+            (true, _) => 1,
+            (_, true) => HARD_PROBES_AT_ONCE,
+            _ => HARD_PROBES_PUT_OFF,
+        }
     }
 
     /// The cheap methods may still find a leak in a cycle that is undecided.

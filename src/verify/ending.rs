@@ -5,11 +5,11 @@ use super::describe::{self, Wording};
 use super::design::{Design, Session};
 use crate::cpu::Steering;
 use crate::error::Result;
-use crate::expr::{Role, Sum};
-use crate::policy::{Notion, Output, Policy, Scope, Settings};
+use crate::expr::Role;
+use crate::policy::{Notion, Output, Scope, Settings};
 use crate::prove::{Decision, Goal, Prover};
 use crate::report::{End, Finding, Kind, Report, Verdict};
-use crate::run::{Captured, Doubt, Ending, Gap, Grant, Obstacle, RunEnd, Stop, Usage, hex, unshare};
+use crate::run::{Captured, Doubt, Ending, Gap, Grant, Obstacle, RunEnd, Stop, hex, unshare};
 use crate::sim::Fault;
 
 impl Job<'_> {
@@ -34,9 +34,6 @@ impl Job<'_> {
             coverage.checked_cycles = report.cycles;
         }
         coverage.doubt.iter().for_each(|doubt| withdraw_leaks(report, doubt));
-        if coverage.secrets.is_empty() && saw_a_share(self.policy, session) {
-            coverage.secrets.push(Usage { secret: String::new(), is_used: true, unused: Vec::new() });
-        }
         let ends =
             stops.into_iter().map(|stop| report_stop(report, self.design, session, &self.prover, stop));
         coverage.end = ends.reduce(|first, _| first).or(coverage.end);
@@ -132,18 +129,6 @@ fn control(
         wording.explain(&mut finding, &members, &witness);
     }
     finding
-}
-
-/// All shares but the last are masks to the prover.
-fn saw_a_share(policy: &Policy, Session { sim, labels, .. }: &Session) -> bool {
-    let is_secret = |name: &str| {
-        policy.labels.iter().any(|label| label.role == crate::policy::Role::Secret && label.name == name)
-    };
-    let seen = |atom| {
-        sim.store.as_variable(atom).is_some_and(|variable| is_secret(&labels.group_of(variable).label))
-    };
-    sim.saw_secret
-        || sim.store.cone(&Sum::union(sim.seen.iter().map(|&expr| sim.store.sum(expr)))).atoms().any(seen)
 }
 
 fn memory(fault: Fault) -> String {

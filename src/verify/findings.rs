@@ -217,6 +217,13 @@ impl Groups {
         self.history.follow(design, sim, cycle);
     }
 
+    /// Call it when the store has been collected.
+    pub fn forget(&mut self) {
+        self.carried.clear();
+        self.history.forget();
+        self.narrator.forget();
+    }
+
     fn is_full(&self, verdict: Verdict) -> bool {
         let most = MOST_GROUPS[usize::from(self.all_causes)];
         (self.findings.len() >= most || self.traces >= most * TRACES_PER_GROUP)

@@ -3,17 +3,17 @@
 //! Most cycles are cleared by their few largest bounds. Only where one of those fails are the probes
 //! themselves looked at.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::bounds::{Bound, Bounds};
-use super::economy::{Economy, Resharing};
+use super::economy::Economy;
 use super::findings::Sighting;
 use super::limits::Limits;
 use super::observe::{Due, Leakage, Observation, Probe};
 use super::state::WholeState;
 use crate::cpu::RamProbe;
-use crate::expr::{Expr, Store, Sum};
+use crate::expr::{Expr, Store};
 use crate::prove::{self, Decision, Goal, Prover, Witness};
 use crate::run::{Checked, Cycle};
 use crate::sim::Simulator;
@@ -22,7 +22,6 @@ const CAUSES_PER_CYCLE: usize = 12;
 /// After a cycle's first leak, this many more probes are looked at for other causes.
 const PROBES_AFTER_A_LEAK: usize = 200;
 const UNKNOWNS_PER_CYCLE: usize = 4;
-const COUNTABLE_MASKS: usize = 24;
 /// Fixed, so that the work done does not depend on the number of threads.
 const BATCH: usize = 8;
 const PARALLEL_FROM: usize = 16;
@@ -72,12 +71,10 @@ pub(super) struct FirstOrder<'a> {
     /// For the instructions in flight, and whether they were the same a cycle ago: the probe that last leaked.
     suspects: HashMap<(Option<[u32; 2]>, bool), Probe>,
     last_pcs: Option<[u32; 2]>,
+    /// The probe that was being counted when a limit was hit.
+    pub stuck_at: Option<Probe>,
     pub economy: Economy,
 }
-
-/// The cycle was left unchecked.
-#[derive(Debug)]
-pub(super) struct TooDeep;
 
 /// The search of one cycle whose bounds did not all hold.
 #[derive(Default)]
@@ -87,13 +84,9 @@ struct Search {
     leaks: usize,
     /// Beyond the cheap methods.
     hard: Vec<(Probe, Bound, Observation)>,
+    hard_sets: HashSet<Vec<Expr>>,
     first_leak: Option<Probe>,
     unknowns: usize,
-}
-
-fn is_deep(store: &Store, seen: &Observation) -> bool {
-    let top = Sum::union(seen.members.iter().map(|&member| store.sum(member)));
-    store.masked_cone(&top, 0, usize::MAX).unwrap_or_default().sift(&store.masks).len() > COUNTABLE_MASKS
 }
 
 impl<'a> FirstOrder<'a> {
@@ -110,16 +103,13 @@ impl<'a> FirstOrder<'a> {
             cleared: None,
             suspects: HashMap::new(),
             last_pcs: None,
+            stuck_at: None,
             economy: Economy::new(leakage.effort),
         }
     }
 
-    pub fn check(
-        &mut self,
-        sim: &mut Simulator,
-        cycle: &Cycle,
-        findings: &mut dyn Sink,
-    ) -> Result<(), TooDeep> {
+    pub fn check(&mut self, sim: &mut Simulator, cycle: &Cycle, findings: &mut dyn Sink) {
+        self.economy.begin_cycle(&sim.store);
         let follows_a_proof =
             self.cleared.is_some_and(|cleared| cleared + 1 == cycle.number) && !cycle.rewritten;
         let moment = (cycle.pcs, std::mem::replace(&mut self.last_pcs, cycle.pcs) == cycle.pcs);
@@ -128,7 +118,7 @@ impl<'a> FirstOrder<'a> {
             && self.leaks_again(sim, cycle, probe, findings)
         {
             self.economy.leaking_cycles += 1;
-            return Ok(());
+            return;
         }
         if self.state.is_secure(sim, &self.leakage, self.prover) {
             self.due.cells.clear();
@@ -147,7 +137,7 @@ impl<'a> FirstOrder<'a> {
         }
         let search = match self.first_failure(&sim.store) {
             None => Search::default(),
-            Some(failure) => self.search(sim, cycle, &failure, findings)?,
+            Some(failure) => self.search(sim, cycle, &failure, findings),
         };
         self.economy.leaking_cycles += usize::from(search.first_leak.is_some());
         self.suspects.extend(search.first_leak.map(|probe| (moment, probe)));
@@ -155,7 +145,11 @@ impl<'a> FirstOrder<'a> {
         if proved && cycle.checked == Checked::Everything {
             self.cleared = Some(cycle.number);
         }
-        Ok(())
+    }
+
+    /// Call it when the store has been collected.
+    pub fn forget(&mut self) {
+        (self.state, self.proofs, self.decisions) = Default::default();
     }
 
     /// In a loop, an instruction mostly leaks where it did the last time, and then the cycle needs no bounds.
@@ -244,7 +238,7 @@ impl<'a> FirstOrder<'a> {
         cycle: &Cycle,
         failure: &[Expr],
         findings: &mut dyn Sink,
-    ) -> Result<Search, TooDeep> {
+    ) -> Search {
         let probes = self.due.probes(sim, cycle, &self.leakage);
         let (mut search, covers) = (Search::default(), self.bounds.covers());
         let exhaustive = findings.wants_all_causes();
@@ -279,21 +273,14 @@ impl<'a> FirstOrder<'a> {
             {
                 self.economy.curiosity = self.economy.curiosity.saturating_sub(usize::from(search.leaks > 0));
                 patience = patience.saturating_sub(usize::from(search.leaks > 0));
-                let known = search.hard.len();
                 self.examine(sim, cycle, (probe, bound), &mut search, findings);
-                if search.leaks == 0
-                    && self.economy.resharing == Resharing::IfDeep
-                    && search.hard[known..].iter().any(|(.., seen)| is_deep(&sim.store, seen))
-                {
-                    return Err(TooDeep);
-                }
                 if search.unknowns == 0 && search.hard.len() >= self.economy.hard_probes_at_once() {
-                    self.decide_hard(sim, cycle, &mut search, findings)?;
+                    self.decide_hard(sim, cycle, &mut search, findings);
                 }
             }
         }
-        self.decide_hard(sim, cycle, &mut search, findings)?;
-        Ok(search)
+        self.decide_hard(sim, cycle, &mut search, findings);
+        search
     }
 
     fn leaves(&self, members: &[Expr]) -> Option<Vec<Bound>> {
@@ -317,11 +304,11 @@ impl<'a> FirstOrder<'a> {
             Some(decision) => {
                 self.conclude(sim, cycle, (probe, bound, observation), decision, search, findings)
             }
-            None if search
-                .hard
-                .iter()
-                .any(|(_, _, other)| other.members == observation.members && !other.doubtful) => {}
-            None => search.hard.push((probe, bound, observation)),
+            None if search.hard_sets.contains(&observation.members) => {}
+            None => {
+                search.hard_sets.extend((!observation.doubtful).then(|| observation.members.clone()));
+                search.hard.push((probe, bound, observation));
+            }
         }
     }
 
@@ -332,7 +319,7 @@ impl<'a> FirstOrder<'a> {
         cycle: &Cycle,
         search: &mut Search,
         findings: &mut dyn Sink,
-    ) -> Result<(), TooDeep> {
+    ) {
         let mut hard = std::mem::take(&mut search.hard).into_iter().peekable();
         while hard.peek().is_some()
             && (search.leaks == 0 || findings.wants_all_causes())
@@ -353,21 +340,20 @@ impl<'a> FirstOrder<'a> {
                 .collect();
             let undecided =
                 decisions.iter().filter(|decision| matches!(decision, Decision::Unknown(_))).count();
-            if undecided > 0 && matches!(self.economy.resharing, Resharing::IfUndecided | Resharing::IfDeep) {
-                return Err(TooDeep);
-            }
-            let is_in_vain = self.economy.resharing == Resharing::Begun && self.economy.leaking_cycles > 0;
-            self.economy.undecided += match is_in_vain {
-                true => batch.iter().filter(|(.., seen)| is_deep(store, seen)).count().max(undecided),
-                false => undecided,
-            };
+            self.economy.undecided += undecided;
             self.economy.credit +=
                 decisions.iter().filter(|decision| matches!(decision, Decision::Secure)).count();
+            // What a limit cut short says nothing about the probe.
+            let is_cut =
+                |decision: &Decision| matches!(decision, Decision::Unknown(_)) && self.limits.is_hit();
+            if let Some(at) = decisions.iter().position(is_cut) {
+                self.stuck_at = Some(batch[at].0);
+                return;
+            }
             for (probe, decision) in batch.into_iter().zip(decisions) {
                 self.conclude(sim, cycle, probe, decision, search, findings);
             }
         }
-        Ok(())
     }
 
     fn conclude(

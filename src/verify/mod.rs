@@ -10,28 +10,32 @@ mod findings;
 mod first_order;
 mod inspect;
 mod limits;
+mod lookahead;
 mod observe;
 mod recording;
 mod state;
+mod stuck;
 mod tuples;
 mod uniformity;
+mod upkeep;
 mod watch;
+mod watchdog;
 mod waves;
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use crate::error::{Error, Result};
-use crate::expr::Role;
 use crate::policy::{self, Notion, Policy, Settings};
-use crate::prove::{Prover, Resharer};
-use crate::report::{Finding, Kind, Report};
+use crate::prove::Prover;
+use crate::report::Report;
 use crate::run::{Checked, Cycle, Ending, Grant};
 use crate::{Options, Progress};
 pub(crate) use describe::instruction;
 use design::Session;
 pub(crate) use design::{Design, provenance};
-use economy::Resharing;
 pub(crate) use ending::{check_output, describe_end};
 use findings::{Findings, Groups};
 use first_order::FirstOrder;
@@ -39,12 +43,12 @@ pub use inspect::{Outputs, Simulation, Wire};
 pub(crate) use limits::{Limits, interrupt, is_interrupted};
 use observe::Leakage;
 pub(crate) use recording::{Leak, Recording, Seat, Value};
+use stuck::{Headway, Position};
+use upkeep::Upkeep;
 pub(crate) use watch::{Agreement, Bench, Course, Results};
 
 /// At order 1, a shard takes this many cycles in a row, because a cycle is cheapest after its predecessor.
 const CYCLES_PER_PIECE: u64 = 16;
-/// From this many cycles on, a run is re-shared before the dear methods are tried on a large cone.
-const LONG_RUN: u64 = 20;
 
 /// Verifies a netlist, or firmware on a core.
 pub fn verify(input: &Path, options: &Options, progress: &dyn Progress) -> Result<Report> {
@@ -86,9 +90,10 @@ pub(crate) fn verify_with(
         leakage: Leakage::new(&settings),
         prover: Prover::new(settings.effort),
         limits,
+        halt: Arc::default(),
         progress,
     };
-    let grant = pool.install(|| job.verify(&mut report))?;
+    let grant = watchdog::guarded(&job.limits, &job.halt, || pool.install(|| job.verify(&mut report)))?;
     report.stats.insert("seconds".into(), started.elapsed().as_secs_f64().into());
     Ok(report.decide(grant))
 }
@@ -101,23 +106,33 @@ struct Job<'a> {
     leakage: Leakage,
     prover: Prover,
     limits: Limits,
+    /// Set once a limit is hit.
+    halt: Arc<AtomicBool>,
     progress: &'a dyn Progress,
 }
 
 impl Job<'_> {
     fn verify(&self, report: &mut Report) -> Result<Option<Grant>> {
-        let mut session = self.design.start(self.policy, self.settings, &self.leakage)?;
+        let mut session = self.start()?;
+        let mut headway = Headway::default();
         let ending = match (self.settings.order, self.settings.notion) {
-            (1, Notion::Probing) => self.first_order(&mut session, report)?,
-            _ => self.tuples(&mut session, report)?,
+            (1, Notion::Probing) => self.first_order(&mut session, report, &mut headway)?,
+            _ => self.tuples(&mut session, report, &mut headway)?,
         };
         report.assumptions = ending::assumptions(self.design, self.settings, self.leakage.words);
         let grant = self.report_ending(&mut session, ending, report)?;
         report.stats.insert("gates".into(), session.sim.program.cell_count().into());
         report.stats.insert("expressions".into(), session.sim.store.sum_count().into());
         report.stats.insert("prover_steps".into(), session.sim.store.steps().into());
-        report.findings.extend(self.limits.finding());
+        report.stats.extend(session.sim.store.tally().map(|(rule, count)| (rule.into(), count.into())));
+        self.report_headway(headway, report);
         Ok(grant)
+    }
+
+    fn start(&self) -> Result<Session> {
+        let mut session = self.design.start(self.policy, self.settings, &self.leakage)?;
+        session.sim.store.halt_on(self.halt.clone());
+        Ok(session)
     }
 
     fn step(&self, session: &mut Session) -> Result<Option<Cycle>> {
@@ -126,20 +141,22 @@ impl Job<'_> {
         Ok(cycle)
     }
 
-    /// Hands each cycle to `visit`, until the run ends or a limit is hit.
+    /// Hands each cycle to `visit`, until the run ends, a limit is hit or `visit` breaks off.
     fn run(
         &self,
         session: &mut Session,
         report: &mut Report,
-        mut visit: impl FnMut(&mut Session, &Cycle) -> Result<()>,
+        headway: &mut Headway,
+        mut visit: impl FnMut(&mut Session, &Cycle, &mut Headway) -> Result<()>,
     ) -> Result<()> {
         self.progress.stage("cycles", session.run.length());
         let mut simulated = 0u64;
-        while !self.limits.is_hit()
+        while !(self.limits.is_hit() || headway.is_stopped_by_leak)
             && let Some(cycle) = self.step(session)?
         {
             report.cycles += u64::from(cycle.checked != Checked::Nothing);
-            visit(session, &cycle)?;
+            headway.last = Some(Position::of(&cycle));
+            visit(session, &cycle, headway)?;
             simulated += 1;
             self.progress.advance(1);
         }
@@ -147,76 +164,54 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// `None` if a limit cut the run short.
-    fn end(&self, session: &mut Session) -> Result<Option<Ending>> {
-        self.limits.finding().is_none().then(|| session.run.finish(&mut session.sim)).transpose()
+    /// `None` if the run was cut short.
+    fn end(&self, session: &mut Session, headway: &Headway) -> Result<Option<Ending>> {
+        let is_whole = self.limits.finding().is_none() && !headway.is_stopped_by_leak;
+        is_whole.then(|| session.run.finish(&mut session.sim)).transpose()
     }
 
-    fn first_order(&self, session: &mut Session, report: &mut Report) -> Result<Option<Ending>> {
+    fn first_order(
+        &self,
+        session: &mut Session,
+        report: &mut Report,
+        headway: &mut Headway,
+    ) -> Result<Option<Ending>> {
         let mut checker = FirstOrder::new(self.leakage, &self.prover, &self.limits, &session.sim);
-        checker.economy.resharing = match (session.run.still_to_come(&session.labels), session.run.length()) {
-            (None, _) => Resharing::Unavailable,
-            (_, Some(..LONG_RUN)) => Resharing::IfUndecided,
-            _ => Resharing::IfDeep,
-        };
-        let reason = "the design leaks earlier, and the budget for listing its later leaks is spent";
-        let mut skipped = Finding { option: Some("--effort".into()), ..Finding::unknown(Kind::Run, reason) };
-        let (mut groups, mut resharer) = (Groups::new(self.settings.all_causes), None);
-        if crate::self_check::is_on() && checker.economy.resharing == Resharing::IfUndecided {
-            // Small designs never need it, and only for those is the truth known.
-            (checker.economy.resharing, resharer) =
-                (Resharing::Begun, Some(Resharer::new(self.settings.effort)));
-        }
-        self.run(session, report, |session, cycle| {
+        let (mut groups, mut upkeep) =
+            (Groups::new(self.settings.all_causes), Upkeep::new(self.settings.effort));
+        self.run(session, report, headway, |session, cycle, headway| {
+            let Session { sim, labels, .. } = session;
             if cycle.checked != Checked::Nothing {
-                groups.follow(self.design, &session.sim, cycle);
+                groups.follow(self.design, sim, cycle);
             }
             let is_ours = self.settings.shard.is_none_or(|shard| shard.owns(cycle.number / CYCLES_PER_PIECE));
-            let mut check = |checker: &mut FirstOrder, Session { sim, labels, .. }: &mut Session| {
+            if is_ours && cycle.checked != Checked::Nothing {
                 let (design, leakage, prover) = (self.design, self.leakage, &self.prover);
                 checker.check(
                     sim,
                     cycle,
                     &mut Findings { groups: &mut groups, design, labels, leakage, prover },
-                )
-            };
-            if is_ours && cycle.checked != Checked::Nothing {
-                if checker.economy.gives_up(&session.sim.store) {
-                    skipped.cycles.push(cycle.number);
+                );
+                headway.probe = checker.stuck_at.map(|probe| describe::locate(design, sim, cycle, probe));
+                headway.is_stopped_by_leak = self.settings.fail_fast && checker.economy.leaking_cycles > 0;
+                if self.limits.finding().is_some() || headway.is_stopped_by_leak {
                     return Ok(());
                 }
-                while check(&mut checker, session).is_err() {
-                    checker.economy.resharing = Resharing::Begun;
-                    resharer = self.replay_reshared(session, cycle.number)?;
-                }
+                headway.finish_cycle(cycle.number);
             }
-            resharer.take_if(|resharer| !reshare(resharer, session));
+            match upkeep.rename(self, session, cycle, checker.economy.credit > 0)? {
+                Some(false) => _ = headway.deep_from.get_or_insert(Position::of(cycle)),
+                Some(true) if checker.economy.undecided == 0 => headway.deep_from = None,
+                _ => {}
+            }
+            if upkeep.collect(session) {
+                self.prover.forget();
+                checker.forget();
+                groups.forget();
+            }
             Ok(())
         })?;
         groups.report(report);
-        report.unknown_cycles.extend(&skipped.cycles);
-        report.findings.extend((!skipped.cycles.is_empty()).then_some(skipped));
-        self.end(session)
+        self.end(session, headway)
     }
-
-    /// Brings a new session to the same cycle, re-sharing on the way for as long as that works.
-    fn replay_reshared(&self, session: &mut Session, cycle: u64) -> Result<Option<Resharer>> {
-        let mut replay = self.design.start(self.policy, self.settings, &self.leakage)?;
-        // What the prover remembers is about this store.
-        std::mem::swap(&mut replay.sim.store, &mut session.sim.store);
-        *session = replay;
-        let mut resharer = Some(Resharer::new(self.settings.effort));
-        while self.step(session)?.is_some_and(|reached| reached.number < cycle) {
-            resharer.take_if(|resharer| !reshare(resharer, session));
-        }
-        Ok(resharer)
-    }
-}
-
-/// Puts the state over new masks after a cycle. That is exact for probes that see at most two cycles in a row.
-fn reshare(resharer: &mut Resharer, Session { sim, labels, run }: &mut Session) -> bool {
-    let Some(pinned) = run.still_to_come(labels) else { return false };
-    let state = sim.state();
-    let new_masks = |store: &mut _, concrete: &[bool]| labels.add(store, "reshared", Role::Mask, concrete);
-    resharer.reshare(&mut sim.store, &state, &pinned, new_masks).map(|state| sim.set_state(&state)).is_some()
 }

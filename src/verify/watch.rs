@@ -118,7 +118,7 @@ impl Bench {
             cycle.ram.retain(|ram| policy.probes.allows(ram.name));
             let (design, labels) = (&self.design, &session.labels);
             let mut sink = Leaks { design, labels, recorder: &mut recorder, seen: &mut seen, any: false };
-            checker.check(&mut session.sim, &cycle, &mut sink).expect("firmware is not re-shared");
+            checker.check(&mut session.sim, &cycle, &mut sink);
             *count += usize::from(sink.any);
         }
         recorder.recording.limit = limits.finding().and_then(|finding| finding.reason);

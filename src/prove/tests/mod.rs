@@ -1,7 +1,6 @@
 //! Each method alone against plain enumeration. In a whole run, one method covers up for another.
 
 mod proofs;
-mod resharing;
 mod witnesses;
 
 use std::collections::BTreeMap;
@@ -119,7 +118,8 @@ impl Case {
             parity.members.iter().fold(parity.value, |rest, at| rest ^ (value >> at & 1 == 1))
         };
         scenarios.each_ref().map(|scenario| {
-            let all = distribution(&self.store, &self.members, |variable| scenario.value(variable));
+            let all =
+                distribution(&self.store, &self.members, |variable| scenario.value(&self.store, variable));
             all.iter()
                 .filter(|(value, _)| !event.iter().any(|parity| has(**value, parity)))
                 .map(|(_, share)| share)

@@ -3,7 +3,7 @@
 use super::{Case, Tally, distribution};
 use crate::expr::{Expr, Role, Store, Sum, Variable};
 use crate::prove::exact::{self, Dependence};
-use crate::prove::memo::{Question, remembered};
+use crate::prove::memo::remembered;
 use crate::prove::substitute::{Unmasked, horizons, substitute};
 use crate::prove::{self, Goal, Rows, count};
 
@@ -43,7 +43,7 @@ fn no_method_proves_what_leaks() {
 fn only_questions_of_one_shape_share_an_answer() {
     let tally = Tally::over(6000, |tally, rng| {
         let (case, mut is_remembered) = (Case::random(rng), true);
-        let answer = remembered(Question::HasNoSecret, &case.store, &case.rows(), || {
+        let answer = remembered(&case.store, &case.rows(), || {
             is_remembered = false;
             Some(!case.leaks())
         });
@@ -61,7 +61,7 @@ fn a_shape_tells_all_sums_and_roles_apart() {
             let members = [store.total(&variables), store.pick(chosen, &variables)];
             let mut asked = 0;
             for _ in 0..2 {
-                remembered(Question::IsUniform(0), &store, &Rows::tracked(&store, &members), || {
+                remembered(&store, &Rows::tracked(&store, &members), || {
                     asked += 1;
                     None
                 });
@@ -79,7 +79,10 @@ fn assert_exact(case: &Case, found: Option<exact::Sensitivity>) {
         let candidate = sensitivity.candidate(&case.rows());
         let [a, b] = case.probabilities(&candidate.scenarios, &candidate.event);
         assert!(a != b && flipped.role == Role::Secret);
-        assert_ne!(candidate.scenarios[0].value(flipped), candidate.scenarios[1].value(flipped));
+        assert_ne!(
+            candidate.scenarios[0].value(&case.store, flipped),
+            candidate.scenarios[1].value(&case.store, flipped)
+        );
     }
 }
 
@@ -119,11 +122,9 @@ fn counting_finds_one_odd_assignment_among_many() {
         let masked = store.xor(rare, spare);
         let hidden = Rows::tracked(&store, &[masked]);
         assert!(count::difference(&store, &hidden, STEPS).expect("few variables").is_none());
-        assert_eq!(count::is_uniform(&store, &hidden, STEPS), Some(true));
 
         let skewed = store.xor(rare, all[0]);
         let case = Case { store, secrets, publics, members: vec![skewed] };
-        assert_eq!(count::is_uniform(&case.store, &case.rows(), STEPS), Some(false));
         let found =
             count::difference(&case.store, &case.rows(), STEPS).expect("few variables").expect("a leak");
         let candidate = found.candidate(&case.rows());
@@ -136,7 +137,7 @@ fn counting_finds_one_odd_assignment_among_many() {
 fn a_change_of_masks_keeps_the_distribution() {
     Tally::over(1500, |_, rng| {
         let case = Case::random(rng);
-        let (mut copy, rows) =
+        let (mut copy, rows, _) =
             substitute(&case.store, &case.rows(), Unmasked::Keep, usize::MAX).expect("no limit");
         let copies: Vec<Expr> = rows.0.into_iter().map(|row| copy.expr_of(row.sum)).collect();
         let stream = rng.u64(..);

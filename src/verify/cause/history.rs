@@ -32,7 +32,9 @@ pub(super) struct Arrival {
 pub(in crate::verify) struct History {
     first: u64,
     next: u64,
+    /// From the cycle `first` on, and of earlier cycles those that a change may ask for.
     pcs: Vec<u32>,
+    earlier_pcs: HashMap<u64, u32>,
     changes: Vec<[Option<Change>; 2]>,
     ram: HashMap<(&'static str, Option<u32>), [Option<u64>; 2]>,
     is_bus: Vec<bool>,
@@ -129,7 +131,29 @@ impl History {
     fn pc(&self, design: &Design, cycle: u64, lag: impl Fn(&Pipeline) -> u8) -> Option<u32> {
         let Design::Firmware(core, _) = design else { return None };
         let lag = lag(self.pipeline.get_or_init(|| Pipeline::of(core)));
-        self.pcs.get(cycle.checked_sub(self.first + u64::from(lag))? as usize).copied()
+        self.pc_in(cycle.checked_sub(lag.into())?)
+    }
+
+    fn pc_in(&self, cycle: u64) -> Option<u32> {
+        cycle
+            .checked_sub(self.first)
+            .map_or(self.earlier_pcs.get(&cycle), |at| self.pcs.get(at as usize))
+            .copied()
+    }
+
+    /// Drops the values of a store that was collected, and the instructions that nothing leads to any more.
+    pub fn forget(&mut self) {
+        self.loaded.clear();
+        let changes = self.changes.iter().flatten().flatten().map(|change| change.cycle);
+        let mut cycles: Vec<u64> =
+            changes.chain(self.ram.values().flatten().flatten().copied()).chain([self.next]).collect();
+        cycles.sort_unstable();
+        cycles.dedup();
+        let asked =
+            cycles.into_iter().flat_map(|cycle| cycle.saturating_sub(2 * u64::from(MOST_STAGES))..=cycle);
+        self.earlier_pcs = asked.filter_map(|cycle| Some((cycle, self.pc_in(cycle)?))).collect();
+        self.pcs.clear();
+        self.first = self.next;
     }
 
     /// The instruction that a gate works for, now or one cycle ago.

@@ -123,13 +123,16 @@ impl Meter {
     pub fn strength(&mut self, store: &Store, members: &[Expr]) -> Option<Strength> {
         let rows: Vec<Sum> = members.iter().map(|&member| store.sum(member).clone()).collect();
         let present = Sum::union(&rows);
+        store.is_coherent(&present).then_some(())?;
         let (masks, holders) = (present.sift(&store.masks), present.sift(&store.mask_holders));
         let free = masked_cone(store, &holders).map(|inside| masks.without(&inside)).unwrap_or_default();
         let (masked, unmasked) = split(split(rows, &free).1, &masks.or(&holders));
         let unmasked = split(unmasked, &present.sift(&store.secret_holders)).0;
         let counted = independent_parts(store, &[&masked[..], &unmasked].concat())
             .and_then(|parts| parts.iter().map(|(cone, rows)| count(store, cone, rows)).sum::<Option<f64>>());
-        if let Some(bits) = counted {
+        // Names for plain values need not be uniform or independent, as the user's secrets are taken to be.
+        let is_named = masked.iter().chain(&unmasked).any(|row| store.has_plain_name(row));
+        if let Some(bits) = counted.filter(|_| !is_named) {
             // The last digits of a logarithm differ between platforms.
             return Some(Strength { bits: (bits * 1e9).round() / 1e9, accuracy: Accuracy::Exact });
         }
@@ -155,7 +158,9 @@ impl Meter {
         bits: &[Expr],
         scenarios: &[Scenario; 2],
     ) -> Option<[Vec<f64>; 2]> {
-        let cone = masked_cone(store, &Sum::union(bits.iter().map(|&bit| store.sum(bit))))?;
+        let top = Sum::union(bits.iter().map(|&bit| store.sum(bit)));
+        let is_known = !store.has_plain_name(&top) || scenarios.iter().all(Scenario::is_standard);
+        let cone = masked_cone(store, &top).filter(|_| is_known && store.is_coherent(&top))?;
         let masks = cone.sift(&store.masks).len();
         (bits.len() <= PLOTTED_BITS && masks <= PLOTTED_MASKS).then_some(())?;
         if self.unmasked.len() >= KEPT_SCENARIOS {
@@ -167,7 +172,7 @@ impl Meter {
         let mut value = |expr: Expr, atoms: &HashMap<Atom, Vec<u64>>| -> Vec<u64> {
             let rest = store.sum(expr).without(&cone);
             let fixed = unmasked.evaluate(store, &rest, |variable, side| {
-                u64::from(scenarios[side].value(variable)).wrapping_neg()
+                u64::from(scenarios[side].value(store, variable)).wrapping_neg()
             });
             let varying: Vec<&Vec<u64>> =
                 store.sum(expr).without(&rest).atoms().map(|atom| &atoms[&atom]).collect();

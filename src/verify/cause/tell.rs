@@ -26,6 +26,11 @@ pub(in crate::verify) struct Narrator {
 }
 
 impl Narrator {
+    /// Call it when the store has been collected.
+    pub fn forget(&mut self) {
+        self.meter = Meter::default();
+    }
+
     fn locate_net(&mut self, netlist: &Netlist, net: Net) -> &Location {
         self.locations.entry(net).or_insert_with(|| netlist.locate(net))
     }

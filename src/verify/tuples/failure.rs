@@ -1,8 +1,8 @@
 //! Turns sets of probes that failed into findings.
 
+use super::Tuples;
 use super::pool::{Detail, Site};
 use super::search::Failure;
-use super::{MOST_UNKNOWNS, Tuples};
 use crate::expr::Role;
 use crate::policy::Notion;
 use crate::prove::Decision;
@@ -101,7 +101,11 @@ impl Tuples<'_> {
         }
         let note = match (self.leaks.len(), self.unknowns.len()) {
             (1.., _) => "The search ends at its first leaking sets, so there may be others.".to_owned(),
-            (0, MOST_UNKNOWNS..) => format!("The search ended after {MOST_UNKNOWNS} undecided sets."),
+            (0, unknowns) if !self.set_aside.is_empty() && self.job.settings.order > 1 => format!(
+                "{} undecided. The search went on without {} of them.",
+                if unknowns == 1 { "1 set is".into() } else { format!("{unknowns} sets are") },
+                counted(self.set_aside.len(), "probe")
+            ),
             (0, unknowns) if unknowns > LISTED => format!("{unknowns} sets are undecided in all."),
             _ => return,
         };

@@ -9,25 +9,28 @@ mod search;
 
 use std::collections::VecDeque;
 
+use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::Job;
 use super::design::{Design, Session};
+use super::stuck::Headway;
 use crate::error::{Error, Result};
 use crate::policy::Notion;
 use crate::prove::Decision;
 use crate::report::Report;
 use crate::run::{Checked, Ending};
-use family::{Allowance, Choice, Family};
+use family::{Allowance, Choice, Family, ItemNumber};
 use pool::{Group, Pool, Refinement, Survey};
 use search::{Compiled, Failure, Search, Turn};
 
 /// Fixed, so that the work done does not depend on the number of threads.
 const FAMILIES_PER_ROUND: usize = 32;
 const PIECES_PER_SHARD: usize = 64;
-/// After this many undecided sets only the cheap methods go on looking for a leak, and then those end too.
+/// After this many undecided sets only the cheap methods go on looking for a leak.
 const THOROUGH_UNKNOWNS: usize = 16;
-const MOST_UNKNOWNS: usize = 4_000;
+/// A probe that is in this many undecided sets, or is undecided alone, is set aside.
+const UNKNOWNS_PER_PROBE: usize = 8;
 const PROGRESS_STEPS: f64 = 10_000.0;
 
 /// The subsets of `0..count` with `size` members.
@@ -72,11 +75,20 @@ struct Tuples<'a> {
     compiled: Compiled,
     leaks: Vec<Failure>,
     unknowns: Vec<Failure>,
+    /// For each probe, how many undecided sets it is in.
+    doubts: HashMap<ItemNumber, usize>,
+    /// The verdict is `unknown` at best, and sets with these would only keep the search from the others.
+    set_aside: HashSet<ItemNumber>,
 }
 
 impl Job<'_> {
     /// The ending is `None` if a limit cut the run short.
-    pub(super) fn tuples(&self, session: &mut Session, report: &mut Report) -> Result<Option<Ending>> {
+    pub(super) fn tuples(
+        &self,
+        session: &mut Session,
+        report: &mut Report,
+        headway: &mut Headway,
+    ) -> Result<Option<Ending>> {
         let notion = self.settings.notion;
         let has_output_probes = matches!(notion, Notion::Sni | Notion::Pini);
         if has_output_probes && self.policy.outputs.is_empty() {
@@ -86,7 +98,7 @@ impl Job<'_> {
         let mut pool = Pool::default();
         let mut survey = Survey::new(self.leakage, self.settings.scope, &session.sim);
         let mut last = 0;
-        self.run(session, report, |Session { sim, .. }, cycle| {
+        self.run(session, report, headway, |Session { sim, .. }, cycle, _| {
             if cycle.checked != Checked::Nothing {
                 pool.add_cycle(&mut survey, sim, cycle);
             }
@@ -96,7 +108,7 @@ impl Job<'_> {
             last = cycle.number;
             Ok(())
         })?;
-        let Some(mut ending) = self.end(session)? else { return Ok(None) };
+        let Some(mut ending) = self.end(session, headway)? else { return Ok(None) };
         if has_output_probes && matches!(self.design, Design::Firmware(..)) {
             ending.require_symbolic(last, "the output probes");
             pool.add_results(&survey, notion, last, &ending.outputs);
@@ -107,14 +119,25 @@ impl Job<'_> {
             pool.groups.iter().map(|group| group.internal.len()).sum::<usize>().into(),
         );
         let compiled = Compiled::new(&session.sim.store, &pool, notion);
-        let mut tuples =
-            Tuples { job: self, session, pool, compiled, leaks: Vec::new(), unknowns: Vec::new() };
+        let mut tuples = Tuples {
+            job: self,
+            session,
+            pool,
+            compiled,
+            leaks: Vec::new(),
+            unknowns: Vec::new(),
+            doubts: HashMap::new(),
+            set_aside: HashSet::new(),
+        };
         // Shards must agree on the pieces, so those are cut before any of them refines a bound.
         let largest = tuples.pool.groups.iter().map(|group| group.internal.len() + group.outputs.len()).max();
         let sizes = 1..=self.settings.order.min(largest.unwrap_or(0));
         let pieces: Vec<Vec<Family>> = sizes.map(|size| tuples.pieces(size)).collect();
         for (size, pieces) in (1..).zip(pieces) {
             self.progress.stage(&format!("sets of {size}"), Some(PROGRESS_STEPS as u64));
+            if !self.limits.is_hit() {
+                headway.set_size = Some(size);
+            }
             tuples.work_through(pieces)?;
         }
         tuples.report(report);
@@ -132,6 +155,7 @@ impl Tuples<'_> {
             prover: &self.job.prover,
             notion: self.job.settings.notion,
             order: self.job.settings.order,
+            set_aside: &self.set_aside,
             thorough: self.unknowns.len() < THOROUGH_UNKNOWNS,
         }
     }
@@ -162,7 +186,7 @@ impl Tuples<'_> {
     }
 
     fn is_over(&self) -> bool {
-        !self.leaks.is_empty() || self.unknowns.len() >= MOST_UNKNOWNS || self.job.limits.is_hit()
+        !self.leaks.is_empty() || self.job.limits.is_hit()
     }
 
     fn work_through(&mut self, open: Vec<Family>) -> Result<()> {
@@ -206,8 +230,21 @@ impl Tuples<'_> {
         if let (Decision::Leak(_), Some(doubt)) = (&failure.decision, self.doubt(&failure)) {
             failure.decision = Decision::Unknown(doubt.into());
         }
-        if matches!(failure.decision, Decision::Leak(_)) { &mut self.leaks } else { &mut self.unknowns }
-            .push(failure);
+        if matches!(failure.decision, Decision::Leak(_)) {
+            return self.leaks.push(failure);
+        }
+        // What a limit cut short says nothing about the set.
+        if self.job.limits.is_hit() {
+            return;
+        }
+        for &item in &failure.set {
+            let doubts = self.doubts.entry(item).or_default();
+            *doubts += 1;
+            if failure.set.len() == 1 || *doubts >= UNKNOWNS_PER_PROBE {
+                self.set_aside.insert(item);
+            }
+        }
+        self.unknowns.push(failure);
     }
 
     /// Replays the run to find the probes under the bounds that block these families.
@@ -215,7 +252,7 @@ impl Tuples<'_> {
         let job = self.job;
         let mut refinement =
             Refinement::new(&self.pool, blocked.iter().map(|family| family.choices[0].items[0]));
-        let mut replay = job.design.start(job.policy, job.settings, &job.leakage)?;
+        let mut replay = job.start()?;
         let mut survey = Survey::new(job.leakage, job.settings.scope, &replay.sim);
         std::mem::swap(&mut replay.sim.store, &mut self.session.sim.store);
         while !refinement.is_done() && !job.limits.is_hit() {

@@ -1,5 +1,7 @@
 //! Works through families of probe sets: proves large sets at once, and splits only where that fails.
 
+use hashbrown::HashSet;
+
 use super::family::{Allowance, Family, ItemNumber};
 use super::pool::{Detail, Pool};
 use crate::expr::{Expr, Store, Variable};
@@ -56,6 +58,7 @@ pub(super) struct Search<'a> {
     pub prover: &'a Prover,
     pub notion: Notion,
     pub order: usize,
+    pub set_aside: &'a HashSet<ItemNumber>,
     /// Whether the dear methods may still be used.
     pub thorough: bool,
 }
@@ -101,8 +104,12 @@ impl Search<'_> {
     }
 
     fn settle_first_set(&self, knowledge: &mut Knowledge, family: Family, turn: &mut Turn) {
-        knowledge.steps += STEPS_PER_HARD_SET;
         let (set, items) = (family.first_set(), &self.pool.items);
+        if let Some(&item) = set.iter().find(|item| self.set_aside.contains(*item)) {
+            let [_, without] = family.around(item);
+            return turn.open.extend(without);
+        }
+        knowledge.steps += STEPS_PER_HARD_SET;
         let members = set.iter().flat_map(|&item| items[item].seen.members.iter().copied());
         let seen = Observation {
             doubtful: set.iter().any(|&item| items[item].seen.doubtful),

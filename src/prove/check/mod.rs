@@ -1,7 +1,10 @@
 //! Re-checks a candidate witness on the observed expressions themselves.
 //!
 //! It shares no evaluator with the search or the counters, and knows nothing of rows or substitutions, so a
-//! fault in those cannot make a `leak`.
+//! fault in those cannot make a `leak`. It does trust renaming: it counts over names as over the user's masks,
+//! where they are coherent, and takes a plain name's standard values as given.
+
+mod diagram;
 
 use std::collections::BTreeSet;
 
@@ -20,6 +23,7 @@ const FEW_MASKS: usize = 14;
 const MOST_MASKS: usize = 24;
 /// Evaluations of one atom in 64 lanes.
 const STEPS: u64 = 1 << 24;
+const DIAGRAM_NODES: u64 = 1 << 19;
 const MOST_BLOCKS: u64 = 1 << 14;
 /// The first blocks of samples are kept, since a cipher's later leaks reuse the cones of earlier ones.
 const KEPT_BLOCKS: u64 = 32;
@@ -106,10 +110,10 @@ fn hits(event: &[Condition], mut value: impl FnMut(Atom) -> u64) -> u64 {
     holds.count_ones().into()
 }
 
-fn sampled(scenario: &Scenario, stream: u64) -> impl Fn(Variable) -> u64 + '_ {
+fn sampled(store: &Store, scenario: &Scenario, stream: u64) -> impl Fn(Variable) -> u64 {
     move |variable| match variable.role {
         Role::Mask => variable.noise(STREAM + stream),
-        _ => u64::from(scenario.value(variable)).wrapping_neg(),
+        _ => u64::from(scenario.value(store, variable)).wrapping_neg(),
     }
 }
 
@@ -131,7 +135,7 @@ impl Checker {
         let chosen = scenarios.iter().flat_map(|scenario| &scenario.chosen).map(|&(variable, _)| variable);
         let mut publics = chosen.filter(|variable| variable.role == Role::Public);
         if scenarios[0].public != scenarios[1].public
-            || publics.any(|at| scenarios[0].value(at) != scenarios[1].value(at))
+            || publics.any(|at| scenarios[0].value(store, at) != scenarios[1].value(store, at))
         {
             return None;
         }
@@ -144,18 +148,43 @@ impl Checker {
             }
             conditions.push((atoms.into_iter().collect(), parity.value));
         }
+        let atoms: Sum = conditions.iter().flat_map(|(atoms, _): &Condition| atoms.iter().copied()).collect();
+        // Only standard values of the labels say what the plain names are.
+        let is_standard = scenarios.iter().all(Scenario::is_standard);
+        (store.is_coherent(&atoms) && (is_standard || !store.has_plain_name(&atoms))).then_some(())?;
         if self.kept.values().map(|block| block.atoms.len()).sum::<usize>() > KEPT_VALUES {
             self.kept.clear();
         }
         let steps = STEPS.saturating_mul(effort);
-        let (probabilities, method) = self
+        let with_gap = |(probabilities, method): ([f64; 2], Method)| {
+            (probabilities, (probabilities[0] - probabilities[1]).abs(), method)
+        };
+        let blocks = MOST_BLOCKS.saturating_mul(effort);
+        let (probabilities, gap, method) = self
             .count(store, &conditions, &scenarios, FEW_MASKS, steps)
             .or_else(|| self.sample(store, &conditions, &scenarios, KEPT_BLOCKS, steps))
-            .or_else(|| self.count(store, &conditions, &scenarios, MOST_MASKS, steps))
-            .or_else(|| {
-                self.sample(store, &conditions, &scenarios, MOST_BLOCKS.saturating_mul(effort), steps)
-            })?;
-        (probabilities[0] != probabilities[1]).then_some(Witness { scenarios, event, probabilities, method })
+            .map(with_gap)
+            .or_else(|| self.weigh(store, &conditions, &scenarios, effort))
+            .or_else(|| self.count(store, &conditions, &scenarios, MOST_MASKS, steps).map(with_gap))
+            .or_else(|| self.sample(store, &conditions, &scenarios, blocks, steps).map(with_gap))?;
+        (gap > 0.0).then_some(Witness { scenarios, event, probabilities, gap, method })
+    }
+
+    fn weigh(
+        &mut self,
+        store: &Store,
+        event: &[Condition],
+        scenarios: &[Scenario; 2],
+        effort: u64,
+    ) -> Option<([f64; 2], f64, Method)> {
+        let mut blocks =
+            scenarios.each_ref().map(|scenario| self.kept.remove(&(scenario.clone(), 0)).unwrap_or_default());
+        let plain =
+            |side: usize, atom| blocks[side].atom(store, atom, &sampled(store, &scenarios[side], 0)) != 0;
+        let weighed =
+            diagram::probabilities(store, event, plain, DIAGRAM_NODES.saturating_mul(effort) as usize);
+        self.kept.extend(scenarios.iter().map(|scenario| (scenario.clone(), 0)).zip(blocks));
+        weighed.map(|(probabilities, gap)| (probabilities, gap, Method::Exact))
     }
 
     fn agrees_with_concrete_run(&mut self, store: &Store, member: Expr) -> bool {
@@ -176,9 +205,9 @@ impl Checker {
         let (masked, masks) = masked_cone(store, event, most_masks)?;
         let words = 1usize << masks.len().saturating_sub(6);
         ((words * masked.len()) as u64 <= steps).then_some(())?;
-        let probabilities = scenarios.each_ref().map(|scenario| {
+        let [first, second] = scenarios.each_ref().map(|scenario| {
             let unmasked = self.kept.entry((scenario.clone(), 0)).or_default();
-            let mut unmasked = |atom| unmasked.atom(store, atom, &sampled(scenario, 0));
+            let mut unmasked = |atom| unmasked.atom(store, atom, &sampled(store, scenario, 0));
             let mut values: HashMap<Atom, u64> = HashMap::new();
             let inside = masked.iter().flat_map(|&atom| store.node(atom).operands());
             let inside = inside.flat_map(|&operand| store.sum(operand).atoms());
@@ -187,6 +216,7 @@ impl Checker {
             }
             let mut total = 0;
             for word in 0..words {
+                (!store.is_halted()).then_some(())?;
                 let assign =
                     |mask| counting_word(masks.iter().take_while(|&&other| other != mask).count(), word);
                 for &atom in &masked {
@@ -197,9 +227,9 @@ impl Checker {
                 }
                 total += hits(event, |atom| values[&atom]);
             }
-            total as f64 / (64 * words) as f64
+            Some(total as f64 / (64 * words) as f64)
         });
-        Some((probabilities, Method::Exact))
+        Some(([first?, second?], Method::Exact))
     }
 
     fn sample(
@@ -219,8 +249,9 @@ impl Checker {
                     true => self.kept.entry((scenario.clone(), stream)).or_default(),
                     false => &mut passing,
                 };
-                totals[side] += hits(event, |atom| values.atom(store, atom, &sampled(scenario, stream)));
-                steps = steps.checked_sub(passing.steps)?;
+                totals[side] +=
+                    hits(event, |atom| values.atom(store, atom, &sampled(store, scenario, stream)));
+                steps = steps.checked_sub(passing.steps).filter(|_| !store.is_halted())?;
             }
             let samples = 64 * (block + 1);
             let probabilities = totals.map(|total| total as f64 / samples as f64);

@@ -1,0 +1,238 @@
+//! Copies what some expressions reach into a new store: to free the rest, or to undo names.
+//!
+//! The plain values of a cipher reach back to its first round. Beyond a budget they are *frozen*: each becomes
+//! a name without a definition. A proof then has to hold for any value of it, and a witness can still use its
+//! standard values, so this can cost a verdict but never change one.
+
+use hashbrown::{HashMap, HashSet};
+
+use super::names::{NEVER, Name};
+use super::store::Reach;
+use super::{Atom, Expr, Node, Rule, Store, Sum};
+
+/// What an atom costs in a budget, beside its sums.
+const BYTES_PER_ATOM: u64 = 250;
+
+/// Which names to replace by their definitions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unfold {
+    /// Just enough to make the masks coherent. Plain values are frozen.
+    Masks,
+    /// The plain names too.
+    Everything,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Dropped,
+    /// Without its operands or definition.
+    Closed,
+    Open,
+}
+
+impl Store {
+    /// The operands of a product, or the definition of a name.
+    fn parts(&self, atom: Atom) -> impl Iterator<Item = Expr> {
+        self.node(atom).operands().iter().copied().chain(self.definition(atom))
+    }
+
+    /// Adds an atom of `from` as a variable: itself if it is one, else a name for its plain value.
+    fn copy_closed(&mut self, from: &Self, atom: Atom, definition: Option<Expr>, reach: Reach) -> Atom {
+        let alone = from.alone(atom);
+        let (sum, signature) = (from.sum(alone), from.signature(alone));
+        let name = match from.as_variable(atom).map(|variable| (variable, from.name_of(variable))) {
+            Some((_, Some(&name))) => Name { definition, ..name },
+            Some((variable, None)) => {
+                self.variable_like(variable, signature, reach);
+                return Atom(self.atom_count() as u32 - 1);
+            }
+            None => {
+                self.names.serials += 1;
+                Name { definition: None, serial: self.names.serials, standard_values: from.survey(sum) }
+            }
+        };
+        self.add_name(name, from.role_of(sum), signature, reach)
+    }
+
+    /// The same functions in a store of their own, where they are coherent. `None` where that needs a forgotten
+    /// definition or more than `limit` atoms, and where there is nothing to unfold.
+    pub fn unfolded(&self, sums: &[&Sum], what: Unfold, limit: usize) -> Option<(Self, Vec<Expr>)> {
+        let top = Sum::union(sums.iter().copied());
+        // A definition has only masks that were alive just before its name was born.
+        let epoch = self.first_death(&top);
+        let is_open = |atom: Atom| match (self.masks.has(atom), self.mask_holders.has(atom)) {
+            (true, _) => self.birth(atom) >= epoch,
+            (_, true) => true,
+            _ => what == Unfold::Everything && self.parts(atom).next().is_some(),
+        };
+        let (mut cone, mut layer, mut seen) = (top.clone(), top, HashSet::new());
+        while !layer.is_empty() {
+            (cone.len() <= limit && !self.is_halted()).then_some(())?;
+            layer.atoms().all(|atom| !is_open(atom) || self.parts(atom).next().is_some()).then_some(())?;
+            let parts = layer.atoms().filter(|&atom| is_open(atom)).flat_map(|atom| self.parts(atom));
+            layer =
+                Sum::union(parts.filter(|&part| seen.insert(part)).map(|part| self.sum(part))).without(&cone);
+            cone = cone.or(&layer);
+        }
+        cone.atoms().any(|atom| is_open(atom) && self.definition(atom).is_some()).then_some(())?;
+        let (mut to, mut images) = (self.scratch(), HashMap::new());
+        let image = |to: &mut Self, images: &HashMap<Atom, Expr>, sum: &Sum| {
+            to.total(&sum.atoms().map(|atom| images[&atom]).collect::<Vec<_>>())
+        };
+        let mut parts: HashMap<Expr, Expr> = HashMap::new();
+        for atom in cone.atoms() {
+            (!self.is_halted()).then_some(())?;
+            let copy = if is_open(atom) {
+                let mut part = |part: Expr| {
+                    *parts.entry(part).or_insert_with(|| image(&mut to, &images, self.sum(part)))
+                };
+                let operands: Vec<Expr> = self.parts(atom).map(&mut part).collect();
+                to.apply(self, atom, &operands)
+            } else {
+                let closed = to.copy_closed(self, atom, None, Reach::default());
+                to.alone(closed)
+            };
+            images.insert(atom, copy);
+        }
+        let exprs = sums.iter().map(|sum| image(&mut to, &images, sum)).collect();
+        Some((to, exprs))
+    }
+
+    /// The product or look-up of an atom of `from` on operands of this store. A name has its definition as one.
+    pub fn apply(&mut self, from: &Self, atom: Atom, operands: &[Expr]) -> Expr {
+        match from.node(atom) {
+            Node::Variable(variable) => operands.first().copied().unwrap_or_else(|| self.variable(*variable)),
+            Node::And(_) => self.and(operands[0], operands[1]),
+            Node::Table { table, .. } => self.table(from.truth(*table), operands),
+        }
+    }
+
+    /// Frees what `roots` do not reach, and gives the new expression of each, without its inversion. All other
+    /// expressions become meaningless. About `history` bytes go to plain cones, and as much to old changes.
+    pub fn collect(&mut self, roots: &[Expr], history: u64) -> HashMap<Expr, Expr> {
+        self.forget_old_changes(history);
+        let fates = self.fates(roots, history);
+        let mut to = self.scratch();
+        (to.names.serials, to.tables) = (self.names.serials, self.tables.clone());
+        let mut copies = Copies { atoms: vec![Atom(NEVER); fates.len()], sums: HashMap::new() };
+        for (atom, &fate) in (0..).map(Atom).zip(&fates).filter(|(_, fate)| **fate != Fate::Dropped) {
+            let mut parts = self.parts(atom).take(if fate == Fate::Open { usize::MAX } else { 0 });
+            let mut next = || parts.next().map(|part| copies.expr(self, &mut to, part));
+            let copy = match (self.node(atom), fate) {
+                (Node::Variable(_), _) | (_, Fate::Closed) => {
+                    let definition = next();
+                    to.copy_closed(self, atom, definition, self.reach[atom.index()])
+                }
+                (node, _) => {
+                    let operands: Vec<Expr> = std::iter::from_fn(next).collect();
+                    let node = match *node {
+                        Node::Table { table, .. } => Node::Table { table, inputs: operands.into() },
+                        _ => Node::And([operands[0].min(operands[1]), operands[0].max(operands[1])]),
+                    };
+                    to.atom(node);
+                    Atom(to.atom_count() as u32 - 1)
+                }
+            };
+            copies.atoms[atom.index()] = copy;
+            to.names.since[copy.index()] = self.names.since[atom.index()];
+            to.names.retired.record(copy, self.names.retired.has(atom));
+            if self.masks.has(atom) && self.death(atom) != NEVER {
+                to.names.end(copy, self.death(atom));
+            }
+        }
+        let mut roots: Vec<Expr> =
+            roots.iter().filter(|root| !root.is_literal()).map(|root| root.plain()).collect();
+        roots.sort_unstable();
+        roots.dedup();
+        let images: HashMap<Expr, Expr> =
+            roots.iter().map(|&root| (root, copies.expr(self, &mut to, root))).collect();
+        roots.iter().for_each(|root| to.prefer(images[root]));
+        let old = std::mem::replace(self, to);
+        self.take_over(old, &copies.atoms);
+        self.count(Rule::Collected, 1);
+        images
+    }
+
+    fn forget_old_changes(&mut self, mut budget: u64) {
+        let changes = self.names.changes.by_epoch.iter().rev();
+        let kept = changes.map_while(|(&epoch, change)| {
+            let definitions = change.names.iter().filter_map(|&name| self.definition(name));
+            let size = definitions.map(|definition| BYTES_PER_ATOM + 8 * self.sum(definition).weight());
+            budget = budget
+                .checked_sub(size.sum::<u64>() + change.echelon.as_ref().map_or(0, |rows| rows.size()))?;
+            Some(epoch)
+        });
+        let oldest = kept.last().unwrap_or(NEVER);
+        let changes = &mut self.names.changes;
+        changes.by_epoch = changes.by_epoch.split_off(&oldest);
+        changes.plain_epochs.retain(|_, epoch| *epoch >= oldest);
+    }
+
+    fn fates(&self, roots: &[Expr], mut budget: u64) -> Vec<Fate> {
+        let (mut fates, mut is_marked) =
+            (vec![Fate::Dropped; self.atom_count()], vec![false; self.sum_count()]);
+        let mut mark = |fates: &mut [Fate], expr: Expr| {
+            if std::mem::replace(&mut is_marked[expr.sum_index()], true) {
+                return 0;
+            }
+            for atom in self.sum(expr).atoms() {
+                if fates[atom.index()] == Fate::Dropped {
+                    fates[atom.index()] = Fate::Closed;
+                }
+            }
+            8 * self.sum(expr).weight()
+        };
+        roots.iter().for_each(|&root| _ = mark(&mut fates, root));
+        for change in self.names.changes.by_epoch.values() {
+            change.names.iter().for_each(|name| fates[name.index()] = Fate::Open);
+        }
+        // An atom is newer than all that it reaches, so one sweep finds everything, and the newest history first.
+        for atom in (0..self.atom_count() as u32).rev().map(Atom) {
+            let is_plain = !self.masks.has(atom) && !self.mask_holders.has(atom);
+            let is_needed = fates[atom.index()] == Fate::Open || self.mask_holders.has(atom);
+            if fates[atom.index()] != Fate::Dropped && (is_needed || is_plain && budget > 0) {
+                fates[atom.index()] = Fate::Open;
+                let cost: u64 =
+                    self.parts(atom).map(|part| BYTES_PER_ATOM / 2 + mark(&mut fates, part)).sum();
+                budget = budget.saturating_sub(if is_needed { 0 } else { cost });
+            }
+        }
+        fates
+    }
+
+    /// What `old` knew beside its expressions.
+    fn take_over(&mut self, old: Self, atoms: &[Atom]) {
+        self.spend(old.steps());
+        let Self { names, known_tables, .. } = old;
+        self.known_tables = known_tables;
+        (self.names.epoch, self.names.drawn, self.names.tally) = (names.epoch, names.drawn, names.tally);
+        self.names.stamps = names.stamps;
+        (self.names.labels, self.names.families) = (names.labels, names.families);
+        let renumbered = |old: &HashMap<Atom, u32>| {
+            let new = old.iter().map(|(atom, &value)| (atoms[atom.index()], value));
+            new.filter(|(atom, _)| atom.0 != NEVER).collect()
+        };
+        self.names.changes = names.changes;
+        self.names.changes.plain_epochs = renumbered(&self.names.changes.plain_epochs);
+        for change in self.names.changes.by_epoch.values_mut() {
+            change.names.iter_mut().for_each(|name| *name = atoms[name.index()]);
+            change.pivots = renumbered(&change.pivots);
+        }
+    }
+}
+
+struct Copies {
+    atoms: Vec<Atom>,
+    sums: HashMap<Expr, Expr>,
+}
+
+impl Copies {
+    fn expr(&mut self, from: &Store, to: &mut Store, expr: Expr) -> Expr {
+        *self.sums.entry(expr).or_insert_with(|| {
+            let sum = from.sum(expr).atoms().map(|atom| self.atoms[atom.index()]).collect();
+            let copy = to.intern(sum, from.signature(expr));
+            to.usage[copy.sum_index()] = from.usage[expr.sum_index()];
+            copy
+        })
+    }
+}

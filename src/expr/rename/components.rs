@@ -1,0 +1,281 @@
+//! Names the outputs of small S-boxes that are uniform without any fresh mask, as threshold sharings are.
+//!
+//! Masks that meet in products form a *component*. Its *parts* are what each form has of it. A truth table
+//! shows which parts are jointly uniform over the component's masks, for *every* value of the plain terms in
+//! their products. Those get names, and all masks of the component die, except those that the same table shows
+//! to be uniform along with the names. No other mask is involved, so all stay jointly uniform.
+
+use hashbrown::HashMap;
+
+use super::change::{Change, Rewriter, Substitution};
+use super::{Form, Held, Pass, Rule};
+use crate::expr::{Atom, Basis, Expr, Node, Store, Sum, Truth, counting_word};
+
+const MOST_MASKS: usize = 12;
+const MOST_VARIABLES: usize = 18;
+
+/// The groups of `0..count` that `links` connect.
+pub(super) fn connected(count: usize, links: impl Iterator<Item = [usize; 2]>) -> Vec<Vec<usize>> {
+    fn root(parents: &mut [usize], mut at: usize) -> usize {
+        while parents[at] != at {
+            parents[at] = parents[parents[at]];
+            at = parents[at];
+        }
+        at
+    }
+    let mut parents: Vec<usize> = (0..count).collect();
+    for link in links {
+        let [a, b] = link.map(|end| root(&mut parents, end));
+        parents[a] = b;
+    }
+    let mut groups = vec![Vec::new(); count];
+    (0..count).for_each(|at| groups[root(&mut parents, at)].push(at));
+    groups.retain(|group| !group.is_empty());
+    groups
+}
+
+/// Parts that are jointly uniform.
+#[derive(Default)]
+struct Span {
+    parts: Vec<Expr>,
+    /// In echelon form: a mask signature, and the parts whose XOR has it.
+    signatures: Vec<(u32, u32)>,
+}
+
+impl Span {
+    /// What is left of the signature, and the parts that were taken out of it.
+    fn reduce(&self, signature: u32) -> (u32, u32) {
+        let step = |(rest, parts): (u32, u32), &(known, own): &(u32, u32)| {
+            if rest ^ known < rest { (rest ^ known, parts ^ own) } else { (rest, parts) }
+        };
+        self.signatures.iter().fold((signature, 0), step)
+    }
+
+    fn insert(&mut self, part: Expr, signature: u32) {
+        let (rest, parts) = self.reduce(signature);
+        self.signatures.push((rest, parts | 1 << self.parts.len()));
+        self.parts.push(part);
+    }
+}
+
+/// Truth tables over a component: its masks in the lowest bits of the index, then its plain terms.
+struct Tables {
+    masks: Vec<Atom>,
+    plain: Basis,
+    products: HashMap<Atom, Vec<u64>>,
+    /// Of the parts that were found uniform.
+    uniform: Vec<Vec<u64>>,
+}
+
+impl Tables {
+    /// So that each value of the plain terms has whole words.
+    fn mask_bits(&self) -> usize {
+        self.masks.len().max(6)
+    }
+
+    fn new(store: &mut Store, masks: Vec<Atom>, products: &[Atom]) -> Option<Self> {
+        let mut tables =
+            Self { masks, plain: Basis::default(), products: HashMap::new(), uniform: Vec::new() };
+        let mut operands = Vec::new();
+        for operand in
+            products.iter().flat_map(|&atom| store.node(atom).operands().to_vec()).collect::<Vec<_>>()
+        {
+            let masks = store.sum(operand).sift(&store.masks);
+            let plain = store.expr_of(store.sum(operand).without(&masks));
+            operands.push((masks, tables.plain.insert(store, plain)?));
+        }
+        (tables.mask_bits() + tables.plain.members.len() <= MOST_VARIABLES).then_some(())?;
+        let mut operands = operands.into_iter();
+        for &atom in products {
+            let inputs = operands.by_ref().take(store.node(atom).operands().len());
+            let inputs: Vec<Vec<u64>> =
+                inputs.map(|(masks, plain)| tables.table(&masks, plain)).collect::<Option<_>>()?;
+            let word = |word: usize| match store.node(atom) {
+                Node::Table { table, .. } => {
+                    store.truth(*table).look_up(inputs.iter().map(|input| input[word]))
+                }
+                _ => inputs[0][word] & inputs[1][word],
+            };
+            tables.products.insert(atom, (0..inputs[0].len()).map(word).collect());
+        }
+        Some(tables)
+    }
+
+    /// `None` if the sum has an atom from outside.
+    fn table(&self, sum: &Sum, plain: u32) -> Option<Vec<u64>> {
+        let mut words = vec![0; Truth::word_count(self.mask_bits() + self.plain.members.len())];
+        let mut positions: Vec<usize> =
+            crate::expr::set_bits(plain.into()).map(|at| at + self.mask_bits()).collect();
+        for atom in sum.atoms() {
+            match self.products.get(&atom) {
+                Some(product) => words.iter_mut().zip(product).for_each(|(word, other)| *word ^= other),
+                None => positions.push(self.masks.iter().position(|&mask| mask == atom)?),
+            }
+        }
+        for position in positions {
+            words.iter_mut().enumerate().for_each(|(at, word)| *word ^= counting_word(position, at));
+        }
+        Some(words)
+    }
+
+    /// Bits are jointly uniform exactly if every XOR of some of them is balanced.
+    fn add_if_uniform(&mut self, part: &Sum) -> bool {
+        let Some(table) = self.table(part, 0) else { return false };
+        let (mut total, block) = (table.clone(), Truth::word_count(self.mask_bits()));
+        let is_balanced =
+            |words: &[u64]| words.iter().map(|word| word.count_ones()).sum::<u32>() == 32 * block as u32;
+        let is_uniform = (1..=1usize << self.uniform.len()).all(|step| {
+            let holds = total.chunks(block).all(is_balanced);
+            let next = self.uniform.get(step.trailing_zeros() as usize).map_or(&[][..], Vec::as_slice);
+            total.iter_mut().zip(next).for_each(|(word, other)| *word ^= other);
+            holds
+        });
+        self.uniform.extend(is_uniform.then_some(table));
+        is_uniform
+    }
+}
+
+/// The components of one change.
+pub(super) struct Components {
+    of_masks: HashMap<Atom, usize>,
+    /// Each with what takes the place of its parts. `None` for a component that stays as it is.
+    spans: Vec<Option<(Span, Vec<Expr>)>>,
+}
+
+/// The atoms of `sum` by the component that they belong to, in order.
+fn split(store: &Store, of_masks: &HashMap<Atom, usize>, sum: &Sum) -> Vec<(usize, Sum)> {
+    let component = |atom: Atom| {
+        let inside =
+            store.node(atom).operands().iter().flat_map(|&operand| store.sum(operand).among(&store.masks));
+        Some((inside.chain([atom]).find_map(|mask| of_masks.get(&mask).copied())?, atom))
+    };
+    let masked = sum.among(&store.masks).chain(sum.among(&store.mask_holders));
+    let mut atoms: Vec<(usize, Atom)> = masked.filter_map(component).collect();
+    atoms.sort_unstable();
+    let part = |atoms: &[(usize, Atom)]| (atoms[0].0, atoms.iter().map(|&(_, atom)| atom).collect());
+    atoms.chunk_by(|a, b| a.0 == b.0).map(part).collect()
+}
+
+impl Components {
+    /// Writes the parts of `expr` that have a dead mask over the names.
+    pub(super) fn cancel(&self, store: &mut Store, expr: Expr) -> Option<Expr> {
+        let mut terms = vec![expr];
+        for (component, part) in split(store, &self.of_masks, store.sum(expr)) {
+            let Some((span, images)) = self.spans[component].as_ref().filter(|_| store.is_stale(&part))
+            else {
+                continue;
+            };
+            let part = store.expr_of(part);
+            let (0, chosen) = span.reduce(store.mask_signature(part)) else { return None };
+            let definitions = store.pick(chosen, &span.parts);
+            let remainder = store.total(&[part, definitions]);
+            terms.extend([part, store.unmasked_form(remainder).ok()?, store.pick(chosen, images)]);
+        }
+        Some(store.total(&terms))
+    }
+}
+
+impl Pass<'_> {
+    /// Says whether that changed anything.
+    pub(super) fn name_components(&mut self, forms: &[Form]) -> bool {
+        let (held, store) = (self.held_masks(forms), &mut *self.store);
+        let is_blocked = forms.iter().any(|form| form.is_urgent);
+        let is_stuck = |store: &Store, form: &Form| {
+            form.is_urgent == is_blocked && store.sum(form.expr).meets(&store.mask_holders)
+        };
+        let stuck = forms.iter().filter(|form| is_stuck(store, form));
+        let products = Sum::union(stuck.map(|form| store.sum(form.expr))).sift(&store.mask_holders);
+        let groups = linked_masks(store, &products);
+        let of_masks: HashMap<Atom, usize> = groups
+            .iter()
+            .zip(0..)
+            .flat_map(|(masks, at)| masks.iter().map(move |&mask| (mask, at)))
+            .collect();
+        let mut parts = vec![Vec::new(); groups.len()];
+        for form in forms {
+            for (component, part) in split(store, &of_masks, store.sum(form.expr)) {
+                // A share that is named whole needs no plain term afterwards, which keeps the next tables small.
+                let is_whole =
+                    part == store.masked_part(store.sum(form.expr)) && store.only_mask(form.expr).is_none();
+                let part = if is_whole { form.expr } else { store.expr_of(part) };
+                parts[component].push((part, is_stuck(store, form)));
+            }
+        }
+        let mut plans = Vec::new();
+        for (masks, parts) in groups.into_iter().zip(parts) {
+            let is_small = masks.len() <= MOST_MASKS && !store.is_halted();
+            let plan = is_small.then(|| uniform_span(store, &masks, parts, &held)).flatten().map(|span| {
+                let is_dead = |mask: &Atom| !span.parts.contains(&store.alone(*mask));
+                (masks.iter().copied().filter(is_dead).collect::<Vec<Atom>>(), masks, span)
+            });
+            let is_needed =
+                |&mask: &Atom| self.pinned.contains(mask) || !is_blocked && held.contains_key(&mask);
+            plans.push(plan.filter(|(dead, ..)| !dead.iter().any(is_needed)));
+        }
+        let is_mask = |store: &Store, part: Expr| store.only_mask(part).is_some();
+        let chosen = plans.iter().flatten();
+        let definitions: Vec<Expr> = chosen
+            .clone()
+            .flat_map(|(.., span)| &span.parts)
+            .copied()
+            .filter(|&part| !is_mask(store, part))
+            .collect();
+        if definitions.is_empty() {
+            return false;
+        }
+        let names = store.begin_change(&definitions, chosen.flat_map(|(dead, ..)| dead).copied());
+        store.count(Rule::Component, names.len());
+        let mut unused = names.iter().copied();
+        let mut named = |(_, masks, span): (Vec<Atom>, Vec<Atom>, Span)| {
+            let atoms: Vec<Atom> = span
+                .parts
+                .iter()
+                .filter_map(|&part| store.only_mask(part).or_else(|| unused.next()))
+                .collect();
+            store.inherit_age(&atoms, &masks, std::iter::empty());
+            (span, atoms.into_iter().map(|atom| store.alone(atom)).collect())
+        };
+        let spans = plans.into_iter().map(|plan| plan.map(&mut named)).collect();
+        let epoch = store.epoch();
+        store.names.changes.by_epoch.insert(epoch, Change { names, pivots: HashMap::new(), echelon: None });
+        self.rewrite(Rewriter::new(Substitution::Tabulated(Components { of_masks, spans })));
+        true
+    }
+}
+
+fn linked_masks(store: &Store, products: &Sum) -> Vec<Vec<Atom>> {
+    let masks: Vec<Atom> = store.operand_atoms(products.atoms()).among(&store.masks).collect();
+    let place = |mask: Atom| masks.partition_point(|&other| other < mask);
+    let links = products.atoms().flat_map(|atom| {
+        let inside =
+            store.node(atom).operands().iter().flat_map(|&operand| store.sum(operand).among(&store.masks));
+        let places = inside.map(place).collect::<Vec<_>>();
+        (1..places.len()).map(move |at| [places[0], places[at]])
+    });
+    connected(masks.len(), links)
+        .into_iter()
+        .map(|group| group.into_iter().map(|at| masks[at]).collect())
+        .collect()
+}
+
+/// As many of `parts` as are jointly uniform, and then of the `held` masks. `None` unless that gives all the
+/// parts that are marked as needed.
+fn uniform_span(store: &mut Store, masks: &[Atom], parts: Vec<(Expr, bool)>, held: &Held) -> Option<Span> {
+    let needed =
+        Sum::union(parts.iter().filter(|(_, is_needed)| *is_needed).map(|&(part, _)| store.sum(part)));
+    let products: Vec<Atom> = needed.among(&store.mask_holders).collect();
+    let (mut tables, mut span) = (Tables::new(store, masks.to_vec(), &products)?, Span::default());
+    let alone = masks.iter().filter(|&mask| held.contains_key(mask)).map(|&mask| (store.alone(mask), false));
+    for (expr, is_needed) in parts.into_iter().chain(alone) {
+        let signature = store.mask_signature(expr);
+        if span.reduce(signature).0 == 0 {
+            continue;
+        }
+        if tables.add_if_uniform(&store.masked_part(store.sum(expr))) {
+            span.insert(expr, signature);
+        } else if is_needed {
+            return None;
+        }
+    }
+    span.parts.iter().any(|&part| store.sum(part).meets(&store.mask_holders)).then_some(span)
+}

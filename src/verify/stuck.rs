@@ -1,0 +1,118 @@
+//! Says where a run stuck that could not finish, and what would help.
+
+use super::Job;
+use super::describe;
+use crate::netlist::Location;
+use crate::policy::Notion;
+use crate::report::{Finding, Kind, Report, Verdict, counted};
+use crate::run::Cycle;
+
+/// A cycle, and in firmware the instruction that reads its operands in it.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    pub cycle: u64,
+    pub pc: Option<u32>,
+}
+
+impl Position {
+    pub fn of(cycle: &Cycle) -> Self {
+        Self { cycle: cycle.number, pc: cycle.pcs.map(|[pc, _]| pc) }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Headway {
+    /// The cycle that was being worked on last.
+    pub last: Option<Position>,
+    /// The checked cycles whose probes were all looked at, as the first, the last and their number.
+    pub done: Option<(u64, u64, u64)>,
+    /// The probe that was being counted when a limit was hit.
+    pub probe: Option<Location>,
+    /// From here on, products could not be kept shallow.
+    pub deep_from: Option<Position>,
+    /// At a higher order, the size of the sets that were being searched.
+    pub set_size: Option<usize>,
+    pub is_stopped_by_leak: bool,
+}
+
+impl Headway {
+    pub fn finish_cycle(&mut self, cycle: u64) {
+        self.done = Some(self.done.map_or((cycle, cycle, 1), |(first, _, count)| (first, cycle, count + 1)));
+    }
+
+    fn proved(&self, report: &Report) -> String {
+        let Some((first, last, count)) = self.done else { return "No cycle is proved.".into() };
+        let mut failed: Vec<u64> =
+            report.leaking_cycles.iter().chain(&report.unknown_cycles).copied().collect();
+        failed.retain(|&cycle| cycle <= last);
+        failed.sort_unstable();
+        failed.dedup();
+        let proved = counted(count as usize - failed.len().min(count as usize), "checked cycle");
+        let but = if failed.is_empty() { "" } else { ", but for those that are listed" };
+        format!("Proved: {proved}, from {first} to {last}{but}.")
+    }
+}
+
+impl Job<'_> {
+    fn too_deep(&self, Position { cycle, pc }: Position) -> String {
+        let place = pc.and_then(|pc| describe::instruction(self.design, pc));
+        let place = place.map_or(String::new(), |at| format!(" ({})", at.source.unwrap_or(at.pc)));
+        format!(
+            "From cycle {cycle}{place} on, the shares could not be shown to be uniform, so each later round is \
+             harder than the last. Refresh them there with a fresh mask, or end the checked window before it."
+        )
+    }
+
+    /// Adds the finding of a limit that was hit, and advice to the undecided probes that follow a failed renaming.
+    pub(super) fn report_headway(&self, headway: Headway, report: &mut Report) {
+        if let Some(end) = report.end.as_mut().filter(|_| headway.is_stopped_by_leak) {
+            end.reason = "--fail-fast stops at the first leak".into();
+        }
+        if let Some(from) = headway.deep_from {
+            let is_later = |finding: &&mut Finding| {
+                (finding.verdict, finding.kind) == (Verdict::Unknown, Kind::Probe)
+                    && finding.cycles.last() >= Some(&from.cycle)
+            };
+            report
+                .findings
+                .iter_mut()
+                .filter(is_later)
+                .take(1)
+                .for_each(|finding| finding.notes.push(self.too_deep(from)));
+        }
+        let Some(mut finding) = self.limits.finding() else { return };
+        if let Some(size) = headway.set_size {
+            let smaller = if size > 1 {
+                format!(" Smaller sets are done, so the order {} is decided.", size - 1)
+            } else {
+                String::new()
+            };
+            finding.notes.push(format!(
+                "All cycles were simulated, and the search was among sets of {}.{smaller} --shard divides the search, \
+                 and --scope cycle or a shorter window makes it smaller.",
+                counted(size, "probe")
+            ));
+        } else if let Some(Position { cycle, pc }) = headway.last {
+            finding.cycles.push(cycle);
+            finding.instruction = pc.and_then(|pc| describe::instruction(self.design, pc));
+            finding.notes.push(if self.settings.order > 1 || self.settings.notion != Notion::Probing {
+                "Sets of probes are searched only after the last cycle, so nothing is proved yet.".into()
+            } else {
+                headway.proved(report)
+            });
+            finding.notes.push(match (headway.deep_from, &headway.probe) {
+                (Some(from), _) => self.too_deep(from),
+                (None, Some(_)) => {
+                    "This signal needed exact counting, which is slow. To get on with the others, \
+                    leave it out with `exclude` under [probes]."
+                        .into()
+                }
+                (None, None) => {
+                    "Nothing was holding the run up. --shard divides its cycles among machines.".into()
+                }
+            });
+            headway.probe.into_iter().for_each(|probe| describe::add_signal(&mut finding, probe));
+        }
+        report.findings.push(finding);
+    }
+}

@@ -1,0 +1,134 @@
+//! Decides when to rename masks and when to collect expressions, between two cycles of a first-order run.
+//!
+//! Both replace expressions by equal ones, so nothing here can change a verdict from `leak` to `secure` or back.
+
+use hashbrown::HashMap;
+
+use super::Job;
+use super::design::Session;
+use super::lookahead::Lookahead;
+use crate::error::Result;
+use crate::expr::{Expr, Liveness, Renamed};
+use crate::run::Cycle;
+use crate::self_check::eager_history;
+use crate::sim::{Holder, Simulator, Term};
+
+/// A store may grow to twice what the last collection left, and by this many bytes more.
+const SLACK: u64 = 6 << 20;
+/// The bytes that are kept of old plain values, and of old changes of masks.
+const HISTORY: u64 = 3 << 20;
+const LONGEST_PAUSE: u32 = 1024;
+
+/// How many more calls for a pass to ignore, and how many after the next that is in vain.
+#[derive(Default)]
+struct Pause {
+    left: u32,
+    next: u32,
+}
+
+pub(super) struct Upkeep {
+    history: u64,
+    collect_at: u64,
+    /// The last pass found a threshold sharing, which is cheapest to check when it is renamed in every cycle.
+    is_eager: bool,
+    /// By instruction. The carries of an address call for a pass again and again, and it never helps.
+    pauses: HashMap<Option<u32>, Pause>,
+    lookahead: Option<Lookahead>,
+}
+
+impl Upkeep {
+    pub fn new(effort: u64) -> Self {
+        let history = HISTORY.saturating_mul(effort);
+        let collect_at = history.saturating_add(SLACK);
+        Self { history, collect_at, is_eager: false, pauses: HashMap::new(), lookahead: None }
+    }
+
+    /// Call it after each cycle, and say if that needed a proof by counting, as threshold sharings do. After
+    /// a pass, says whether all live bits are shallow again.
+    pub fn rename(
+        &mut self,
+        job: &Job,
+        session: &mut Session,
+        cycle: &Cycle,
+        has_counted: bool,
+    ) -> Result<Option<bool>> {
+        let is_forced = eager_history().is_some();
+        let is_eager = (self.is_eager || has_counted) && cycle.pcs.is_none() || is_forced;
+        let (values, has_flags) = (new_values(&session.sim), cycle.pcs.is_some() && !is_forced);
+        if !session.sim.store.calls_for_renaming(values, u32::from(!is_eager), has_flags) {
+            return Ok(None);
+        }
+        let pause = self.pauses.entry(cycle.pcs.map(|[pc, _]| pc)).or_default();
+        if pause.left > 0 && !is_forced {
+            pause.left -= 1;
+            return Ok(None);
+        }
+        let liveness = self.lookahead.as_mut().map(|lookahead| lookahead.liveness(cycle.number));
+        let mut renamed = rename(session, liveness, is_eager);
+        if renamed.needs_liveness {
+            let lookahead = self.lookahead.insert(Lookahead::new(job.start()?));
+            renamed = rename(session, Some(lookahead.liveness(cycle.number)), is_eager);
+        }
+        *pause = match renamed.has_helped || renamed.used_tables {
+            true => Pause::default(),
+            false => Pause { left: pause.next / 2, next: (2 * pause.next + 1).min(LONGEST_PAUSE) },
+        };
+        self.is_eager = renamed.used_tables;
+        Ok(Some(renamed.is_shallow))
+    }
+
+    /// Call it after each cycle. Says whether the store was collected, which voids all other expressions.
+    pub fn collect(&mut self, session: &mut Session) -> bool {
+        let is_due = eager_history().is_some() || session.sim.store.size() > self.collect_at;
+        if is_due {
+            collect(session, eager_history().unwrap_or(self.history));
+            self.collect_at = 2 * session.sim.store.size() + SLACK;
+        }
+        is_due
+    }
+}
+
+/// What the sources have got in this cycle, without inversions. Some may repeat.
+pub(super) fn new_values(sim: &Simulator) -> Vec<Expr> {
+    let stored = |&cell: &u32| {
+        if let Term::Stored(expr) = sim.value(cell as usize).term() { Some(expr) } else { None }
+    };
+    sim.changed_sources().iter().filter_map(stored).collect()
+}
+
+fn replace(session: &mut Session, images: &HashMap<Expr, Expr>, holders: impl Fn(Holder) -> bool) {
+    session.visit(&mut |expr, holder| match images.get(&expr.plain()) {
+        Some(image) if holders(holder) => image.inverted_if(expr.is_inverted()),
+        _ => expr,
+    });
+}
+
+fn rename(session: &mut Session, liveness: Option<&Liveness>, eagerly: bool) -> Renamed {
+    let (mut state, mut pinned) = (Vec::new(), Vec::new());
+    session.visit(&mut |expr, holder| {
+        match holder {
+            Holder::State => state.push(expr),
+            Holder::Pinned => pinned.push(expr),
+            Holder::Record => {}
+        }
+        expr
+    });
+    let renamed = session.sim.store.rename(&state, &pinned, liveness, eagerly);
+    if !renamed.images.is_empty() {
+        replace(session, &renamed.images, |holder| holder == Holder::State);
+    }
+    renamed
+}
+
+pub(super) fn collect(session: &mut Session, history: u64) {
+    let mut roots = Vec::new();
+    session.run.drop_spent_labels(&mut session.labels);
+    session.visit(&mut |expr, _| {
+        roots.push(expr);
+        expr
+    });
+    let images = session.sim.store.collect(&roots, history);
+    replace(session, &images, |_| true);
+    session.sim.forget_gates();
+    session.run.forget(&session.sim.store);
+}
