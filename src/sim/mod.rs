@@ -7,6 +7,7 @@ mod glitch;
 mod kernel;
 mod memory;
 mod program;
+mod recover;
 mod residual;
 mod schedule;
 mod select;

@@ -62,6 +62,16 @@ impl Kind {
             Kind::Source => 0,
         }
     }
+
+    /// The gate's output in 64 runs.
+    #[inline(always)]
+    pub fn apply(self, [a, b, c]: [u64; 3]) -> u64 {
+        match self {
+            Kind::And => a & b,
+            Kind::Xor => a ^ b,
+            Kind::Mux | Kind::Source => a & c | !a & b,
+        }
+    }
 }
 
 /// Unused inputs are the literal 0.

@@ -33,6 +33,8 @@ pub struct Draft {
     pub sharings: Vec<Vec<Word>>,
     /// Whether to keep to one-bit cells.
     pub gate_level: bool,
+    /// Whether the one-bit XORs of gadgets are built from other gates.
+    pub mapped: bool,
 }
 
 impl Draft {
@@ -40,7 +42,7 @@ impl Draft {
         let secrets = circuit.labels.iter().filter(|label| label.role == Role::Secret);
         let sharings =
             secrets.map(|label| label.shares.iter().map(|share| circuit.port_word(share.port)).collect());
-        Self { sharings: sharings.collect(), circuit, gate_level }
+        Self { sharings: sharings.collect(), circuit, gate_level, mapped: false }
     }
 
     /// Adds one random piece of logic.
@@ -87,8 +89,12 @@ impl Draft {
         if !self.gate_level {
             return self.circuit.add(Kind::Operator(operator), &[left, right], left.len());
         }
-        let gate = if operator == "$and" { "$_AND_" } else { "$_XOR_" };
-        left.iter().zip(right).map(|(&left, &right)| self.circuit.gate(gate, &[left, right])).collect()
+        let gate = |(&left, &right)| match operator {
+            "$and" => self.circuit.gate("$_AND_", &[left, right]),
+            _ if self.mapped => self.circuit.mapped_xor(left, right),
+            _ => self.circuit.gate("$_XOR_", &[left, right]),
+        };
+        left.iter().zip(right).map(gate).collect()
     }
 
     pub fn delay(&mut self, word: &[Signal]) -> Word {
@@ -116,7 +122,7 @@ impl Draft {
         word[rng.usize(..word.len())]
     }
 
-    fn scattered(&self, rng: &mut Rng, width: usize) -> Word {
+    pub fn scattered(&self, rng: &mut Rng, width: usize) -> Word {
         (0..width).map(|_| self.signal_before(rng, self.circuit.cells.len())).collect()
     }
 

@@ -44,6 +44,23 @@ impl Grower {
         }
     }
 
+    /// As [`Self::grow`], with XORs that are built from other gates. If `watched`, only a few words are probed.
+    pub fn grow_mapped(&mut self, rng: &mut Rng, watched: bool) {
+        (self.draft.gate_level, self.draft.mapped) = (true, true);
+        let step = |draft: &mut Draft, rng: &mut Rng| match rng.usize(..5) {
+            0 => draft.grow(rng),
+            1 | 2 => draft.gadget(rng),
+            _ => draft.mapped_sum(rng),
+        };
+        let steps = rng.usize(2..=8);
+        if watched {
+            (0..steps).for_each(|_| step(&mut self.draft, rng));
+            self.grow_watched(rng);
+        } else {
+            self.grow_to_border(rng, steps, step);
+        }
+    }
+
     /// Only a few words are probed, so that the logic before them is free to be deep and to mix the shares.
     pub fn grow_watched(&mut self, rng: &mut Rng) {
         self.draft.gate_level = false;

@@ -17,6 +17,7 @@ mod generate;
 mod known;
 mod labels;
 mod machine;
+mod mapped;
 mod mutants;
 mod oracle;
 mod programs;

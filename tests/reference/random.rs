@@ -68,6 +68,16 @@ fn deep_logic_behind_a_few_probes() {
 }
 
 #[test]
+fn xors_that_are_built_from_other_gates() {
+    check(120, |rng| {
+        let (setting, watched) = (Setting::random(rng), rng.bool());
+        let mut grower = Grower::new(rng, setting);
+        grower.grow_mapped(rng, watched);
+        (grower, vec![setting, Setting::random(rng)])
+    });
+}
+
+#[test]
 fn second_order_in_each_scope() {
     check(60, |rng| {
         let model = Setting { order: 2, ..Setting::random(rng) };
