@@ -3,7 +3,8 @@
  * The linear steps are plain C on one share at a time. Each AND takes 32 new bits from the
  * random number generator.
  *
- *   -DLEAKY  saves one AND in round 11 by adding both shares of its operand.
+ *   -DLEAKY         saves one AND in round 11 by adding both shares of its operand.
+ *   -DMISSING_MASK  only leaves the mask out of that AND.
  */
 #include "masking.h"
 
@@ -41,6 +42,10 @@ static void chi(unsigned round, unsigned k, unsigned half)
     (void)round;
     const unsigned next = (k + 1) % LANES, after = (k + 2) % LANES;
     COPY(mask, RANDOM_WORD);
+#ifdef MISSING_MASK
+    if (round == 10 && k == 2 && half == 0)
+        mask = 0;
+#endif
     for (unsigned share = 0; share < 2; share++) {
         const lane *own = chi_input[share], *other = chi_input[1 - share];
         uint32_t *to = &state[share][k].half[half];
