@@ -202,6 +202,11 @@ impl Import {
             assumptions,
             absent_ports: Vec::new(),
             undefined,
+            unseen: circuit
+                .unseen
+                .iter()
+                .map(|&(wire, cell)| (net(wire), names.describe_cell(cell)))
+                .collect(),
             cut_drivers: circuit.cut_drivers.iter().map(|&(cut, driver)| (net(cut), net(driver))).collect(),
             word_cells: Vec::new(),
             loose_registers: 0,

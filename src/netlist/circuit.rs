@@ -77,7 +77,11 @@ pub(super) struct Circuit {
     pub cuts: HashSet<Wire>,
     /// What those would carry without the cut.
     pub cut_drivers: Vec<(Wire, Wire)>,
+    /// What flows into black boxes, each with its cell.
+    pub unseen: Vec<(Wire, u32)>,
     pub tristates: HashSet<Wire>,
+    /// Each of those with the enable of one of its drivers.
+    pub bus_enables: Vec<(Wire, Wire)>,
     /// A wire that was given a second driver.
     pub conflict: Option<Wire>,
     /// Whether new gates are probed.

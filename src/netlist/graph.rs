@@ -154,12 +154,15 @@ pub(crate) struct Netlist {
     /// The optional glue ports that [`link`](super::link) found no core net for. They read 0.
     pub absent_ports: Vec<String>,
     /// The positions of the registers without an initial value. In the user's design, each `x` and each net without
-    /// a driver is one too. A stored netlist is a core's, and lacks this and the next.
+    /// a driver is one too. A stored netlist is a core's, and lacks this and the next two.
     #[serde(skip)]
     pub undefined: Vec<usize>,
     /// Each cut net that has a driver, with the net that this drives now.
     #[serde(skip)]
     pub cut_drivers: Vec<(Net, Net)>,
+    /// The nets that flow into black boxes, each with the words for its box.
+    #[serde(skip)]
+    pub unseen: Vec<(Net, String)>,
     /// For each word, the cell in `names` that it comes from.
     pub(super) word_cells: Vec<u32>,
     pub(super) loose_registers: usize,
@@ -187,6 +190,7 @@ impl Netlist {
             assumptions: Vec::new(),
             absent_ports: Vec::new(),
             undefined: Vec::new(),
+            unseen: Vec::new(),
             cut_drivers: Vec::new(),
             word_cells: Vec::new(),
             loose_registers: 0,

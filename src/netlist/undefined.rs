@@ -30,6 +30,22 @@ impl Circuit {
         output
     }
 
+    /// Lets each bus carry an `x` while all its drivers are released.
+    fn float_buses(&mut self) {
+        let mut enables = std::mem::take(&mut self.bus_enables);
+        enables.sort_unstable();
+        for drivers in enables.chunk_by(|a, b| a.0 == b.0) {
+            let bus = drivers[0].0;
+            let Node::Alias(driven) = self.node(bus) else { continue };
+            self.begin_cell(self.origins[bus.index()], self.probed[driven.index()]);
+            let floating = self.opaque(|circuit| {
+                let is_driven = circuit.any(&drivers.iter().map(|driver| driver.1).collect::<Vec<_>>());
+                circuit.mux(is_driven, UNDEFINED, driven)
+            });
+            self.nodes[bus.index()] = Node::Alias(floating);
+        }
+    }
+
     /// The undriven wires that logic reads.
     fn undriven(&self) -> Vec<Wire> {
         let mut read: Vec<Wire> = self.flops.iter().map(|flop| flop.next).collect();
@@ -49,6 +65,7 @@ impl Circuit {
 impl Import {
     /// In the user's design, such bits may have any value. `implicit` are the nets that no declaration names.
     pub fn free_undefined(&mut self, implicit: &[(String, String)]) -> Result<()> {
+        self.circuit.float_buses();
         let undriven = self.circuit.undriven();
         self.refuse_misspelt(&undriven, implicit)?;
         self.note_undriven(&undriven, "may have any constant value");

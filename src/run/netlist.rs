@@ -267,6 +267,7 @@ impl NetlistRun {
         });
         coverage.secrets = uses.secrets(stimulus);
         coverage.gaps.extend(uses.mixed_instances(stimulus, length));
+        coverage.gaps.extend(reach.escapes(stimulus));
         coverage.gaps.extend(reach.held_reset(stimulus, &shadow, length));
         coverage.gaps.extend(match &self.rest {
             Some(Rest { is_reached: false, .. })

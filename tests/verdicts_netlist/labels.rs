@@ -73,3 +73,19 @@ fn a_mask_on_a_cut_net_is_new_only_when_its_driver_steps() {
     let one_by_one: String = (1..12).map(|cycle| mask(format!("{cycle}, {cycle}"))).collect();
     verify("seed", "1'b0", &one_by_one).assert_verdict("unknown").assert_mentions("findings", "no new mask");
 }
+
+#[test]
+fn shares_may_not_vanish_into_a_cut() {
+    let verilog = |source: &str| {
+        format!(
+            "module noise(input seed, output bits); endmodule module watch(input a, b); endmodule
+             module m(input clk, a0, a1, output reg y, z); wire r; {source} watch w(a0, a1);
+             always @(posedge clk) begin y <= a0 ^ r; z <= a1; end endmodule"
+        )
+    };
+    let labels = format!("{SECRET}[[mask]]\nat = 'r'\nfresh = true");
+    expect("secure", &verilog("noise n(1'b0, r);"), "", &labels);
+    expect("unknown", &verilog("noise n(a1, r);"), "", &labels).assert_mentions("findings", "black box");
+    expect("unknown", &verilog("assign r = ~a1;"), "", &labels)
+        .assert_mentions("findings", "driver of the mask");
+}

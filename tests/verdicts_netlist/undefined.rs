@@ -36,6 +36,7 @@ fn an_x_reads_the_same_however_it_is_written() {
         "wire v;",
         "reg v;",
         "wire v = 1'bx;",
+        "wire v = en ? 1'b0 : 1'bz;",
         "wire v = en ? 1'b0 : 1'bx;",
         "reg v; always @* if (en) v = 0; else v = 1'bx;",
         "reg v; always @* begin v = 1'bx; if (en) v = 0; end",

@@ -20,7 +20,7 @@ pub(super) fn gate(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
         "$sop" => sum_of_products(pins, circuit)?,
         "$_TBUF_" => {
             let driven = circuit.and(pins.bit("A")?, pins.bit("E")?);
-            return pins.drive_with(circuit, "Y", &[driven], Circuit::drive_tristate).map(|()| true);
+            return pins.drive_bus(circuit, "Y", &[driven], pins.bit("E")?).map(|()| true);
         }
         kind => {
             let Some((letters, inverted, function)) = simple_gate(kind) else { return Ok(false) };
@@ -112,7 +112,7 @@ pub(super) fn word(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
         "$tribuf" => {
             let input = pins.operand("A")?.wires;
             let driven = bitwise(circuit, &input, &vec![pins.bit("EN")?; input.len()], Gate::And);
-            return pins.drive_with(circuit, "Y", &driven, Circuit::drive_tristate).map(|()| true);
+            return pins.drive_bus(circuit, "Y", &driven, pins.bit("EN")?).map(|()| true);
         }
         _ => match truth_value(pins, circuit)? {
             Some(value) => Operand::unsigned(vec![value]).extended(pins.width("Y")?),

@@ -45,7 +45,14 @@ pub(super) fn lower_all(
             memories.add(pins)
         } else if is_internal(kind) {
             lower_internal(&pins, circuit)
+        } else if !library.knows(kind) && has_no_outputs(&pins) {
+            Ok(())
         } else if !library.knows(kind) && is_cut_off(&pins, circuit) {
+            let ports = leaf.declaration.into_iter().flat_map(|module| module.ports.iter());
+            let inputs = ports.filter(|(_, port)| port.direction == Direction::Input);
+            circuit.unseen.extend(
+                inputs.flat_map(|(name, _)| pins.targets(name)).flatten().map(|wire| (wire, pins.number)),
+            );
             let cell = names.describe_cell(pins.number);
             assumptions
                 .push(format!("The {cell} is a black box whose outputs are cut; its inside is not checked."));
@@ -96,6 +103,13 @@ fn in_cell(error: Error, pins: &Pins, names: &Names) -> Error {
     let source = names.cell(pins.number).and_then(|cell| names.source(cell.position));
     let source = source.map_or_else(String::new, |source| format!(" ({source})"));
     error.within(format!("cell `{}{name}` of type `{}`{source}", pins.instance().prefix, cell.kind))
+}
+
+/// Whether a black box only watches, as a checker does that synthesis sees empty.
+fn has_no_outputs(pins: &Pins) -> bool {
+    pins.leaf
+        .declaration
+        .is_some_and(|module| module.ports.iter().all(|(_, port)| port.direction == Direction::Input))
 }
 
 /// Whether a black box, such as a random generator, drives only nets that the user has cut.

@@ -189,7 +189,13 @@ impl<'a> Pins<'a> {
         self.drive_with(circuit, pin, values, Circuit::drive)
     }
 
-    pub fn drive_with(
+    /// Drives a bus with `values`, which are 0 unless `enable` is 1.
+    pub fn drive_bus(&self, circuit: &mut Circuit, pin: &str, values: &[Wire], enable: Wire) -> Result<()> {
+        circuit.bus_enables.extend(self.targets(pin).into_iter().flatten().map(|bus| (bus, enable)));
+        self.drive_with(circuit, pin, values, Circuit::drive_tristate)
+    }
+
+    fn drive_with(
         &self,
         circuit: &mut Circuit,
         pin: &str,

@@ -89,7 +89,7 @@ impl StandardCell {
                     let enable = scope.build(circuit, &released.clone().inverted_if(true));
                     circuit.probing = probing;
                     let driven = circuit.and(value, enable);
-                    pins.drive_with(circuit, &output.pin, &[driven], Circuit::drive_tristate)?;
+                    pins.drive_bus(circuit, &output.pin, &[driven], enable)?;
                 }
             }
         }

@@ -1,10 +1,12 @@
 //! Where a run took its shares, and whether they would go further if it went on, or if its reset were released.
 
+use hashbrown::HashSet;
 use smallvec::SmallVec;
 
 use super::shadow::{Repeats, Shade, Shadow, mix};
 use super::stimulus::Stimulus;
 use crate::netlist::{Gate, Net};
+use crate::policy::Role;
 use crate::run::Gap;
 
 /// For each net, the largest sets of shares that flowed into it together.
@@ -108,6 +110,27 @@ impl Reach {
                 return news;
             }
         }
+    }
+
+    /// The shares that went where the proof does not follow them.
+    pub fn escapes(&self, stimulus: &Stimulus) -> Vec<Gap> {
+        let (netlist, is_reached) = (&stimulus.netlist, |net: &Net| !self.0[net.index()].is_empty());
+        let into_box = netlist.unseen.iter().find(|(net, _)| is_reached(net)).map(|(_, cell)| {
+            Gap::new(format!("shares flow into the {cell}, a black box"))
+                .with_remedy("Add its module to `sources`.")
+        });
+        let masks = stimulus.inputs.iter().filter(|input| input.label.role == Role::Mask);
+        let tainted: HashSet<Net> =
+            netlist.cut_drivers.iter().filter(|(_, driver)| is_reached(driver)).map(|cut| cut.0).collect();
+        let into_masks =
+            masks.filter(|mask| mask.shares[0].nets.iter().any(|net| tainted.contains(net))).map(|mask| {
+                Gap::new(format!(
+                    "shares flow into the driver of the mask `{}`, so it may depend on them",
+                    mask.label.name
+                ))
+                .with_remedy("Remove that label, so that the net keeps its real value.")
+            });
+        into_box.into_iter().chain(into_masks).collect()
     }
 
     /// `shadow` is in the run's last cycle.
