@@ -250,6 +250,9 @@ fn find_top<'a>(design: &'a Design, bodies: &Modules<'a>, wanted: Option<&str>) 
             cells.map(|(_, cell)| &*cell.kind).filter(|kind| !is_internal(kind)).collect();
         tops = names().filter(|name| !used.contains(name)).collect();
     }
+    if tops.iter().any(|name| !bodies[name].is_stub()) {
+        tops.retain(|name| !bodies[name].is_stub());
+    }
     match tops[..] {
         [top] => Ok(top),
         [] => bail!("there is no top module: each is a black box or is instantiated by another"),

@@ -145,6 +145,19 @@ impl Module<'_> {
         [&self.attributes.blackbox, &self.attributes.whitebox].into_iter().flatten().any(Value::is_true)
     }
 
+    /// Whether it has only ports, and drives none of them.
+    pub fn is_stub(&self) -> bool {
+        let bits = |direction| {
+            self.ports
+                .iter()
+                .filter(move |(_, port)| port.direction == direction)
+                .flat_map(|(_, port)| &port.bits)
+        };
+        let is_driven =
+            |bit: &Bit| matches!(bit, Bit::Constant(_)) || bits(Direction::Input).any(|input| input == bit);
+        self.cells.is_empty() && !bits(Direction::Output).any(is_driven)
+    }
+
     /// The file's numbers may be sparse, and tables are indexed by them.
     fn renumber(&mut self) {
         let mut numbers: HashMap<u32, u32> = HashMap::new();

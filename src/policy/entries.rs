@@ -87,7 +87,17 @@ impl Entries {
         };
         let (fresh, serial) = (table.flag("fresh")?, table.flag("serial")?);
         let sharing = read_sharing(table)?;
-        Ok(Label { origin: table.origin.clone(), role, name, shares, sharing, value, fresh, serial })
+        Ok(Label {
+            origin: table.origin.clone(),
+            role,
+            name,
+            shares,
+            sharing,
+            value,
+            fresh,
+            serial,
+            is_ungiven: false,
+        })
     }
 
     pub fn output(self, table: &Table<'_>) -> Result<Output> {

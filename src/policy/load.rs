@@ -56,7 +56,7 @@ pub(crate) fn load(input: &Path, command_line: &Options) -> Result<(Policy, Sett
     // No value may be chosen silently, so the verdict covers them all.
     let without_value =
         policy.labels.iter_mut().filter(|label| label.role == Role::Fixed && label.value.is_none());
-    without_value.for_each(|label| label.role = Role::Public);
+    without_value.for_each(|label| (label.role, label.is_ungiven) = (Role::Public, true));
     policy.labels.sort_by_key(|label| label.role);
     check(&policy)?;
     number_repeated_names(&mut policy.labels);

@@ -63,6 +63,8 @@ pub(crate) struct Label {
     pub value: Option<Value>,
     pub fresh: bool,
     pub serial: bool,
+    /// A public that was written as a `[[fixed]]` without a value.
+    pub is_ungiven: bool,
 }
 
 /// The bits of one share, or of an `at`.
@@ -147,6 +149,8 @@ pub(crate) struct Initial {
     /// For each undefined bit that `places` leaves out.
     pub all: Option<bool>,
     pub places: Vec<(Place, Value)>,
+    /// No key of the policy. It gives the bits that are still without a value those of this number, in turn.
+    pub choice: Option<u64>,
 }
 
 /// The run ends `extra` cycles after `at` is first 1 from cycle `from` on.

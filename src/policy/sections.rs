@@ -45,7 +45,7 @@ pub(super) fn netlist(table: &Table<'_>, verilog: bool) -> Result<NetlistRun> {
 fn initial(field: &Field<'_>) -> Result<Initial> {
     let bit = |field: &Field<'_>| Ok(Value::from_number(field)?.bits(1)?[0]);
     if !field.is_table() {
-        return Ok(Initial { all: Some(bit(field)?), places: Vec::new() });
+        return Ok(Initial { all: Some(bit(field)?), ..Initial::default() });
     }
     let mut initial = Initial::default();
     for entry in field.table()?.fields() {

@@ -38,6 +38,8 @@ const MOST_CYCLES: u64 = 100_000;
 pub(crate) struct NetlistRun {
     stimulus: Stimulus,
     undefined: Undefined,
+    /// Constants for the bits of [`Self::ungiven`].
+    choice: Option<u64>,
     generators: Option<Generators>,
     /// For each mask on a cut net, the cycles in which its driver had not stepped.
     stalls: BTreeMap<usize, u64>,
@@ -96,6 +98,7 @@ impl NetlistRun {
         let limit = rest.as_ref().map_or(least, |rest| rest.cycles.max(least));
         Ok(Self {
             undefined: Undefined::find(&stimulus, limit, until.as_ref()),
+            choice: run.initial.choice,
             generators: Generators::new(&stimulus),
             stimulus,
             stalls: BTreeMap::new(),
@@ -116,6 +119,23 @@ impl NetlistRun {
         })
     }
 
+    /// The names of the bits that nobody gave and that are variables of this run, and how many there are.
+    pub fn ungiven(&self) -> (Vec<String>, usize) {
+        let labels = self.stimulus.inputs.iter().filter(|input| input.label.is_ungiven);
+        let registers =
+            self.undefined.variables.iter().map(|(name, registers)| (name.clone(), registers.len()));
+        let (names, widths): (_, Vec<usize>) =
+            labels.map(|input| (input.label.name.clone(), input.width)).chain(registers).unzip();
+        (names, widths.iter().sum())
+    }
+
+    /// With a choice, the constants for those bits: from the first of an input on, or past all inputs the registers'.
+    fn chosen(&self, input: usize) -> Option<impl Iterator<Item = Expr> + use<>> {
+        let (choice, earlier) = (self.choice?, self.stimulus.inputs.iter().take(input));
+        let first: usize = earlier.filter(|input| input.label.is_ungiven).map(|input| input.width).sum();
+        Some((first..).map(move |bit| Expr::literal(choice >> (bit % 64) & 1 == 1)))
+    }
+
     fn is_checked(&self, cycle: u64) -> bool {
         self.check.as_ref().is_none_or(|check| check.contains(&cycle))
     }
@@ -128,6 +148,10 @@ impl NetlistRun {
             if let Some(start) = start.filter(|&start| start != register.start) {
                 sim.force(index, Expr::literal(start));
             }
+        }
+        if let Some(bits) = self.chosen(usize::MAX) {
+            let registers = self.undefined.variables.iter().flat_map(|(_, registers)| registers);
+            return registers.zip(bits).for_each(|(&register, bit)| sim.force(register, bit));
         }
         for (name, registers) in &self.undefined.variables {
             let bits = labels.add(&mut sim.store, name, expr::Role::Public, &vec![false; registers.len()]);
@@ -147,8 +171,8 @@ impl NetlistRun {
             share.nets.iter().for_each(|&net| sim.drive(net, Expr::ZERO));
         }
         let inputs = self.stimulus.inputs.iter().enumerate();
-        for (input, Input { label, shares, width }) in
-            inputs.filter(|(_, input)| !only_fixed || input.label.role == Role::Fixed)
+        for (input, Input { label, shares, width }) in inputs
+            .filter(|(_, input)| !only_fixed || input.label.role == Role::Fixed || input.label.is_ungiven)
         {
             for (number, share) in
                 shares.iter().enumerate().filter(|(_, share)| share.cycles.contains(&cycle))
@@ -158,6 +182,11 @@ impl NetlistRun {
                     continue;
                 }
                 let (instance, slice) = if label.serial { (0, elapsed as usize) } else { (elapsed, 0) };
+                if let Some(bits) = label.is_ungiven.then(|| self.chosen(input)).flatten() {
+                    let bits = bits.skip(slice * share.nets.len());
+                    share.nets.iter().zip(bits).for_each(|(&net, bit)| sim.drive(net, bit));
+                    continue;
+                }
                 let bits = &labels.sharing(&mut sim.store, label, *width, instance)?[number]
                     [slice * share.nets.len()..];
                 let mut generators = self.generators.as_mut().filter(|_| label.role == Role::Mask);
@@ -249,22 +278,26 @@ impl NetlistRun {
     }
 
     /// Follows the finished run once more as a shadow, to record what it covered.
-    fn review(&self, Ending { coverage, assumptions, .. }: &mut Ending) {
+    fn review(&self, sim: &Simulator, Ending { coverage, assumptions, .. }: &mut Ending) {
         let (stimulus, length) = (&self.stimulus, self.next);
         let read = self
             .readings
             .iter()
             .flat_map(|reading| &reading.shares)
             .flat_map(|share| share.nets.iter().copied());
-        let (mut uses, mut reach) = (Uses::new(stimulus, read), Reach::new(stimulus));
+        let (mut uses, mut reach) = (Uses::new(stimulus, read), Reach::new(stimulus, length));
         let (mut shadow, mut repeats) = (stimulus.start(), Repeats::default());
         let steady = stimulus.steady.max(self.check.as_ref().map_or(0, |check| check.start));
         let has_repeated = (0..length).any(|cycle| {
             stimulus.step(&mut shadow, cycle);
             uses.record(stimulus, &shadow, cycle, self.is_checked(cycle));
             reach.record(&shadow);
-            cycle >= steady && repeats.is_repeat(stimulus.outline(&shadow)) && !uses.needs_repeats()
+            sim.store.is_halted()
+                || cycle >= steady && repeats.is_repeat(stimulus.outline(&shadow)) && !uses.needs_repeats()
         });
+        if sim.store.is_halted() {
+            return coverage.gaps.push(Gap::new("a limit was reached before the run's coverage was known"));
+        }
         coverage.secrets = uses.secrets(stimulus);
         coverage.gaps.extend(uses.mixed_instances(stimulus, length));
         coverage.gaps.extend(reach.escapes(stimulus));
@@ -347,7 +380,7 @@ impl Run for NetlistRun {
         Ok(Some(cycle))
     }
 
-    fn finish(&mut self, _: &mut Simulator) -> Result<Ending> {
+    fn finish(&mut self, sim: &mut Simulator) -> Result<Ending> {
         if let Some((until, _)) =
             self.until.as_ref().filter(|_| self.length != Some(self.next) && self.ending.stops.is_empty())
         {
@@ -370,7 +403,7 @@ impl Run for NetlistRun {
             }
             None => "the labelled data does not come to rest".into(),
         };
-        self.review(&mut ending);
+        self.review(sim, &mut ending);
         ending.coverage.end = Some(RunEnd { cycle: self.next - 1, pc: None, reason, is_complete: true });
         for Reading { captured, .. } in self.readings.drain(..) {
             let Output { origin, name, shares, sharing, .. } = &captured.output;

@@ -16,6 +16,7 @@ mod recording;
 mod state;
 mod stuck;
 mod tuples;
+mod ungiven;
 mod uniformity;
 mod upkeep;
 mod watch;
@@ -93,9 +94,11 @@ pub(crate) fn verify_with(
         halt: Arc::default(),
         progress,
     };
+    let blank = report.clone();
     let grant = watchdog::guarded(&job.limits, &job.halt, || pool.install(|| job.verify(&mut report)))?;
+    let mut report = pool.install(|| job.confirm_leak(report.decide(grant), &blank))?;
     report.stats.insert("seconds".into(), started.elapsed().as_secs_f64().into());
-    Ok(report.decide(grant))
+    Ok(report)
 }
 
 /// What every part of a verification reads.

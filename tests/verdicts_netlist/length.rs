@@ -114,3 +114,13 @@ fn a_design_that_stays_in_reset_is_unknown() {
         format!("{}{SECRET}cycles = [2, 'end']\n", fixed("go", 1, "0, 0").replace("[0, 0]", "[1, 1]"));
     expect("unknown", verilog, "cycles = 20", &labels).assert_mentions("findings", "`go` is 0");
 }
+
+#[test]
+fn a_mask_that_stops_after_the_run_is_noticed() {
+    let verilog = "module m(input clk, a0, a1, r, output reg o); reg [4:0] n = 0; reg t;
+                   always @(posedge clk) begin n <= n + 1; t <= a0 ^ (n == 20 ? 0 : r); o <= t ^ a1; end endmodule";
+    let labels = "[[secret]]\nname = 'a'\nshares = ['a0', { at = 'a1', cycles = [1, 'end'] }]\n[[mask]]\nat = 'r'\nfresh = true";
+    let verify = |keys| design(verilog, keys, labels).verify("d.v --model value").report();
+    verify("cycles = 8").assert_verdict("unknown").assert_mentions("findings", "in cycle 21");
+    verify("").assert_verdict("leak");
+}

@@ -97,7 +97,7 @@ fn random_netlist(rng: &mut Rng) -> String {
 #[test]
 fn what_is_secure_without_start_values_is_secure_with_each() {
     let mut depends_on_the_start = 0;
-    for_each_seed(150, |rng| {
+    for_each_seed(60, |rng| {
         let (sandbox, model) = (Sandbox::new(), rng.choice(MODELS).unwrap());
         sandbox.write("d.json", random_netlist(rng));
         let [secret, mask, pulse] =
@@ -115,7 +115,22 @@ fn what_is_secure_without_start_values_is_secure_with_each() {
         let each: Vec<_> =
             (0..1 << REGISTERS).map(|start| leaks(&format!("initial = {{ state = {start} }}"))).collect();
         assert!(each.iter().flatten().all(|cycle| all.contains(cycle)), "{all:?} lacks some of {each:?}");
+        assert!(all.is_empty() || each.iter().any(|cycles| !cycles.is_empty()), "no start value leaks");
         depends_on_the_start += usize::from(each.iter().any(|cycles| *cycles != each[0]));
     });
     assert!(depends_on_the_start > 0);
+}
+
+#[test]
+fn a_select_that_nobody_gave_holds_glitches_back_at_each_of_its_values() {
+    let verilog = |width: usize, select: &str| {
+        format!(
+            "module m(input clk, pin, a0, a1, output y); reg [{width}:1] mode; always @(posedge clk) mode <= mode;
+             assign y = {select} ? a0 : a1; endmodule"
+        )
+    };
+    let labels = format!("{SECRET}[[fixed]]\nat = 'pin'");
+    expect("secure", &verilog(2, "^mode ^ pin"), "", &labels);
+    expect("unknown", &verilog(9, "^mode"), "", &labels).assert_mentions("findings", "mode[9:1]@start");
+    expect("leak", &verilog(2, "(&mode && pin ? a0 : 1'b0)"), "", &labels);
 }

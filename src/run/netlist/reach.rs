@@ -9,8 +9,15 @@ use crate::netlist::{Gate, Net};
 use crate::policy::Role;
 use crate::run::Gap;
 
-/// For each net, the largest sets of shares that flowed into it together.
-pub(super) struct Reach(Vec<SmallVec<[u64; 1]>>);
+/// Stands among the shares of a net in which those of one secret meet without a mask.
+const BARE: u64 = 1 << 63;
+
+pub(super) struct Reach {
+    /// For each net, the largest sets of shares that flowed into it together.
+    seen: Vec<SmallVec<[u64; 1]>>,
+    /// The shares of each secret, where [`BARE`] counts.
+    secrets: Vec<u64>,
+}
 
 /// A net that shares flow into as they never did in the run.
 struct News {
@@ -20,25 +27,37 @@ struct News {
 }
 
 impl Reach {
-    pub fn new(stimulus: &Stimulus) -> Self {
-        Self(vec![SmallVec::new(); stimulus.netlist.gates.len()])
+    pub fn new(stimulus: &Stimulus, length: u64) -> Self {
+        let with_role =
+            |role| stimulus.inputs.iter().enumerate().filter(move |(_, input)| input.label.role == role);
+        // A policy may spell out the run's end as that of a mask, and does not mean that the mask then stops.
+        let masks_end =
+            with_role(Role::Mask).any(|(_, mask)| (length..u64::MAX).contains(&mask.shares[0].cycles.end));
+        let secrets = with_role(Role::Secret).filter(|_| !masks_end).map(|(input, secret)| {
+            (0..secret.shares.len()).fold(0, |all, share| all | stimulus.share_bit(input, share))
+        });
+        Self { seen: vec![SmallVec::new(); stimulus.netlist.gates.len()], secrets: secrets.collect() }
     }
 
-    fn covers(&self, net: usize, shares: u64) -> bool {
-        shares == 0 || self.0[net].iter().any(|seen| shares & !seen == 0)
+    /// What flows into a net, unless the run has seen as much there.
+    fn unseen(&self, net: usize, shade: &Shade) -> Option<u64> {
+        let meet = || self.secrets.iter().any(|secret| (shade.shares & secret).count_ones() > 1);
+        let shares = shade.shares | if shade.shares != 0 && !shade.is_masked && meet() { BARE } else { 0 };
+        (shares != 0 && self.seen[net].iter().all(|seen| shares & !seen != 0)).then_some(shares)
     }
 
     pub fn record(&mut self, shadow: &Shadow) {
-        for (net, &Shade { shares, .. }) in shadow.now.iter().enumerate() {
-            if !self.covers(net, shares) {
-                self.0[net].retain(|seen| *seen & !shares != 0);
-                self.0[net].push(shares);
+        for (net, shade) in shadow.now.iter().enumerate() {
+            if let Some(shares) = self.unseen(net, shade) {
+                self.seen[net].retain(|seen| *seen & !shares != 0);
+                self.seen[net].push(shares);
             }
         }
     }
 
     fn news(&self, stimulus: &Stimulus, shadow: &Shadow) -> Option<Net> {
-        let is_new = |&net: &usize| !self.covers(net, shadow.now[net].shares) && stimulus.netlist.probed[net];
+        let is_new =
+            |&net: &usize| self.unseen(net, &shadow.now[net]).is_some() && stimulus.netlist.probed[net];
         (0..shadow.now.len()).find(is_new).map(|net| Net(net as u32))
     }
 
@@ -114,7 +133,7 @@ impl Reach {
 
     /// The shares that went where the proof does not follow them.
     pub fn escapes(&self, stimulus: &Stimulus) -> Vec<Gap> {
-        let (netlist, is_reached) = (&stimulus.netlist, |net: &Net| !self.0[net.index()].is_empty());
+        let (netlist, is_reached) = (&stimulus.netlist, |net: &Net| !self.seen[net.index()].is_empty());
         let into_box = netlist.unseen.iter().find(|(net, _)| is_reached(net)).map(|(_, cell)| {
             Gap::new(format!("shares flow into the {cell}, a black box"))
                 .with_remedy("Add its module to `sources`.")

@@ -20,6 +20,8 @@ pub(super) struct Shade {
     pub is_symbolic: bool,
     /// A mask or a share may flow in.
     pub is_labelled: bool,
+    /// A `[[mask]]` may flow in.
+    pub is_masked: bool,
     /// A fresh label may flow in. All its instances have one `id`, and each register that loads one gives it another.
     pub is_fresh: bool,
 }
@@ -53,6 +55,7 @@ impl Shade {
             undefined: self.undefined | other.undefined,
             is_symbolic: true,
             is_labelled: self.is_labelled | other.is_labelled,
+            is_masked: self.is_masked | other.is_masked,
             is_fresh: self.is_fresh | other.is_fresh,
         }
     }
@@ -67,7 +70,8 @@ impl Shade {
 
     /// All but how the value was computed. One cycle's outline decides the next one's.
     pub fn outline(&self) -> u64 {
-        let kind = self.constant().map_or(2 + u64::from(self.is_labelled), u64::from);
+        let kind =
+            self.constant().map_or(2 + u64::from(self.is_labelled) + u64::from(self.is_masked), u64::from);
         if self.is_symbolic { mix(mix(kind, self.shares), self.undefined) } else { kind }
     }
 }

@@ -109,9 +109,9 @@ impl Stimulus {
         shadow
     }
 
-    /// The bit of a secret's share in [`Shade::shares`].
+    /// The bit of a secret's share in [`Shade::shares`]. None has the highest.
     pub fn share_bit(&self, input: usize, share: usize) -> u64 {
-        1 << ((self.values[input].1 + share) % 64)
+        1 << ((self.values[input].1 + share) % 63)
     }
 
     /// Visits the input bits that a label drives in this cycle. The others are 0.
@@ -124,6 +124,7 @@ impl Stimulus {
                 let kind = Shade {
                     shares: if label.role == Role::Secret { self.share_bit(input, share) } else { 0 },
                     is_labelled: entry.is_labelled(),
+                    is_masked: label.role == Role::Mask,
                     is_fresh: label.fresh,
                     ..Shade::symbol(mix(input as u64, share as u64))
                 };
