@@ -58,7 +58,8 @@ pub(super) struct Groups {
     narrator: Narrator,
     traces: usize,
     /// The probes and the cycles that count towards each group's extent.
-    counted: (HashSet<(usize, Probe)>, HashSet<(usize, u64)>),
+    counted_probes: HashSet<(usize, Probe)>,
+    counted_cycles: HashSet<(usize, u64)>,
     leaking_cycles: Vec<u64>,
     unknown_cycles: Vec<u64>,
     overflowed: bool,
@@ -102,7 +103,7 @@ impl super::first_order::Sink for Findings<'_> {
             self.groups.carry(core.clone(), group);
         }
         if counts {
-            let Groups { findings, counted: (probes, cycles), .. } = &mut *self.groups;
+            let Groups { findings, counted_probes: probes, counted_cycles: cycles, .. } = &mut *self.groups;
             let extent = findings[group].extent.get_or_insert_default();
             extent.signals += usize::from(probes.insert((group, sighting.probe)));
             extent.cycles += usize::from(cycles.insert((group, sighting.cycle.number)));

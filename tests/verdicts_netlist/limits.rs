@@ -14,8 +14,8 @@ const ENDLESS: &str = "module m(input a0, a1, output reg o); integer i;
 const EARLIER: &str = "{\"verdict\": \"secure\"}";
 
 fn wait_for<T>(what: &str, found: impl Fn() -> Option<T>) -> T {
-    let poll = |_| found().or_else(|| Some(std::thread::sleep(Duration::from_millis(10))).and(None));
-    (0..6000).find_map(poll).unwrap_or_else(|| panic!("{what} did not happen"))
+    let mut pauses = (0..6000).map(|_| std::thread::sleep(Duration::from_millis(10)));
+    pauses.find_map(|()| found()).unwrap_or_else(|| panic!("{what} did not happen"))
 }
 
 /// Returns aleak and the process number of its Yosys.
