@@ -86,6 +86,7 @@ impl Bdd {
             match store.node(atom) {
                 Node::Variable(_) => None,
                 Node::And(_) => atoms.insert(atom, bdd.and(inputs[0], inputs[1])?),
+                Node::Match { pattern, .. } => atoms.insert(atom, bdd.matches(*pattern, &inputs)?),
                 Node::Table { table, .. } => {
                     atoms.insert(atom, bdd.look_up(store.truth(*table), &inputs, 0)?)
                 }
@@ -153,6 +154,17 @@ impl Bdd {
 
     fn total(&mut self, sum: &Sum, atoms: &HashMap<Atom, Diagram>) -> Option<Diagram> {
         sum.atoms().try_fold(Diagram::FALSE, |total, atom| self.xor(total, atoms[&atom]))
+    }
+
+    fn matches(&mut self, pattern: u32, inputs: &[Diagram]) -> Option<Diagram> {
+        let mut inputs: Vec<(usize, Diagram)> = inputs.iter().copied().enumerate().collect();
+        // From the bottom up, each step costs only the new input's nodes.
+        inputs.sort_by_key(|&(_, input)| std::cmp::Reverse(self.level(input)));
+        let all = inputs.into_iter().try_fold(Diagram::TRUE, |all, (at, input)| {
+            let agrees = self.xor(input, Diagram(!pattern >> at & 1))?;
+            self.and(all, agrees)
+        })?;
+        self.xor(all, Diagram((pattern == 0).into()))
     }
 
     fn look_up(&mut self, truth: &Truth, inputs: &[Diagram], index: usize) -> Option<Diagram> {

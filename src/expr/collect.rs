@@ -103,6 +103,7 @@ impl Store {
         match from.node(atom) {
             Node::Variable(variable) => operands.first().copied().unwrap_or_else(|| self.variable(*variable)),
             Node::And(_) => self.and(operands[0], operands[1]),
+            Node::Match { pattern, .. } => self.matches(*pattern, operands),
             Node::Table { table, .. } => self.table(from.truth(*table), operands),
         }
     }
@@ -125,11 +126,11 @@ impl Store {
                 }
                 (node, _) => {
                     let operands: Vec<Expr> = std::iter::from_fn(next).collect();
-                    let node = match *node {
-                        Node::Table { table, .. } => Node::Table { table, inputs: operands.into() },
-                        _ => Node::And([operands[0].min(operands[1]), operands[0].max(operands[1])]),
+                    // Distinct operands stay distinct, so each of these makes just one atom.
+                    match *node {
+                        Node::Table { table, .. } => to.atom(Node::Table { table, inputs: operands.into() }),
+                        _ => to.apply(self, atom, &operands),
                     };
-                    to.atom(node);
                     Atom(to.atom_count() as u32 - 1)
                 }
             };

@@ -113,7 +113,7 @@ impl Cut {
             self.forms.iter().enumerate().rev().filter_map(|(at, form)| Some((at, form.newest()?)));
         let Some((at, atom)) = leaders.find(|&(_, atom)| match store.node(atom) {
             Node::Variable(_) => false,
-            Node::And(_) => true,
+            Node::And(_) | Node::Match { .. } => true,
             Node::Table { .. } => self.opens_tables,
         }) else {
             return false;
@@ -135,12 +135,8 @@ impl Cut {
             let node = store.node(atom);
             let operands: Vec<Vec<u64>> =
                 node.operands().iter().map(|&operand| self.evaluate(store, operand, &opened)).collect();
-            let words = (0..Truth::word_count(self.rank())).map(|word| match node {
-                Node::Table { table, .. } => {
-                    store.truth(*table).look_up(operands.iter().map(|bits| bits[word]))
-                }
-                _ => operands[0][word] & operands[1][word],
-            });
+            let words = (0..Truth::word_count(self.rank()))
+                .map(|word| store.evaluate(node, operands.iter().map(|bits| bits[word])));
             opened.insert(atom, words.collect());
         }
         let truth = |&target| Truth::from_words(self.rank(), self.evaluate(store, target, &opened));

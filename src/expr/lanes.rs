@@ -93,8 +93,7 @@ impl Lanes {
             let inputs = operands.iter().map(|start| self.values[start + word]);
             let value = match node {
                 Node::Variable(variable) => assign(*variable, word),
-                Node::And(_) => inputs.fold(u64::MAX, |product, input| product & input),
-                Node::Table { table, .. } => store.truth(*table).look_up(inputs),
+                _ => store.evaluate(node, inputs),
             };
             self.values.push(value);
         }

@@ -53,6 +53,10 @@ impl Store {
                 }
             },
             Node::And([a, b]) => format!("{} & {}", factor(a), factor(b)),
+            Node::Match { pattern, inputs } => {
+                let (first, relation) = (factor(&inputs[0]), if *pattern == 0 { "!=" } else { "==" });
+                format!("({{{first} and {} more}} {relation} {pattern:#x})", inputs.len() - 1)
+            }
             Node::Table { table, inputs } => {
                 let index = match self.terms(self.sum(inputs[0]), levels, name) {
                     _ if levels.is_empty() => "..".to_owned(),

@@ -102,7 +102,16 @@ impl Variable {
 pub(crate) enum Node {
     Variable(Variable),
     And([Expr; 2]),
-    Table { table: u32, inputs: Box<[Expr]> },
+    Table {
+        table: u32,
+        inputs: Box<[Expr]>,
+    },
+    /// A wide AND, such as a zero flag: whether the inputs are the bits of `pattern`. It is inverted for the
+    /// pattern 0, since every atom is 0 where all variables are.
+    Match {
+        pattern: u32,
+        inputs: Box<[Expr]>,
+    },
 }
 
 impl Node {
@@ -110,7 +119,7 @@ impl Node {
         match self {
             Node::Variable(_) => &[],
             Node::And(operands) => operands,
-            Node::Table { inputs, .. } => inputs,
+            Node::Table { inputs, .. } | Node::Match { inputs, .. } => inputs,
         }
     }
 }
@@ -441,6 +450,48 @@ impl Store {
             Node::Variable(_) => self.alone(atom),
             Node::And(_) => self.and(operands[0], operands[1]),
             Node::Table { table, .. } => self.table(&self.truth(table).clone(), operands),
+            Node::Match { pattern, .. } => self.matches(pattern, operands),
+        }
+    }
+
+    /// What a [`Node::Match`] is on any inputs.
+    pub(super) fn matches(&mut self, pattern: u32, inputs: &[Expr]) -> Expr {
+        let terms = inputs.iter().enumerate().map(|(at, input)| input.inverted_if(pattern >> at & 1 == 0));
+        self.all(terms.collect()).inverted_if(pattern == 0)
+    }
+
+    /// The AND of `terms`. Multiplied out, one of 32 inverted bits would take some hundred long sums.
+    pub fn all(&mut self, mut terms: Vec<Expr>) -> Expr {
+        terms.retain(|&term| term != Expr::ONE);
+        terms.sort_unstable();
+        terms.dedup();
+        if terms.contains(&Expr::ZERO) || terms.windows(2).any(|pair| pair[0] == !pair[1]) {
+            return Expr::ZERO;
+        }
+        terms.chunks(32).fold(Expr::ONE, |product, terms| {
+            if terms.len() <= 2 {
+                return terms.iter().fold(product, |product, &term| self.and(product, term));
+            }
+            let pattern = terms.iter().rev().fold(0, |bits, term| bits << 1 | u32::from(!term.is_inverted()));
+            let atom =
+                self.atom(Node::Match { pattern, inputs: terms.iter().map(|term| term.plain()).collect() });
+            self.and(product, atom.inverted_if(pattern == 0))
+        })
+    }
+
+    /// A product or look-up in 64 lanes, from the lanes of its operands.
+    #[inline]
+    pub fn evaluate(&self, node: &Node, operands: impl Iterator<Item = u64>) -> u64 {
+        let spread = |bit: bool| u64::from(bit).wrapping_neg();
+        match *node {
+            Node::Variable(_) => unreachable!("a variable has no operands to be computed from"),
+            Node::And(_) => operands.fold(u64::MAX, |product, operand| product & operand),
+            Node::Table { table, .. } => self.truth(table).look_up(operands),
+            Node::Match { pattern, .. } => {
+                let agrees =
+                    operands.enumerate().map(|(at, operand)| operand ^ spread(pattern >> at & 1 == 0));
+                agrees.fold(u64::MAX, |all, agrees| all & agrees) ^ spread(pattern == 0)
+            }
         }
     }
 
@@ -583,10 +634,7 @@ impl Store {
                 let runs = variable.noise(0) & !1 | u64::from(variable.concrete);
                 if variable.role == Role::Mask { runs } else { runs << 32 | runs & u64::from(u32::MAX) }
             }
-            Node::And([a, b]) => self.signature(*a) & self.signature(*b),
-            Node::Table { table, inputs } => {
-                self.truth(*table).look_up(inputs.iter().map(|&input| self.signature(input)))
-            }
+            _ => self.evaluate(node, node.operands().iter().map(|&operand| self.signature(operand))),
         }
     }
 }

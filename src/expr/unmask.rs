@@ -85,13 +85,12 @@ impl Store {
                         [(a, masked_b), (masked_a, b), (masked_a, masked_b)].map(|(x, y)| self.and(x, y));
                     [self.and(a, b), self.pick(0b111, &products)]
                 }
-                (Node::Table { table, .. }, _) => {
-                    let truth = self.truth(table).clone();
+                (Node::Table { .. } | Node::Match { .. }, _) => {
                     let inputs: Vec<Expr> =
                         operands.iter().map(|&[plain, masked]| self.xor(plain, masked)).collect();
-                    let whole = self.table(&truth, &inputs);
+                    let whole = self.reapply(atom, &inputs);
                     let plain =
-                        self.table(&truth, &operands.iter().map(|parts| parts[0]).collect::<Vec<_>>());
+                        self.reapply(atom, &operands.iter().map(|parts| parts[0]).collect::<Vec<_>>());
                     [plain, self.xor(plain, whole)]
                 }
                 _ => [Expr::ZERO, alone],

@@ -29,6 +29,10 @@ fn shape(store: &Store, rows: &Rows) -> Option<Vec<u32>> {
         match store.node(atom) {
             Node::Variable(variable) => shape.push(END - 1 - variable.role as u32),
             Node::And(operands) => operands.iter().for_each(|&operand| add(&mut shape, store.sum(operand))),
+            Node::Match { pattern, inputs } => {
+                shape.extend([END - 4, *pattern, inputs.len() as u32]);
+                inputs.iter().for_each(|&input| add(&mut shape, store.sum(input)));
+            }
             Node::Table { .. } => return None,
         }
     }

@@ -2,6 +2,7 @@
 
 mod address;
 mod blocks;
+mod conjunction;
 mod frames;
 mod glitch;
 mod kernel;

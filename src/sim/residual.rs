@@ -3,6 +3,7 @@
 //! Residual gates are cheap scratch. One becomes a lasting expression only when it is stored, or when a probe
 //! cannot be settled by the sources that feed it.
 
+use super::conjunction;
 use super::program::Kind;
 use super::recover::Recovery;
 use crate::expr::{Expr, Store};
@@ -209,6 +210,10 @@ impl Residual {
 
     /// `Err` names a gate that has to be built first.
     fn build(&mut self, store: &mut Store, gate: usize) -> Result<Expr, usize> {
+        if let Some(terms) = conjunction::terms(&self.circuit, gate) {
+            let terms = terms.into_iter().map(|term| self.built(term)).collect::<Result<_, _>>()?;
+            return Ok(store.all(terms));
+        }
         if let Recipe::Suspect = self.circuit.gates[gate].recipe {
             let equal = self.recovery.equivalent(&mut self.circuit, gate);
             self.circuit.gates[gate].recipe = equal.map_or(Recipe::Inputs, Recipe::Equal);

@@ -48,7 +48,8 @@ impl Sandbox {
     /// Runs `aleak` with exactly these arguments, but for one like `ALEAK_CHECK=1`, which sets that variable.
     pub fn aleak(&self, arguments: &[&str]) -> Outcome {
         fn variable(word: &str) -> Option<(&str, &str)> {
-            word.split_once('=').filter(|(name, _)| ["ALEAK_CHECK", "ALEAK_PORTABLE"].contains(name))
+            word.split_once('=')
+                .filter(|(name, _)| ["ALEAK_CHECK", "ALEAK_EAGER", "ALEAK_PORTABLE"].contains(name))
         }
         let output = Command::new(env!("CARGO_BIN_EXE_aleak"))
             .args(arguments.iter().filter(|word| variable(word).is_none()))

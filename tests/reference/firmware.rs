@@ -7,7 +7,7 @@ use std::process::Command;
 use object::{Object, ObjectSegment, ObjectSymbol};
 
 use crate::circuit::{Circuit, Label, Renewal, Role, Share};
-use crate::common::Sandbox;
+use crate::common::{Outcome, Report, Sandbox};
 use crate::core::Core;
 use crate::machine::{Machine, Ram};
 use crate::oracle::{Oracle, Verdict};
@@ -111,7 +111,7 @@ impl Firmware {
         );
     }
 
-    fn source(&self) -> String {
+    pub fn source(&self) -> String {
         self.lines.iter().map(|(line, _)| format!("{line}\n")).collect()
     }
 
@@ -127,17 +127,28 @@ impl Firmware {
         sandbox
     }
 
-    /// The error has the symptom, and what each side said.
-    fn compare(&self, setting: Setting) -> Result<Verdict, (&'static str, String)> {
+    /// What `aleak` does, and the ELF.
+    fn verify(&self, setting: Setting) -> (Outcome, Vec<u8>) {
         let sandbox = self.build();
         let arguments =
             format!("--cpu {} program.elf {} {}", self.core.name, setting.arguments(), setting.environment);
-        let outcome = sandbox.verify(&arguments);
+        (sandbox.verify(&arguments), fs::read(sandbox.path("program.elf")).expect("the ELF"))
+    }
+
+    pub fn verify_and_judge(&self, setting: Setting) -> (Report, Verdict) {
+        let (outcome, elf) = self.verify(setting);
+        let report = outcome.report();
+        let expected = self.judge(&elf, report.checked_cycles() as usize, setting);
+        (report, expected)
+    }
+
+    /// The error has the symptom, and what each side said.
+    fn compare(&self, setting: Setting) -> Result<Verdict, (&'static str, String)> {
+        let (outcome, elf) = self.verify(setting);
         let Some(report) = outcome.try_report() else { return Err(("no report", outcome.to_string())) };
         if report.verdict() == "unknown" || !report.unknown_cycles().is_empty() {
             return Err(("undecided", outcome.to_string()));
         }
-        let elf = fs::read(sandbox.path("program.elf")).expect("the ELF");
         let expected = self.judge(&elf, report.checked_cycles() as usize, setting);
         let symptom = match (report.verdict() == "leak", expected.leaks) {
             (false, true) => "a missed leak",

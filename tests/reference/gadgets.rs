@@ -49,6 +49,24 @@ impl Draft {
         self.sharings.push(result);
     }
 
+    /// A step of a cipher: `target` with `a` added, or with the product of `a` and `b`, or refreshed.
+    pub fn update(&mut self, rng: &mut Rng, target: &[Word], a: &[Word], b: &[Word]) -> Vec<Word> {
+        let mut bits = self.bits_labelled(|role| role == Role::Mask);
+        let kind = rng.usize(..if bits.is_empty() { 4 } else { 9 });
+        rng.shuffle(&mut bits);
+        let masks = &mut Masks { bits, width: 1 };
+        let term = match kind {
+            0 => a.to_vec(),
+            1..=3 => return self.toffoli(a, b, target, false),
+            4 => return self.refresh(target, masks),
+            5 => self.isw_and(a, b, masks, false),
+            6 => self.private_circuit_and(a, b, masks),
+            7 => self.domain_oriented_and(a, b, masks, false),
+            _ => return self.domain_oriented_and(target, a, masks, true),
+        };
+        target.iter().zip(&term).map(|(share, term)| self.bitwise("$xor", share, term)).collect()
+    }
+
     fn xor_stored(&mut self, left: &[Signal], right: &[Signal], registered: bool) -> Word {
         let sum = self.bitwise("$xor", left, right);
         if registered { self.delay(&sum) } else { sum }

@@ -22,6 +22,7 @@ mod mutants;
 mod oracle;
 mod programs;
 mod random;
+mod renaming;
 mod setting;
 mod statistics;
 mod stimulus;

@@ -162,7 +162,10 @@ fn check(count: u64, setting: impl Fn(&mut Rng) -> Setting) {
 
 #[test]
 fn first_order_cycle_by_cycle() {
-    check(32, |rng| Setting { environment: ["", "ALEAK_CHECK=1"][rng.usize(..2)], ..Setting::random(rng) });
+    check(32, |rng| Setting {
+        environment: ["", "ALEAK_CHECK=1 ALEAK_EAGER=99999999"][rng.usize(..2)],
+        ..Setting::random(rng)
+    });
 }
 
 #[test]

@@ -42,11 +42,13 @@ fn first_order_cycle_by_cycle() {
     });
 }
 
-/// The check mode also re-shares after every cycle.
 #[test]
 fn in_the_check_mode_and_without_vector_instructions() {
     check(150, |rng| {
-        let setting = Setting { environment: "ALEAK_CHECK=1 ALEAK_PORTABLE=1", ..Setting::random(rng) };
+        let setting = Setting {
+            environment: "ALEAK_CHECK=1 ALEAK_PORTABLE=1 ALEAK_EAGER=99999999",
+            ..Setting::random(rng)
+        };
         let mut grower = Grower::new(rng, setting);
         if rng.bool() {
             grower.grow(rng)

@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 
 use super::change::{Change, Rewriter, Substitution};
 use super::{Form, Held, Pass, Rule};
-use crate::expr::{Atom, Basis, Expr, Node, Store, Sum, Truth, counting_word};
+use crate::expr::{Atom, Basis, Expr, Store, Sum, Truth, counting_word};
 
 const MOST_MASKS: usize = 12;
 const MOST_VARIABLES: usize = 18;
@@ -90,12 +90,7 @@ impl Tables {
             let inputs = operands.by_ref().take(store.node(atom).operands().len());
             let inputs: Vec<Vec<u64>> =
                 inputs.map(|(masks, plain)| tables.table(&masks, plain)).collect::<Option<_>>()?;
-            let word = |word: usize| match store.node(atom) {
-                Node::Table { table, .. } => {
-                    store.truth(*table).look_up(inputs.iter().map(|input| input[word]))
-                }
-                _ => inputs[0][word] & inputs[1][word],
-            };
+            let word = |word: usize| store.evaluate(store.node(atom), inputs.iter().map(|input| input[word]));
             tables.products.insert(atom, (0..inputs[0].len()).map(word).collect());
         }
         Some(tables)

@@ -124,6 +124,17 @@ impl Builder<'_> {
             let operands: Vec<Bdd> = operands.collect::<Option<_>>()?;
             let diagram = match store.node(atom) {
                 Node::Table { table, .. } => self.look_up(store.truth(*table), &operands, 0)?,
+                Node::Match { pattern, .. } => {
+                    let all =
+                        operands.iter().enumerate().try_fold(self.literal(true), |all, (at, input)| {
+                            self.apply(
+                                &all,
+                                input,
+                                if pattern >> at & 1 == 1 { op_function::and } else { op_function::and_not },
+                            )
+                        })?;
+                    if *pattern == 0 { all.not() } else { all }
+                }
                 _ => self.apply(&operands[0], &operands[1], op_function::and)?,
             };
             self.holders.insert(atom, diagram);

@@ -88,6 +88,13 @@ fn apply(store: &Store, atom: Atom, operand: impl Fn(Expr) -> u64, assign: &dyn 
     match store.node(atom) {
         Node::Variable(variable) => assign(*variable),
         Node::And([a, b]) => operand(*a) & operand(*b),
+        Node::Match { pattern, inputs } => {
+            let miss = |(at, &input): (usize, &Expr)| {
+                if pattern >> at & 1 == 1 { !operand(input) } else { operand(input) }
+            };
+            let misses = inputs.iter().enumerate().map(miss).fold(0, |any, miss| any | miss);
+            if *pattern == 0 { misses } else { !misses }
+        }
         Node::Table { table, inputs } => {
             let inputs: Vec<u64> = inputs.iter().map(|&input| operand(input)).collect();
             let entry = |lane: u32| {

@@ -35,6 +35,7 @@ fn distribution(store: &Store, members: &[Expr], unmasked: impl Fn(Variable) -> 
                     .position(|mask| mask == variable)
                     .map_or_else(|| unmasked(*variable), |at| row >> at & 1 == 1),
                 Node::And(operands) => number(&values, operands) == 3,
+                Node::Match { pattern, inputs } => (number(&values, inputs) == *pattern) != (*pattern == 0),
                 Node::Table { table, inputs } => store.truth(*table).get(number(&values, inputs) as usize),
             };
         }
@@ -74,7 +75,8 @@ impl Case {
                     .inverted_if(rng.bool())
             };
             let [a, b, c] = [(); 3].map(|()| pick());
-            let mut new = match rng.usize(..8) {
+            let mut new = match rng.usize(..9) {
+                8 => store.all(vec![a, b, c]),
                 0 => store.table(&Truth::from_words(3, vec![rng.u64(..)]), &[a, b, c]),
                 1..=4 => store.and(a, b),
                 _ => store.xor(a, b),

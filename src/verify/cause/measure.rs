@@ -187,10 +187,7 @@ impl Meter {
                 node.operands().iter().map(|&operand| value(operand, &atoms)).collect();
             let word = |word: usize| match node {
                 Node::Variable(_) => counting_word(position, word % words),
-                Node::And(_) => operands[0][word] & operands[1][word],
-                Node::Table { table, .. } => {
-                    store.truth(*table).look_up(operands.iter().map(|input| input[word]))
-                }
+                _ => store.evaluate(node, operands.iter().map(|input| input[word])),
             };
             atoms.insert(atom, (0..2 * words).map(word).collect());
             position += usize::from(operands.is_empty());
