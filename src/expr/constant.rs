@@ -27,6 +27,8 @@ pub(super) struct Equalities {
     /// The first stored expression of each signature, inverted so that its concrete value is 0.
     by_signature: HashMap<u64, Expr>,
     replacements: HashMap<Expr, Expr>,
+    /// What renaming has made of stored values, for logic that computes them again from inputs that are held.
+    renamed: HashMap<Expr, Expr>,
     decided: HashMap<Expr, Constancy>,
     samples: Option<Lanes>,
 }
@@ -36,7 +38,10 @@ impl Store {
     ///
     /// Called on what is stored, so that logic which undoes itself leaves no trace: a byte that a symbolic
     /// address put in some lane of the bus, and that the same address then selects.
-    pub fn representative(&mut self, expr: Expr) -> Expr {
+    pub fn representative(&mut self, mut expr: Expr) -> Expr {
+        while let Some(image) = self.equalities.renamed.get(&expr.plain()) {
+            expr = image.inverted_if(expr.is_inverted());
+        }
         if expr.is_literal() {
             return expr;
         }
@@ -65,6 +70,13 @@ impl Store {
         );
         self.equalities.replacements.insert(expr, chosen);
         chosen.inverted_if(flip)
+    }
+
+    /// `image` is the same function as `original`, and takes its place from now on. Neither is inverted.
+    pub(super) fn redirect(&mut self, original: Expr, image: Expr) {
+        self.equalities.renamed.remove(&image);
+        self.equalities.renamed.insert(original, image);
+        self.prefer(image);
     }
 
     /// Makes `expr` the representative of its function from now on.
@@ -133,7 +145,7 @@ impl Store {
         if !is_coherent {
             return unfolded(self, Unfold::Masks);
         }
-        if !self.vanishes_on_samples(expr) {
+        if self.is_hit_by_aiming(expr) || !self.vanishes_on_samples(expr) {
             return Constancy::Varies;
         }
         if self.is_zero_by_table(expr) {

@@ -1,5 +1,6 @@
 //! Boolean expressions over labelled bits: the store, its normal forms and tables. Knows no wires.
 
+mod aim;
 mod bdd;
 mod collect;
 mod constant;

@@ -124,12 +124,12 @@ impl Rows {
     /// Flipping several masks at once changes no product if each operand has an even number of them. A row that
     /// such a flip changes is as good as one with a free mask. Says whether there was any.
     fn drop_masked_beside_operands(&mut self, store: &Store, present: &Sum, budget: usize) -> bool {
-        let masks = store.independent_among(present.sift(&store.masks), present);
         let holders = present.sift(&store.mask_holders);
-        let is_worth = masks.len() > 1 && !holders.is_empty();
+        let is_worth = present.meets(&store.masks) && !holders.is_empty();
         let Some(cone) = is_worth.then(|| store.masked_cone(&holders, 0, 4 * budget)).flatten() else {
             return false;
         };
+        let masks = store.independent_among(present.or(&cone).sift(&store.masks), present);
         let mut operands: Vec<Expr> =
             cone.atoms().flat_map(|atom| store.node(atom).operands()).copied().collect();
         operands.sort_unstable();

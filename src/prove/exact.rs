@@ -26,6 +26,16 @@ enum Stage {
 const STAGES: [Stage; 4] =
     [Stage::Count(1 << 22), Stage::Diagram(60_000), Stage::Count(1 << 32), Stage::Diagram(3_000_000)];
 
+/// How far the exact methods go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Patience {
+    /// For a fraction of a second, once the verdict of the run is settled.
+    Brief,
+    Full,
+}
+
+const BRIEF_STAGES: [Stage; 3] = [Stage::Count(1 << 22), Stage::Diagram(150_000), Stage::Count(1 << 27)];
+
 pub(super) enum Dependence {
     Allowed,
     /// One candidate for each secret variable that the goal cannot do without.
@@ -95,19 +105,32 @@ pub(super) fn proves_cheaply(store: &Store, rows: &Rows, horizon: u32) -> bool {
     }
 }
 
-pub(super) fn decide(store: &Store, rows: &Rows, goal: Goal, unmasked: Unmasked, effort: u64) -> Dependence {
-    store.spend(NOMINAL_STEPS);
+pub(super) fn decide(
+    store: &Store,
+    rows: &Rows,
+    goal: Goal,
+    unmasked: Unmasked,
+    patience: Patience,
+    effort: u64,
+) -> Dependence {
+    let (stages, nominal) = match patience {
+        Patience::Brief => (&BRIEF_STAGES[..], 2 * NOMINAL_SMALL_STEPS),
+        Patience::Full => (&STAGES[..], NOMINAL_STEPS),
+    };
+    store.spend(nominal);
     let limit = CONE_ATOMS.saturating_mul(effort as usize);
     match simplify(store, rows, goal, unmasked, limit) {
         Rest::Proved => Dependence::Allowed,
         Rest::TooLarge => Dependence::TooLarge(format!("the expressions have more than {limit} terms")),
-        Rest::Parts(copy, parts, _) if unmasked == Unmasked::Keep => decide_parts(&copy, parts, goal, effort),
+        Rest::Parts(copy, parts, _) if unmasked == Unmasked::Keep => {
+            decide_parts(&copy, parts, goal, stages, effort)
+        }
         Rest::Parts(copy, parts, stand_ins) => {
             let values = |variable| stand_ins.get(&variable).map(|sum| store.survey(sum));
             let mut dependence = Dependence::Allowed;
             for part in parts {
                 let steps = STANDARD_STEPS.saturating_mul(effort);
-                match decide_parts(&copy, vec![part.clone()], goal, effort) {
+                match decide_parts(&copy, vec![part.clone()], goal, stages, effort) {
                     Dependence::Allowed => {}
                     Dependence::Forbidden(_) => match among_standard_values(&copy, &part, values, steps) {
                         Some(candidate) => return Dependence::Forbidden(vec![candidate]),
@@ -145,10 +168,10 @@ fn among_standard_values(
     })
 }
 
-fn decide_parts(store: &Store, parts: Vec<Rows>, goal: Goal, effort: u64) -> Dependence {
+fn decide_parts(store: &Store, parts: Vec<Rows>, goal: Goal, stages: &[Stage], effort: u64) -> Dependence {
     let (mut needed, mut candidates, mut too_large) = (Vec::new(), Vec::new(), None);
     for part in parts {
-        let Some(sensitivities) = sensitivities(store, &part, goal, &STAGES, effort) else {
+        let Some(sensitivities) = sensitivities(store, &part, goal, stages, effort) else {
             let variables =
                 store.cone(&part.atoms()).atoms().filter_map(|atom| store.as_variable(atom)).count();
             too_large = Some(format!(

@@ -22,6 +22,7 @@ use crate::expr::{Atom, Expr, Rule, Store, Sum, Unfold, Variable};
 use check::Checker;
 use eliminate::{Row, Rows};
 use exact::Dependence;
+pub(crate) use exact::Patience;
 pub(crate) use knowledge::{Catalogue, Entry, Knowledge};
 use search::Search;
 use substitute::Unmasked;
@@ -30,6 +31,7 @@ pub(crate) use witness::{Method, Scenario, Witness};
 
 /// What the cheap methods count as in the work of a whole run, beyond elimination.
 const NOMINAL_SEARCH_STEPS: u64 = 10_000;
+const FEW_VARIABLES: usize = 16;
 const UNFOLDED_ATOMS: usize = 6_000;
 const FAR_APART: &str = "it joins shares from rounds that lie far apart, with no fresh mask between them";
 const UNCONFIRMED: &str = "counting found a dependence that is too large for the witness check";
@@ -51,6 +53,14 @@ pub(crate) enum Decision {
 }
 
 impl Decision {
+    /// Goes on to another method if this is `Unknown`. The first reason stands.
+    fn or_else(self, next: impl FnOnce() -> Self) -> Self {
+        match self {
+            Self::Unknown(_) => Some(next()).filter(|next| !matches!(next, Self::Unknown(_))).unwrap_or(self),
+            decided => decided,
+        }
+    }
+
     /// For what only the dear methods could decide, once a run no longer uses them.
     pub fn spent() -> Self {
         Self::Unknown("earlier probes used up the budget for exact counting".into())
@@ -90,6 +100,12 @@ fn counts_small_cone(store: &Store, rows: &Rows) -> bool {
     let proves = |horizon| exact::proves_cheaply(store, rows, horizon);
     let is_small = store.masked_cone(&rows.atoms(), 0, exact::SMALL_CONE_ATOMS).is_some();
     is_small && proves(0) || substitute::horizons(store, rows).into_iter().any(proves)
+}
+
+/// Whether counting is sure to decide it.
+fn has_few_variables(store: &Store, atoms: &Sum) -> bool {
+    let cone = store.cone_within(atoms, exact::SMALL_CONE_ATOMS);
+    cone.is_some_and(|cone| cone.atoms().filter_map(|atom| store.as_variable(atom)).count() <= FEW_VARIABLES)
 }
 
 /// Members whose XOR has a secret and no mask: the usual core of a leak.
@@ -155,26 +171,53 @@ impl Prover {
 
     /// `members` must not be inverted.
     pub fn decide(&self, store: &Store, members: &[Expr], goal: Goal) -> Decision {
+        self.decide_with(store, members, goal, Patience::Full)
+    }
+
+    pub fn decide_with(&self, store: &Store, members: &[Expr], goal: Goal, patience: Patience) -> Decision {
         let rows = match self.try_quickly(store, members, goal) {
             Ok(decision) => return decision,
             Err(rows) => rows,
         };
-        let decision = match rows.is_coherent(store) {
-            true => self.decide_exactly(store, members, &rows, goal),
-            false => Decision::Unknown(FAR_APART.into()),
+        let is_coherent = rows.is_coherent(store);
+        if is_coherent && matches!(goal, Goal::NoSecret) && counts_small_cone(store, &rows) {
+            return Decision::Secure;
+        }
+        let sums: Vec<&Sum> = rows.0.iter().map(|row| &row.sum).collect();
+        let unfold = |what| store.unfolded(&sums, what, UNFOLDED_ATOMS.saturating_mul(self.effort as usize));
+        let ask = |unfolded: &(Store, Vec<Expr>), patience| {
+            self.decide_unfolded(store, &rows, unfolded, goal, patience)
         };
-        [Unfold::Masks, Unfold::Everything].into_iter().fold(decision, |decision, what| match decision {
-            Decision::Unknown(_) => self.decide_unfolded(store, &rows, goal, what).unwrap_or(decision),
-            decided => decided,
-        })
+        let over_names = |patience| match is_coherent {
+            true => self.decide_exactly(store, members, &rows, goal, patience),
+            false => {
+                unfold(Unfold::Masks).map_or(Decision::Unknown(FAR_APART.into()), |it| ask(&it, patience))
+            }
+        };
+        // Names mostly make a question smaller, but they hide how plain values are related.
+        let Some(whole) = (store.epoch() > 0 || store.has_plain_name(&rows.atoms()))
+            .then(|| unfold(Unfold::Everything))
+            .flatten()
+        else {
+            return over_names(patience);
+        };
+        if has_few_variables(&whole.0, &Sum::union(whole.1.iter().map(|&member| whole.0.sum(member)))) {
+            return ask(&whole, patience);
+        }
+        let decision = over_names(Patience::Brief).or_else(|| ask(&whole, patience));
+        if patience == Patience::Brief { decision } else { decision.or_else(|| over_names(patience)) }
     }
 
-    /// Asks again, with definitions in the place of names.
-    fn decide_unfolded(&self, store: &Store, rows: &Rows, goal: Goal, what: Unfold) -> Option<Decision> {
-        let sums: Vec<&Sum> = rows.0.iter().map(|row| &row.sum).collect();
-        let (unfolded, members) =
-            store.unfolded(&sums, what, UNFOLDED_ATOMS.saturating_mul(self.effort as usize))?;
-        let mut decision = Self::new(self.effort).decide(&unfolded, &members, goal);
+    /// Asks about `rows` in a store in which definitions have taken the place of names.
+    fn decide_unfolded(
+        &self,
+        store: &Store,
+        rows: &Rows,
+        (unfolded, members): &(Store, Vec<Expr>),
+        goal: Goal,
+        patience: Patience,
+    ) -> Decision {
+        let mut decision = Self::new(self.effort).decide_with(unfolded, members, goal, patience);
         store.spend(unfolded.steps());
         store.count(Rule::Unfolded, usize::from(!matches!(decision, Decision::Unknown(_))));
         if let Decision::Leak(witness) = &mut decision {
@@ -183,17 +226,21 @@ impl Prover {
                 parity.members = origin.atoms().map(Atom::index).collect();
             }
         }
-        Some(decision)
+        decision
     }
 
     /// `rows` are what elimination left of `members`, and coherent.
-    fn decide_exactly(&self, store: &Store, members: &[Expr], rows: &Rows, goal: Goal) -> Decision {
+    fn decide_exactly(
+        &self,
+        store: &Store,
+        members: &[Expr],
+        rows: &Rows,
+        goal: Goal,
+        patience: Patience,
+    ) -> Decision {
         let confirm = |candidate: Candidate| self.confirm(store, members, candidate);
         let probing = matches!(goal, Goal::NoSecret);
-        if probing && counts_small_cone(store, rows) {
-            return Decision::Secure;
-        }
-        let count = |unmasked| match exact::decide(store, rows, goal, unmasked, self.effort) {
+        let count = |unmasked| match exact::decide(store, rows, goal, unmasked, patience, self.effort) {
             Dependence::Allowed => Decision::Secure,
             Dependence::Forbidden(candidates) => {
                 let confirmed = candidates.into_iter().map(|candidate| {
@@ -207,6 +254,10 @@ impl Prover {
         };
         // Counting over plain names would know no more of them than it does of stand-ins.
         let is_named = store.has_plain_name(&rows.atoms());
+        // Stand-ins may be more than the variables that they hide.
+        if !is_named && has_few_variables(store, &rows.atoms()) {
+            return count(Unmasked::Keep);
+        }
         let limit = match count(if probing { Unmasked::Abstract(0) } else { Unmasked::Keep }) {
             Decision::Unknown(_) if probing && !is_named => count(Unmasked::Keep),
             decision => decision,

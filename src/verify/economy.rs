@@ -1,6 +1,10 @@
 //! How much work the cycles of a first-order run get, given what the earlier ones showed.
 
+use hashbrown::HashMap;
+
+use super::observe::Probe;
 use crate::expr::Store;
+use crate::prove::{Decision, Patience};
 
 /// The first leaking cycles are searched for several causes. In later ones, one leak decides the cycle.
 const THOROUGH_CYCLES: usize = 100;
@@ -10,18 +14,24 @@ const STEPS_AFTER_A_LEAK: u64 = 300_000_000;
 const STEPS_PER_LATER_CYCLE: u64 = 30_000;
 /// After this many probes that the dear methods left undecided, a run goes on with the cheap ones alone.
 const UNDECIDED: u64 = 32;
-const UNDECIDED_AFTER_A_LEAK: u64 = 4;
+/// A probe that was undecided so often under one instruction is not tried there again.
+const TRIES_PER_SITE: usize = 2;
 const HARD_PROBES_AT_ONCE: usize = 16;
 /// The cheap methods go on to so many other probes first, since one leak decides the cycle.
 const HARD_PROBES_PUT_OFF: usize = 1024;
 const CREDIT_PER_PROOF: usize = 4;
 const MOST_CREDIT: usize = 100;
 
+/// A probe, and the instructions in flight.
+pub(super) type Site = (Option<[u32; 2]>, Probe);
+
 pub(super) struct Economy {
     effort: u64,
     pub leaking_cycles: usize,
     /// How often the dear methods were used in vain.
     pub undecided: usize,
+    /// The same for each site, with the last reason.
+    failures: HashMap<Site, (usize, Decision)>,
     /// While this lasts, bounds that fail are counted. Each proof by counting adds to it.
     pub credit: usize,
     /// How many more probes may be looked at for the other causes of cycles that already leak.
@@ -37,6 +47,7 @@ impl Economy {
             effort,
             leaking_cycles: 0,
             undecided: 0,
+            failures: HashMap::new(),
             credit: 0,
             curiosity: CURIOSITY,
             budget: None,
@@ -61,8 +72,30 @@ impl Economy {
 
     /// Whether the dear methods are no longer used.
     pub fn is_spent(&self) -> bool {
-        let allowed = if self.leaking_cycles > 0 { UNDECIDED_AFTER_A_LEAK } else { UNDECIDED };
-        self.is_over_budget || self.undecided as u64 >= allowed.saturating_mul(self.effort)
+        self.is_over_budget || self.undecided as u64 >= UNDECIDED.saturating_mul(self.effort)
+    }
+
+    /// The error is what to say instead of using the dear methods, and is always `Unknown`.
+    pub fn patience(&self, site: &Site) -> Result<Patience, Decision> {
+        match self.failures.get(site) {
+            Some((tries, decision)) if *tries >= TRIES_PER_SITE => Err(decision.clone()),
+            _ if self.is_spent() => Err(Decision::spent()),
+            _ if self.leaking_cycles > 0 || self.undecided > 0 => Ok(Patience::Brief),
+            _ => Ok(Patience::Full),
+        }
+    }
+
+    /// Takes note of what the dear methods gave.
+    pub fn record(&mut self, site: Site, decision: &Decision) {
+        match decision {
+            Decision::Secure => self.credit += 1,
+            Decision::Leak(_) => {}
+            Decision::Unknown(_) => {
+                self.undecided += 1;
+                let tries = self.failures.get(&site).map_or(0, |(tries, _)| *tries);
+                self.failures.insert(site, (tries + 1, decision.clone()));
+            }
+        }
     }
 
     pub fn counts_bounds(&self) -> bool {

@@ -327,22 +327,17 @@ impl<'a> FirstOrder<'a> {
             && !self.limits.is_hit()
         {
             let batch: Vec<_> = hard.by_ref().take(BATCH).collect();
-            let (prover, store, spent) = (self.prover, &sim.store, self.economy.is_spent());
-            let decisions: Vec<Decision> = batch
-                .par_iter()
-                .map(|(_, _, seen)| {
-                    if spent {
-                        Decision::spent()
-                    } else {
-                        prover.decide(store, &seen.members, Goal::NoSecret)
-                    }
-                })
-                .collect();
-            let undecided =
-                decisions.iter().filter(|decision| matches!(decision, Decision::Unknown(_))).count();
-            self.economy.undecided += undecided;
-            self.economy.credit +=
-                decisions.iter().filter(|decision| matches!(decision, Decision::Secure)).count();
+            let (prover, store, economy) = (self.prover, &sim.store, &self.economy);
+            let decide = |(probe, _, seen): &(Probe, Bound, Observation)| {
+                let patience = economy.patience(&(cycle.pcs, *probe))?;
+                Ok(prover.decide_with(store, &seen.members, Goal::NoSecret, patience))
+            };
+            let tried: Vec<Result<Decision, Decision>> = batch.par_iter().map(decide).collect();
+            for ((probe, ..), decision) in batch.iter().zip(&tried) {
+                decision.iter().for_each(|decision| self.economy.record((cycle.pcs, *probe), decision));
+            }
+            let decisions: Vec<Decision> =
+                tried.into_iter().map(|(Ok(decision) | Err(decision))| decision).collect();
             // What a limit cut short says nothing about the probe.
             let is_cut =
                 |decision: &Decision| matches!(decision, Decision::Unknown(_)) && self.limits.is_hit();

@@ -170,9 +170,22 @@ impl Components {
     }
 }
 
+/// What is to become of a component.
+struct Plan {
+    masks: Vec<Atom>,
+    dead: Vec<Atom>,
+    span: Span,
+}
+
+pub(super) struct Plans {
+    of_masks: HashMap<Atom, usize>,
+    plans: Vec<Option<Plan>>,
+}
+
 impl Pass<'_> {
-    /// Says whether that changed anything.
-    pub(super) fn name_components(&mut self, forms: &[Form]) -> bool {
+    /// `None` if there is nothing to name. A simple bit whose mask dies here is stale for good, so that happens
+    /// only with `displaces`.
+    pub(super) fn plan_components(&mut self, forms: &[Form], displaces: bool) -> Option<Plans> {
         let (held, store) = (self.held_masks(forms), &mut *self.store);
         let is_blocked = forms.iter().any(|form| form.is_urgent);
         let is_stuck = |store: &Store, form: &Form| {
@@ -201,27 +214,30 @@ impl Pass<'_> {
             let is_small = masks.len() <= MOST_MASKS && !store.is_halted();
             let plan = is_small.then(|| uniform_span(store, &masks, parts, &held)).flatten().map(|span| {
                 let is_dead = |mask: &Atom| !span.parts.contains(&store.alone(*mask));
-                (masks.iter().copied().filter(is_dead).collect::<Vec<Atom>>(), masks, span)
+                Plan { dead: masks.iter().copied().filter(is_dead).collect(), masks, span }
             });
             let is_needed =
-                |&mask: &Atom| self.pinned.contains(mask) || !is_blocked && held.contains_key(&mask);
-            plans.push(plan.filter(|(dead, ..)| !dead.iter().any(is_needed)));
+                |&mask: &Atom| self.pinned.contains(mask) || !displaces && held.contains_key(&mask);
+            plans.push(plan.filter(|plan| !plan.dead.iter().any(is_needed)));
         }
+        plans.iter().any(Option::is_some).then_some(Plans { of_masks, plans })
+    }
+
+    pub(super) fn name_components(&mut self, Plans { of_masks, plans }: Plans) {
+        self.displace(&plans.iter().flatten().flat_map(|plan| &plan.dead).copied().collect());
+        let store = &mut *self.store;
         let is_mask = |store: &Store, part: Expr| store.only_mask(part).is_some();
         let chosen = plans.iter().flatten();
         let definitions: Vec<Expr> = chosen
             .clone()
-            .flat_map(|(.., span)| &span.parts)
+            .flat_map(|plan| &plan.span.parts)
             .copied()
             .filter(|&part| !is_mask(store, part))
             .collect();
-        if definitions.is_empty() {
-            return false;
-        }
-        let names = store.begin_change(&definitions, chosen.flat_map(|(dead, ..)| dead).copied());
+        let names = store.begin_change(&definitions, chosen.flat_map(|plan| &plan.dead).copied());
         store.count(Rule::Component, names.len());
         let mut unused = names.iter().copied();
-        let mut named = |(_, masks, span): (Vec<Atom>, Vec<Atom>, Span)| {
+        let mut named = |Plan { masks, span, .. }| {
             let atoms: Vec<Atom> = span
                 .parts
                 .iter()
@@ -234,7 +250,6 @@ impl Pass<'_> {
         let epoch = store.epoch();
         store.names.changes.by_epoch.insert(epoch, Change { names, pivots: HashMap::new(), echelon: None });
         self.rewrite(Rewriter::new(Substitution::Tabulated(Components { of_masks, spans })));
-        true
     }
 }
 

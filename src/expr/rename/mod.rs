@@ -35,6 +35,8 @@ use pivots::Force;
 const DEEPEST: u32 = 12;
 /// The deepest form that is named whole.
 const DEEPEST_FORM: u32 = 3;
+/// So many layers of a threshold implementation can still be counted.
+const PIPELINED: u32 = 3;
 const MOST_CHANGES: usize = 32;
 /// Two bits that need the same mask would take it from each other for ever.
 const MOST_FORCED: usize = 4;
@@ -194,12 +196,20 @@ impl Store {
         for _ in 0..if needs_liveness { 0 } else { MOST_CHANGES } {
             let forms = pass.forms(nesting);
             let is_blocked = forms.iter().any(|form| form.is_urgent);
+            // A pipeline behind held inputs is best left as it is, but a loop gets deeper for ever.
+            let is_iterated = is_blocked
+                && liveness.is_some()
+                && pass.roots.iter().any(|root| root.is_new && root.nesting > PIPELINED);
             let tries_tables = nesting == 1 && (is_blocked || eagerly || used_tables);
             if pass.name_by_pivots(&forms, Force::None) || tries_tables && pass.name_operands(&forms) {
                 nesting = 1;
-            } else if tries_tables && pass.name_components(&forms) {
+            } else if tries_tables && let Some(plans) = pass.plan_components(&forms, is_iterated) {
+                pass.name_components(plans);
                 used_tables = true;
-            } else if is_blocked && liveness.is_none() && pass.could_force(&forms) {
+            } else if is_blocked
+                && liveness.is_none()
+                && (pass.could_force(&forms) || tries_tables && pass.plan_components(&forms, true).is_some())
+            {
                 needs_liveness = true;
                 break;
             } else if is_blocked && forced < MOST_FORCED && pass.name_by_pivots(&forms, Force::Urgent) {
@@ -379,7 +389,7 @@ impl<'a> Pass<'a> {
             if current != original {
                 let is_same = self.store.signature(current) == self.store.signature(original);
                 assert!(is_same, "a renamed bit is another function");
-                self.store.prefer(current);
+                self.store.redirect(original, current);
                 images.insert(original, current);
             }
         }

@@ -93,7 +93,7 @@ fn counting_and_diagrams_are_exact() {
         let (store, rows) = (&case.store, case.rows());
         assert_exact(&case, count::difference(store, &rows, STEPS).expect("few variables"));
         assert_exact(&case, exact::by_diagram(store, &rows, STEPS).expect("few variables").pop());
-        match exact::decide(store, &rows, Goal::NoSecret, Unmasked::Keep, 1) {
+        match exact::decide(store, &rows, Goal::NoSecret, Unmasked::Keep, exact::Patience::Full, 1) {
             Dependence::Allowed => assert!(tally.note("secure", !case.leaks())),
             Dependence::Forbidden(candidates) => {
                 let [a, b] = case.probabilities(&candidates[0].scenarios, &candidates[0].event);
