@@ -1,0 +1,84 @@
+//! Ciphers, adders and tables in firmware, as a compiler emits them.
+
+use fastrand::Rng;
+
+use crate::common::{Compiler, Sandbox};
+use crate::{decide, run_tool, with_sources};
+
+const GENERATOR: &str = r#"mask = [{ at = "0x50060808[31:0]", fresh = true }]"#;
+
+/// The sources, and a table's entries in `permutation.h`.
+fn with_table() -> Sandbox {
+    let (sandbox, mut entries) = (with_sources(), Vec::from_iter(0..=u8::MAX));
+    Rng::with_seed(1).shuffle(&mut entries);
+    sandbox.write("permutation.h", entries.iter().map(|entry| format!("{entry},\n")).collect::<String>());
+    sandbox
+}
+
+/// Builds `run.elf` for the Cortex-M4, with a policy that calls `run` with `args`.
+fn build(source_and_flags: &str, args: &[u32], labels: &str) -> Sandbox {
+    let sandbox = with_table();
+    let arguments = format!(
+        "-mcpu=cortex-m4 -mthumb -g -ffreestanding -nostdlib -Wl,-Ttext=0x8000000,-Tdata=0x20000000 -e run \
+         -o run.elf {source_and_flags}"
+    );
+    run_tool(&sandbox, "arm-none-eabi-gcc", arguments.split_whitespace());
+    let policy = format!("cpu = 'cortex-m4'\nfirmware = {{ call = 'run', args = {args:?} }}\n{labels}");
+    sandbox.write("run.aleak.toml", policy);
+    sandbox
+}
+
+/// The label of an array of `count` sharings.
+fn sharings(name: &str, count: usize) -> String {
+    let share = |offset: usize| format!("{{ at = '{name}+{offset}[31:0]', count = {count}, stride = 8 }}");
+    format!("[[secret]]\nname = '{name}'\nshares = [{}, {}]\n", share(0), share(4))
+}
+
+#[test]
+fn a_chain_of_adders() {
+    let labels = format!("{GENERATOR}\n{}{}", sharings("a", 12), sharings("b", 12));
+    decide(&build("-O2 adder_chain.c", &[6], &labels), "run.elf --model value").assert_verdict("secure");
+}
+
+#[test]
+fn a_permutation_with_pini_ands() {
+    let labels = format!("{GENERATOR}\n{}", sharings("state", 25));
+    decide(&build("-O2 pini_permutation.c", &[4], &labels), "run.elf --model value").assert_verdict("secure");
+}
+
+#[test]
+fn a_permutation_without_fresh_masks() {
+    let sandbox = build("-O2 toffoli_permutation.c", &[12], &sharings("state", 5));
+    decide(&sandbox, "run.elf --model value").assert_verdict("secure");
+}
+
+#[test]
+fn a_table_that_masked_loads_fill() {
+    let sandbox = with_table();
+    sandbox.compile(Compiler::Gcc, "-O2 -msmall-data-limit=0 -e run gathered_table.c", "run.elf");
+    let policy = r#"firmware = { call = "run" }
+        secret = [{ name = "x", shares = ["x0", "x1"] }]
+        mask = [{ at = "masks" }]"#;
+    sandbox.write("run.aleak.toml", policy);
+    decide(&sandbox, "run.elf --cpu ibex --model value");
+}
+
+#[test]
+fn a_table_beside_a_generator() {
+    let labels = r#"secret = [{ name = "x", shares = ["x[7:0]", "x+4[7:0]"] }]
+        mask = [{ at = "device[31:0]", fresh = true }]"#;
+    decide(&build("-O2 table_beside_generator.c", &[], labels), "run.elf --model value")
+        .assert_verdict("secure");
+}
+
+#[test]
+fn undecided_flags_do_not_hide_a_leak_at_order_two() {
+    let secret = |name: &str| {
+        format!(
+            "[[secret]]\nname = '{name}'\nshares = ['{name}[31:0]', '{name}+4[31:0]', '{name}+8[31:0]']\n"
+        )
+    };
+    let sandbox =
+        build("-O3 three_share_and.c", &[], &format!("{GENERATOR}\n{}{}", secret("a"), secret("b")));
+    sandbox.verify("run.elf --order 2 --timeout 5m").report().assert_verdict("leak");
+}
