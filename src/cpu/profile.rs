@@ -40,6 +40,9 @@ pub(crate) struct Profile {
     /// The mnemonics of the multiplications and divisions whose time the RTL only guesses.
     #[serde(default)]
     pub guessed_timing: Vec<String>,
+    /// The first and last addresses of each range where a store does more on a chip than RAM does.
+    #[serde(default)]
+    pub unmodelled_stores: Vec<[u32; 2]>,
     /// In the order in which RAM serves them.
     #[serde(rename = "master")]
     pub masters: Vec<Master>,

@@ -339,9 +339,9 @@ impl Driver {
         self.finish = finish.map(|(finish, pc)| (finish, pc, trace.fence()));
         // Arm's cores would run through memory that holds nothing, as zeroes are an instruction there.
         let is_void = |&address: &u32| {
-            backend.code_at(address) == 0
+            self.firmware.bytes_from(address).is_empty()
                 && self.caller.in_call
-                && self.firmware.bytes_from(address).is_empty()
+                && backend.code_at(address) == 0
         };
         match step.surely.as_ref().map(|range| *range.start()).filter(is_void) {
             _ if finish.is_some() => None,

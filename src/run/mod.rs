@@ -7,16 +7,11 @@ mod coverage;
 mod declassify;
 mod driver;
 mod firmware;
-mod idle;
 mod labels;
 mod layout;
-mod motion;
 mod netlist;
-mod paths;
 mod places;
 mod script;
-mod taint;
-mod usage;
 mod window;
 
 use crate::cpu::{Pipeline, RamProbe, Steering};

@@ -6,7 +6,6 @@ use hashbrown::HashMap;
 
 use super::labels::{Labels, common_width};
 use super::layout::Layout;
-use super::usage::Cell;
 use crate::cpu::{Core, Isa, RegisterBit, find_register};
 use crate::error::{Result, suggestion};
 use crate::expr::{Expr, Store};
@@ -17,6 +16,13 @@ use crate::sim::{Fault, Memory, Simulator};
 pub(crate) enum Bit {
     Memory { address: u32, bit: u8 },
     Register(RegisterBit),
+}
+
+/// The least that a program reads or writes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Cell {
+    Byte(u32),
+    Register(usize),
 }
 
 /// The bits of each share.

@@ -101,6 +101,15 @@ fn a_fetch_from_memory_that_does_not_exist_stops_the_run() {
 }
 
 #[test]
+fn a_store_whose_effect_is_not_modelled_gives_no_proof() {
+    for (address, verdict) in [("0x22000000", "unknown"), ("0xe000ed04", "unknown"), ("0x40020018", "secure")]
+    {
+        let source = format!("void f(void) {{ out = x0; *(volatile unsigned *){address} = 1 << 28; }}");
+        Firmware::c(M4, "-O1 -e f", &source, &format!("{CALL}{X}")).expect(verdict);
+    }
+}
+
+#[test]
 fn a_call_has_its_thread_local_variables() {
     let source = "__thread unsigned one = 1, zero; unsigned other = 5;
         void f(void) { if (one == 1 && zero == 0) out = x0 ^ x1; else out = x0; }";

@@ -68,6 +68,17 @@ fn a_share_that_is_read_only_before_the_start_gives_no_proof() {
 }
 
 #[test]
+fn shares_that_are_combined_before_main_give_no_proof() {
+    for (early, verdict) in [("out = x0 ^ x1;", "unknown"), ("x0 = x0; x1 = x1;", "secure")] {
+        let source = format!(
+            "__attribute__((noinline)) int main(void) {{ out = x0; out = x1; return 0; }}
+            void _start(void) {{ {early} main(); for (;;) {{}} }}"
+        );
+        Firmware::c(M3, "-O1", &source, X).expect(verdict);
+    }
+}
+
+#[test]
 fn a_constant_gives_no_proof() {
     let policy = format!("{CALL}[[secret]]\nname = 'key'\nshares = ['k0', 'k1']\n");
     let arrays = "unsigned k0[4] = {1, 2, 3, 4}, k1[4] = {5, 6, 7, 8}; int n = 4;

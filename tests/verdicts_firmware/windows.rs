@@ -55,13 +55,15 @@ fn a_branch_to_a_return_address_does_not_close_the_window() {
 
 #[test]
 fn code_that_sinks_behind_the_end_is_checked() {
-    for (clang, debug) in [(false, "-g"), (false, "-g0"), (true, "-g")] {
+    for (clang, debug, end) in
+        [(false, "-g", "END"), (false, "-g0", "END"), (true, "-g", "END"), (false, "-g", "STOP")]
+    {
         for (second, is_secure) in [("k1", false), ("mask", true)] {
             let source = format!(
                 "{VARIABLES}{PLAIN} int main(void) {{
                     ALEAK_BEGIN();
                     unsigned x = k0 ^ {second};
-                    ALEAK_END();
+                    ALEAK_{end}();
                     if (wanted) {{ send(0); send(x); }}
                     return 0;
                 }}"
@@ -69,7 +71,7 @@ fn code_that_sinks_behind_the_end_is_checked() {
             let report = Firmware::of(IBEX, clang, "t.c", &format!("-O2 -e main {debug}"), &source, "")
                 .verify("")
                 .report();
-            assert_eq!(report.verdict() == "secure", is_secure, "{report}");
+            assert_eq!(report.verdict() == "secure", is_secure && end == "END", "{report}");
         }
     }
 }

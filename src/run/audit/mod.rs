@@ -1,31 +1,34 @@
 //! Watches a run of firmware for all that its [`Coverage`] must say.
 
+mod end;
+mod guess;
+mod idle;
+mod motion;
+mod paths;
+mod taint;
+mod usage;
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
 use super::calls::Calls;
-use super::driver::{Backend, Finish, Targets};
-use super::idle::{Activation, Inquest};
+use super::driver::{Backend, Targets};
 use super::layout::Layout;
-use super::motion::{Motion, Origin};
-use super::paths::Code;
-use super::places::Places;
-use super::taint::{self, FLOATING, FROM_WINDOW, Flight, HOISTED, OTHER_LABEL, Taint, Tracker};
-use super::usage::{Cell, Uses};
+use super::places::{Cell, Places};
 use super::window::{Points, View, Window};
 use super::{Checked, Coverage, Doubt, Gap, RunEnd};
 use crate::cpu::{self, Core, Fence, Park, RegisterBit, Step, Trace};
 use crate::error::Result;
-use crate::isa::{self, Constant, Effect, Flow, Registers, Unit, numbers};
+use crate::isa::{self, Constant, Effect, Flow, Registers, numbers};
 use crate::policy::{self, Role};
+use motion::{Motion, Origin};
+use paths::Code;
+use taint::{FLOATING, FROM_WINDOW, Flight, HOISTED, LABELS, OTHER_LABEL, Taint, Tracker, UNLABELLED};
+use usage::Uses;
 
-/// The semihosting operations `SYS_EXIT` and `SYS_EXIT_EXTENDED`.
-const EXITS: [u32; 2] = [0x18, 0x20];
-
-const NAME_THE_END: &str = "If the program is meant to end here, name this place as `stop`. If it waits for set-up \
-    that the run skips, or for a device, give the values with [[fixed]].";
+const USE_WITHIN: &str = "A compiler moves arithmetic past a mark or a line. Put the window's code in a function, and use `within`.";
 
 /// Where the run is.
 pub(super) struct Moment<'a> {
@@ -60,7 +63,15 @@ pub(super) struct Audit {
     guessed: Vec<String>,
     guesses: Vec<(Fence, u32, Registers)>,
     cycle: u64,
+    /// The policy names its `start`, and so says that what comes before does not count.
+    has_own_start: bool,
     has_started: bool,
+    has_read_early: bool,
+    /// The addresses of `stop`, and the labelled registers of an open window there.
+    stops: Vec<u32>,
+    at_stop: Registers,
+    /// The addresses at which a store has an effect that the core's model lacks.
+    unmodelled: Vec<[u32; 2]>,
     /// The depth of the call of `main`, once that was made, and whether it has returned.
     main_depth: Option<usize>,
     has_left_main: bool,
@@ -117,7 +128,12 @@ impl Audit {
             guessed: Vec::new(),
             guesses: Vec::new(),
             cycle: 0,
+            has_own_start: run.start.is_some(),
             has_started: false,
+            has_read_early: false,
+            stops: Points::new(layout, &run.stop)?.addresses(),
+            at_stop: 0,
+            unmodelled: core.profile.unmodelled_stores.clone(),
             main_depth: None,
             has_left_main: false,
             executed: (run.call.is_none() || main == Some(target)).then(HashMap::new),
@@ -152,27 +168,6 @@ impl Audit {
         backend.register(self.registers.get(&register)?)
     }
 
-    pub fn distrust_guessed_timing(&mut self, core: &Core) {
-        self.guessed.clone_from(&core.profile.guessed_timing);
-        let mut operands = 0;
-        for section in
-            self.code.firmware.clone().code_sections().filter(|_| !core.profile.guessed_timing.is_empty())
-        {
-            let code = self.code.sweep(section);
-            let guessed =
-                code.iter().filter(|(address, effect)| self.guessed_name(*address, effect).is_some());
-            operands |= guessed.fold(0, |all, (_, effect)| all | effect.reads);
-        }
-        self.find_registers(core, operands);
-    }
-
-    fn guessed_name(&self, address: u32, effect: &Effect) -> Option<String> {
-        (!self.guessed.is_empty() && matches!(effect.unit, Some(Unit::Multiplier | Unit::Divider)))
-            .then_some(())?;
-        let text = self.code.firmware.disassemble_alone(address)?.text;
-        self.guessed.iter().find(|name| *name == isa::text::split_name(&text).0).cloned()
-    }
-
     pub fn label_registers(&mut self) {
         self.has_started = true;
         for &(register, label) in &self.places.registers {
@@ -187,7 +182,8 @@ impl Audit {
     pub fn label_memory(&mut self) {
         self.uses.is_labelled = true;
         for (word, label) in self.places.words() {
-            *self.tracker.memory.entry(word).or_default() |= taint_of(&self.places, label);
+            let taint = self.tracker.memory.entry(word).or_default();
+            *taint = *taint & LABELS | taint_of(&self.places, label);
         }
         self.tracker.memory.retain(|_, taint| *taint != 0);
     }
@@ -220,7 +216,7 @@ impl Audit {
         self.has_left_main |= self.main_depth.is_some_and(|depth| moment.calls.depth() < depth);
         if let Some(executed) = &mut self.executed {
             *executed.entry(pc).or_default() |=
-                if effect.flow == Flow::Next { 0 } else { self.tracker.holding(Taint::MAX) };
+                if effect.flow == Flow::Next { 0 } else { self.tracker.holding(LABELS) };
         }
         for &(register, _) in self.places.registers.iter().filter(|_| self.has_started) {
             let own = if register < 32 { 1 << register } else { FLOATING };
@@ -232,6 +228,12 @@ impl Audit {
                     _ => self.uses.write(Cell::Register(register), pc),
                 }
             }
+        }
+        if moment.in_window && self.motion.is_possible() && self.stops.contains(&pc) {
+            self.at_stop = self.tracker.holding(LABELS) & !isa::FLAGS;
+        }
+        if self.has_read_early && (moment.in_window || !self.has_started && !self.has_own_start) {
+            self.check_early_copies(&flight);
         }
         if moment.in_window && self.guessed_name(pc, &effect).is_some() {
             self.guesses.push((moment.trace.fence(), pc, effect.reads));
@@ -250,13 +252,14 @@ impl Audit {
             Some(Origin::Inside) => {
                 let is_blind =
                     effect.loads() && effect.literal.is_none() || matches!(effect.flow, Flow::Call(_));
-                is_blind || flight.reads() & self.tracker.holding(Taint::MAX) != 0
+                is_blind || flight.reads() & self.tracker.holding(LABELS) != 0
             }
             Some(origin @ (Origin::Suspect | Origin::Unsure)) => {
-                let [labelled, carried] = [Taint::MAX, if closes { Taint::MAX } else { FROM_WINDOW }]
+                let [labelled, carried] = [LABELS, if closes { LABELS } else { FROM_WINDOW }]
                     .map(|taint| computes(&effect) && flight.reads() & self.tracker.holding(taint) != 0);
-                let combines =
-                    (flight.reads() & self.tracker.holding(!OTHER_LABEL) & !isa::FLAGS).count_ones() > 1;
+                let combines = (flight.reads() & self.tracker.holding(LABELS & !OTHER_LABEL) & !isa::FLAGS)
+                    .count_ones()
+                    > 1;
                 flight.added = flight.added.map(|_| {
                     if origin == Origin::Unsure && labelled && combines && !carried { HOISTED } else { 0 }
                 });
@@ -267,25 +270,25 @@ impl Audit {
         is_doubtful
     }
 
-    fn note(&mut self, gap: Gap, pc: u32) {
-        if self.gaps.iter().all(|known| known.reason != gap.reason) {
-            self.gaps.push(gap.at(self.cycle, Some(pc)));
+    /// What a program makes of two shares that it read before they were labelled is constant, and so would pass.
+    fn check_early_copies(&mut self, flight: &Flight) {
+        let operands = |taint| flight.effect.reads & !isa::FLAGS & self.tracker.holding(taint);
+        let combines = operands(UNLABELLED) != 0 && operands(!OTHER_LABEL).count_ones() > 1;
+        if combines && computes(&flight.effect) && !flight.effect.loads() {
+            let gap =
+                Gap::new("the program combines parts of a secret that it read before the labels were laid");
+            self.note(
+                gap.with_remedy(
+                    "Set `start` to an earlier point, or to `main` if the code before it is only set-up.",
+                ),
+                flight.pc,
+            );
         }
     }
 
-    fn check_guesses(&mut self, trace: &Trace, backend: &mut impl Backend) {
-        while let Some((_, pc, operands)) = self.guesses.pop_if(|(fence, ..)| trace.has_passed(*fence)) {
-            let is_labelled = match backend.is_concrete() {
-                true => self.tracker.operands(|flight| flight.pc == pc) != 0,
-                false => numbers(operands).any(|register| self.value(register, backend).is_none()),
-            };
-            let effect = self.code.effect(pc);
-            if let Some(name) = self.guessed_name(pc, &effect).filter(|_| is_labelled) {
-                let reason = format!(
-                    "`{name}` has labelled operands, and the model only guesses how its time depends on them"
-                );
-                self.note(Gap::new(reason), pc);
-            }
+    fn note(&mut self, gap: Gap, pc: u32) {
+        if self.gaps.iter().all(|known| known.reason != gap.reason) {
+            self.gaps.push(gap.at(self.cycle, Some(pc)));
         }
     }
 
@@ -316,6 +319,10 @@ impl Audit {
         for &address in &targets.possible {
             bytes(address).for_each(|byte| self.uses.read(Cell::Byte(byte), false, self.cycle));
         }
+        let is_early =
+            |address| !self.uses.is_labelled && bytes(address).any(|it| self.uses.has_secret(Cell::Byte(it)));
+        let is_early = targets.known.is_some_and(is_early);
+        self.has_read_early |= is_early;
         if let Some(address) = targets.known {
             bytes(address).for_each(|byte| self.uses.read(Cell::Byte(byte), true, self.cycle));
             self.uses.count_read(address & !3);
@@ -330,7 +337,7 @@ impl Audit {
                     taint_of(&self.places, bits[0].label);
             }
         }
-        let taint = self.tracker.load(targets);
+        let taint = self.tracker.load(targets, if is_early { UNLABELLED } else { 0 });
         self.checked |= if self.is_checked { taint } else { 0 };
     }
 
@@ -341,12 +348,17 @@ impl Audit {
         let stack_pointer = isa::roles(self.code.firmware.architecture).stack;
         let on_stack =
             self.stack.contains(&address) || store.is_some_and(|it| it.effect.reads & stack_pointer != 0);
-        self.has_labelled_stack |= taint != 0 && on_stack;
+        self.has_labelled_stack |= taint & LABELS != 0 && on_stack;
+        let pc = store.map_or(self.target, |flight| flight.pc);
         if !on_stack && !self.ram.iter().any(|range| range.contains(&address)) {
             self.device_stores
                 .extend(self.tracker.flights.iter().filter(|it| it.effect.stores()).map(|it| it.pc));
+            if self.unmodelled.iter().any(|&[first, last]| (first..=last).contains(&address)) {
+                let gap = Gap::new("a store has an effect on a chip that the model of the core lacks");
+                let remedy = format!("It writes {address:#x}. Set `call` to code that does without it.");
+                self.note(gap.with_remedy(remedy), pc);
+            }
         }
-        let pc = store.map_or(self.target, |flight| flight.pc);
         crate::sim::set_bits(lanes.into())
             .for_each(|lane| self.uses.write(Cell::Byte(address & !3 | lane as u32), pc));
     }
@@ -378,83 +390,6 @@ impl Audit {
         })
     }
 
-    /// Says why `finish` at `pc` is the end of the program, or why it is not. `in_function` is one of `within`.
-    pub fn judge(
-        &mut self,
-        finish: Finish,
-        pc: u32,
-        in_function: bool,
-        calls: &Calls,
-        backend: &mut impl Backend,
-    ) -> std::result::Result<String, Gap> {
-        let park = match finish {
-            Finish::Stopped => return Ok("it came to `stop`".into()),
-            Finish::Returned => {
-                return Ok(self
-                    .call
-                    .as_ref()
-                    .map_or("the entry returned".into(), |call| format!("`{call}` returned")));
-            }
-            Finish::Parked(park) => park,
-        };
-        let gap =
-            |why: String| Err(Gap::new(format!("the core rests in {park}, {why}")).with_remedy(NAME_THE_END));
-        if let Some(call) = self.call.as_ref().filter(|_| self.executed.is_none()) {
-            return gap(format!("and `{call}` has not returned"));
-        }
-        if in_function {
-            return gap("and the function of `within` has not returned".into());
-        }
-        if park == Park::Semihosting {
-            let exits = self
-                .value(self.first_argument(), backend)
-                .is_some_and(|operation| EXITS.contains(&operation));
-            return if exits {
-                Ok("the program asked to exit".into())
-            } else {
-                gap("which does not ask to exit".into())
-            };
-        }
-        let mut labelled: Vec<u32> = self.tracker.memory.keys().copied().collect();
-        labelled.extend(
-            self.places.words().filter(|&(_, label)| taint_of(&self.places, label) != 0).map(|it| it.0),
-        );
-        labelled.sort_unstable();
-        let mut inquest = Inquest {
-            code: &mut self.code,
-            executed: self.executed.as_ref().filter(|_| self.is_exact),
-            labelled,
-            has_labelled_stack: self.has_labelled_stack,
-        };
-        let main = self.main.filter(|_| self.main_depth.is_some() && !self.has_left_main);
-        let (activations, is_after_main) = if self.is_exact {
-            let depth = self.main_depth.filter(|_| main.is_some()).unwrap_or(1).min(calls.depth());
-            let frames = &calls.0[depth..];
-            let entries =
-                [main.unwrap_or(self.target)].into_iter().chain(frames.iter().map(|frame| frame.entry));
-            let places = frames.iter().map(|frame| frame.site).chain([pc]);
-            (
-                Some(entries.zip(places).map(|(entry, at)| Activation { entry, at }).collect()),
-                self.has_left_main,
-            )
-        } else {
-            match main.and_then(|main| inquest.find_calls(main, pc, &mut HashSet::new())) {
-                Some(activations) => (Some(activations), false),
-                None => (inquest.find_calls(self.target, pc, &mut HashSet::new()), main.is_some()),
-            }
-        };
-        let Some(activations): Option<Vec<Activation>> = activations else {
-            return gap("to which no call of the program leads".into());
-        };
-        if let Some(address) = inquest.work_after(&activations).filter(|_| park != Park::Loop) {
-            return gap(format!("and the code at {address:#x} would follow it"));
-        }
-        match (!is_after_main).then(|| inquest.abandoned_work(&activations)).flatten() {
-            Some(address) => gap(format!("and has left out the code at {address:#x}")),
-            None => Ok(format!("the program ends in {park}")),
-        }
-    }
-
     /// `calls` is how many were made.
     pub fn coverage(&mut self, end: RunEnd, calls: u64) -> Coverage {
         let mut gaps = self.gaps.clone();
@@ -466,10 +401,9 @@ impl Audit {
                 ),
                 "Build with -g.",
             ),
-            None => (
-                "this instruction lies just outside the window, and may belong to it".to_owned(),
-                "A compiler moves arithmetic past a mark or a line. Put the window's code in a function, and use `within`.",
-            ),
+            None => {
+                ("this instruction lies just outside the window, and may belong to it".to_owned(), USE_WITHIN)
+            }
         };
         Coverage {
             end: Some(end),

@@ -5,17 +5,10 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::places::{Bit, Places};
-use super::{Gap, Usage};
 use crate::firmware::{Firmware, Qualifier};
 use crate::policy::{Base, Label, Role};
-
-/// The least that a program reads or writes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Cell {
-    Byte(u32),
-    Register(usize),
-}
+use crate::run::places::{Bit, Cell, Places};
+use crate::run::{Gap, Usage};
 
 #[derive(Clone, Default)]
 struct State {
@@ -83,6 +76,11 @@ impl Uses {
         }
         let (reads, gaps) = (HashMap::new(), HashMap::new());
         Self { places: places.clone(), cells, is_labelled: false, partners, reads, gaps }
+    }
+
+    pub fn has_secret(&self, cell: Cell) -> bool {
+        let is_secret = |&label: &usize| self.places.labels[label].0.role == Role::Secret;
+        self.cells.get(&cell).is_some_and(|state| !state.is_renewed && state.labels.iter().any(is_secret))
     }
 
     /// Labels in registers are laid anew for each call.

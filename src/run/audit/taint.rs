@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 
 use hashbrown::HashMap;
 
-use super::driver::Targets;
 use crate::isa::{Effect, Registers};
+use crate::run::driver::Targets;
 use crate::sim::set_bits;
 
 /// A bit for each secret, and those below.
@@ -20,8 +20,12 @@ pub(super) const OTHER_LABEL: Taint = 1 << 63;
 pub(super) const FROM_WINDOW: Taint = 1 << 62;
 /// It was computed outside a window, by an instruction that may belong to one.
 pub(super) const HOISTED: Taint = 1 << 61;
+/// It was read from the place of a secret before the labels were laid.
+pub(super) const UNLABELLED: Taint = 1 << 60;
+/// Any label.
+pub(super) const LABELS: Taint = !UNLABELLED;
 /// Later secrets share the last one's bit.
-const SECRETS: usize = 61;
+const SECRETS: usize = 60;
 
 /// All floating-point registers count as one.
 pub(super) const FLOATING: Registers = 1 << 34;
@@ -54,7 +58,7 @@ impl Flight {
     /// Returns the taint of its operands.
     fn apply(&self, file: &mut File, unread: Taint) -> Taint {
         if self.closes {
-            file.iter_mut().filter(|taint| **taint != 0).for_each(|taint| *taint |= FROM_WINDOW);
+            file.iter_mut().filter(|taint| **taint & LABELS != 0).for_each(|taint| *taint |= FROM_WINDOW);
         }
         let Effect { writes, kills, is_conditional, is_floating, .. } = self.effect;
         let operands = union(file, self.reads());
@@ -120,11 +124,11 @@ impl Tracker {
         operands.fold(0, |all, (is_wanted, taint)| if is_wanted { all | taint } else { all })
     }
 
-    /// Returns the taint of what was read.
-    pub fn load(&mut self, targets: &Targets) -> Taint {
+    /// Returns the taint of what was read, with `more`.
+    pub fn load(&mut self, targets: &Targets, more: Taint) -> Taint {
         let words = targets.known.iter().chain(&targets.possible);
         let taint =
-            words.filter_map(|address| self.memory.get(&(address & !3))).fold(0, |all, taint| all | taint);
+            words.filter_map(|address| self.memory.get(&(address & !3))).fold(more, |all, taint| all | taint);
         for flight in self.flights.iter_mut().filter(|flight| flight.effect.loads()) {
             *flight.added.get_or_insert(0) |= taint;
         }

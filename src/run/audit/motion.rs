@@ -9,10 +9,10 @@ use std::path::Path;
 
 use hashbrown::HashMap;
 
-use super::layout::Layout;
 use crate::error::Result;
 use crate::firmware::{Firmware, Frame};
 use crate::policy::{self, CodePoint, Position};
+use crate::run::layout::Layout;
 
 /// Where an instruction stands in the source.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,7 +97,9 @@ impl Motion {
         let firmware = layout.firmware;
         let mut motion =
             Self { spans: Vec::new(), undescribed: None, origins: HashMap::new(), outside: HashMap::new() };
-        let closing = run.to.iter().map(|point| (point, false));
+        // Where nothing else closes the window, the end of the run does.
+        let stops = run.stop.iter().filter(|_| run.to.is_empty() && run.within.is_empty());
+        let closing = run.to.iter().chain(stops).map(|point| (point, false));
         let mut marks = Vec::new();
         for (point, opens) in run.from.iter().map(|point| (point, true)).chain(closing) {
             let is_assembly =
