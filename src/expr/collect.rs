@@ -104,7 +104,7 @@ impl Store {
             Node::Variable(variable) => operands.first().copied().unwrap_or_else(|| self.variable(*variable)),
             Node::And(_) => self.and(operands[0], operands[1]),
             Node::Match { pattern, .. } => self.matches(*pattern, operands),
-            Node::Table { table, .. } => self.table(from.truth(*table), operands),
+            Node::Table { table, .. } => self.look_up(from.truth(*table), operands),
         }
     }
 

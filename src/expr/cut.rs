@@ -29,7 +29,7 @@ impl Cut {
     /// earlier address had them too, so the index is first sought with the look-ups closed.
     pub fn of_address(store: &Store, bits: &[Expr], steps: usize) -> Self {
         let index = Self { opens_tables: false, ..Self::at(store, bits) }.narrowed(store, steps);
-        if store.tables.is_empty() {
+        if !store.has_tables() {
             return index;
         }
         let deeper = Self { opens_tables: true, ..index.clone() }.narrowed(store, steps);

@@ -294,6 +294,10 @@ impl Store {
         &self.sums[expr.sum_index()].sum
     }
 
+    pub fn has_tables(&self) -> bool {
+        !self.tables.is_empty()
+    }
+
     pub fn truth(&self, table: u32) -> &Truth {
         self.tables.truth(table)
     }
@@ -449,7 +453,7 @@ impl Store {
         match *self.node(atom) {
             Node::Variable(_) => self.alone(atom),
             Node::And(_) => self.and(operands[0], operands[1]),
-            Node::Table { table, .. } => self.table(&self.truth(table).clone(), operands),
+            Node::Table { table, .. } => self.look_up(&self.truth(table).clone(), operands),
             Node::Match { pattern, .. } => self.matches(pattern, operands),
         }
     }

@@ -8,6 +8,16 @@ use hashbrown::HashMap;
 
 use super::{Expr, Node, Store, Sum};
 
+/// For each byte, its eight bits as eight bytes.
+const SPREAD: [u64; 256] = {
+    let (mut spread, mut byte) = ([0; 256], 1);
+    while byte < spread.len() {
+        spread[byte] = spread[byte >> 1] << 8 | byte as u64 & 1;
+        byte += 1;
+    }
+    spread
+};
+
 /// A function of `arity` bits. The first input is the lowest bit of the index.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Truth {
@@ -44,13 +54,17 @@ impl Truth {
 
     /// Evaluates 64 lanes at once.
     pub fn look_up(&self, inputs: impl Iterator<Item = u64>) -> u64 {
-        let mut indices = [0u32; 64];
+        // Each byte of the indices is made for eight lanes at once.
+        let mut planes = [[0u64; 8]; 4];
         for (position, input) in inputs.enumerate() {
-            for (lane, index) in indices.iter_mut().enumerate() {
-                *index |= ((input >> lane) as u32 & 1) << position;
+            for (lanes, bits) in planes[position / 8].iter_mut().zip(input.to_le_bytes()) {
+                *lanes |= SPREAD[bits as usize] << (position % 8);
             }
         }
-        indices.iter().rev().fold(0, |bits, &index| bits << 1 | u64::from(self.get(index as usize)))
+        let planes = planes.map(|plane| plane.map(u64::to_le_bytes));
+        let index =
+            |lane: usize| u32::from_le_bytes(std::array::from_fn(|at| planes[at][lane / 8][lane % 8]));
+        (0..64).rev().fold(0, |bits, lane| bits << 1 | u64::from(self.get(index(lane) as usize)))
     }
 
     /// The inputs whose XOR, perhaps inverted, is this function.
@@ -233,6 +247,17 @@ impl Store {
             "a normal form disagrees with its table"
         );
         result
+    }
+
+    /// As [`Store::table`], for the truth table of a [`Node::Table`]. On independent inputs it is normal already.
+    pub(super) fn look_up(&mut self, core: &Truth, inputs: &[Expr]) -> Expr {
+        let mut basis = Basis::default();
+        inputs.iter().for_each(|&input| _ = basis.insert(self, input));
+        if basis.members != inputs {
+            return self.table(core, inputs);
+        }
+        let table = self.tables.number(core);
+        self.atom(Node::Table { table, inputs: inputs.into() })
     }
 
     pub fn shape(&mut self, truth: Truth) -> Arc<Shape> {

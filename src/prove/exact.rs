@@ -36,6 +36,9 @@ pub(crate) enum Patience {
 
 const BRIEF_STAGES: [Stage; 3] = [Stage::Count(1 << 22), Stage::Diagram(150_000), Stage::Count(1 << 27)];
 
+/// Enough for a byte that is looked up under one mask and comes out under another.
+const TABLE_STAGES: [Stage; 2] = [Stage::Count(1 << 26), Stage::Diagram(60_000)];
+
 pub(super) enum Dependence {
     Allowed,
     /// One candidate for each secret variable that the goal cannot do without.
@@ -98,8 +101,8 @@ pub(super) fn proves_cheaply(store: &Store, rows: &Rows, horizon: u32) -> bool {
         Rest::Proved => true,
         Rest::TooLarge => false,
         Rest::Parts(store, parts, _) => parts.iter().all(|part| {
-            let has_no_secret =
-                || Some(sensitivities(&store, part, Goal::NoSecret, &STAGES[..2], 1)?.is_empty());
+            let stages = if store.has_tables() { &TABLE_STAGES[..] } else { &STAGES[..2] };
+            let has_no_secret = || Some(sensitivities(&store, part, Goal::NoSecret, stages, 1)?.is_empty());
             remembered(&store, part, has_no_secret) == Some(true)
         }),
     }

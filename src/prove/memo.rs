@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use hashbrown::HashMap;
 
 use super::Rows;
-use crate::expr::{Atom, Node, Store, Sum};
+use crate::expr::{Atom, Node, Store, Sum, Truth};
 
 /// The memo of a thread is cleared when its keys hold this many numbers.
 const CAPACITY: usize = 1 << 22;
@@ -14,12 +14,22 @@ const END: u32 = u32::MAX;
 #[derive(Default)]
 struct Memo {
     answers: HashMap<Vec<u32>, Option<bool>>,
+    tables: HashMap<Truth, u32>,
     size: usize,
 }
 
-/// The whole cone, with atoms numbered in their order and variables known only by their role. `None` where it
-/// has a table.
-fn shape(store: &Store, rows: &Rows) -> Option<Vec<u32>> {
+impl Memo {
+    fn number(&mut self, truth: &Truth) -> u32 {
+        self.tables.get(truth).copied().unwrap_or_else(|| {
+            self.size += 2 * Truth::word_count(truth.arity);
+            self.tables.insert(truth.clone(), self.tables.len() as u32);
+            self.tables.len() as u32 - 1
+        })
+    }
+}
+
+/// The whole cone, with atoms numbered in their order and variables known only by their role.
+fn shape(store: &Store, rows: &Rows, memo: &mut Memo) -> Vec<u32> {
     let cone: Vec<Atom> = store.cone(&rows.atoms()).atoms().collect();
     let mut shape = vec![cone.len() as u32];
     let add = |shape: &mut Vec<u32>, sum: &Sum| {
@@ -33,18 +43,24 @@ fn shape(store: &Store, rows: &Rows) -> Option<Vec<u32>> {
                 shape.extend([END - 4, *pattern, inputs.len() as u32]);
                 inputs.iter().for_each(|&input| add(&mut shape, store.sum(input)));
             }
-            Node::Table { .. } => return None,
+            Node::Table { table, inputs } => {
+                shape.extend([END - 5, memo.number(store.truth(*table))]);
+                inputs.iter().for_each(|&input| add(&mut shape, store.sum(input)));
+            }
         }
     }
     rows.0.iter().for_each(|row| add(&mut shape, &row.sum));
-    Some(shape)
+    shape
 }
 
 /// `answer` must depend on nothing but the shape of `rows`.
 pub(super) fn remembered(store: &Store, rows: &Rows, answer: impl FnOnce() -> Option<bool>) -> Option<bool> {
     thread_local!(static MEMO: RefCell<Memo> = RefCell::default());
-    let Some(key) = shape(store, rows) else { return answer() };
-    if let Some(known) = MEMO.with_borrow(|memo| memo.answers.get(&key).copied()) {
+    let known = MEMO.with_borrow_mut(|memo| {
+        let key = shape(store, rows, memo);
+        memo.answers.get(&key).copied()
+    });
+    if let Some(known) = known {
         return known;
     }
     let answer = answer();
@@ -55,6 +71,8 @@ pub(super) fn remembered(store: &Store, rows: &Rows, answer: impl FnOnce() -> Op
         if memo.size > CAPACITY {
             *memo = Memo::default();
         }
+        // The thread may have cleared its memo meanwhile, and numbered the tables anew.
+        let key = shape(store, rows, memo);
         memo.size += key.len();
         memo.answers.insert(key, answer);
     });

@@ -54,13 +54,15 @@ impl Headway {
 }
 
 impl Job<'_> {
-    fn too_deep(&self, Position { cycle, pc }: Position) -> String {
+    fn too_deep(&self, Position { cycle, pc }: Position) -> Vec<String> {
         let place = pc.and_then(|pc| describe::instruction(self.design, pc));
         let place = place.map_or(String::new(), |at| format!(" ({})", at.source.unwrap_or(at.pc)));
-        format!(
-            "From cycle {cycle}{place} on, the shares could not be shown to be uniform, so each later round is \
-             harder than the last. Refresh them there with a fresh mask, or end the checked window before it."
-        )
+        vec![
+            format!("The trouble begins in cycle {cycle}{place}."),
+            "There the shares could not be shown to be uniform, so each later round is harder than the last."
+                .into(),
+            "Refresh them there with a fresh mask, or end the checked window before it.".into(),
+        ]
     }
 
     /// Adds the finding of a limit that was hit, and advice to the undecided probes that follow a failed renaming.
@@ -78,20 +80,20 @@ impl Job<'_> {
                 .iter_mut()
                 .filter(is_later)
                 .take(1)
-                .for_each(|finding| finding.notes.push(self.too_deep(from)));
+                .for_each(|finding| finding.notes.extend(self.too_deep(from)));
         }
         let Some(mut finding) = self.limits.finding() else { return };
         if let Some(size) = headway.set_size {
-            let smaller = if size > 1 {
-                format!(" Smaller sets are done, so the order {} is decided.", size - 1)
-            } else {
-                String::new()
-            };
-            finding.notes.push(format!(
-                "All cycles were simulated, and the search was among sets of {}.{smaller} --shard divides the search, \
-                 and --scope cycle or a shorter window makes it smaller.",
-                counted(size, "probe")
-            ));
+            let sets = counted(size, "probe");
+            finding
+                .notes
+                .push(format!("All cycles were simulated, and the search was among sets of {sets}."));
+            finding.notes.extend(
+                (size > 1).then(|| format!("Smaller sets are done, so order {} is decided.", size - 1)),
+            );
+            finding
+                .notes
+                .push("--shard divides the search, and --scope cycle or a shorter window shrinks it.".into());
         } else if let Some(Position { cycle, pc }) = headway.last {
             finding.cycles.push(cycle);
             finding.instruction = pc.and_then(|pc| describe::instruction(self.design, pc));
@@ -100,15 +102,14 @@ impl Job<'_> {
             } else {
                 headway.proved(report)
             });
-            finding.notes.push(match (headway.deep_from, &headway.probe) {
+            finding.notes.extend(match (headway.deep_from, &headway.probe) {
                 (Some(from), _) => self.too_deep(from),
-                (None, Some(_)) => {
-                    "This signal needed exact counting, which is slow. To get on with the others, \
-                    leave it out with `exclude` under [probes]."
-                        .into()
-                }
+                (None, Some(_)) => vec![
+                    "This signal needed exact counting, which is slow.".into(),
+                    "To get on with the others, leave it out with `exclude` under [probes].".into(),
+                ],
                 (None, None) => {
-                    "Nothing was holding the run up. --shard divides its cycles among machines.".into()
+                    vec!["Nothing was holding the run up. --shard divides its cycles among machines.".into()]
                 }
             });
             headway.probe.into_iter().for_each(|probe| describe::add_signal(&mut finding, probe));

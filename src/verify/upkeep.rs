@@ -63,6 +63,12 @@ impl Upkeep {
             pause.left -= 1;
             return Ok(None);
         }
+        if self.lookahead.is_none() && cycle.pcs.is_some() {
+            let [state, _] = holdings(session);
+            if session.sim.store.is_hard_to_guess(&state) {
+                self.lookahead = Some(Lookahead::new(job.start()?));
+            }
+        }
         let liveness = self.lookahead.as_mut().map(|lookahead| lookahead.liveness(cycle.number));
         let mut renamed = rename(session, liveness, is_eager);
         if renamed.needs_liveness {
@@ -103,7 +109,8 @@ fn replace(session: &mut Session, images: &HashMap<Expr, Expr>, holders: impl Fn
     });
 }
 
-fn rename(session: &mut Session, liveness: Option<&Liveness>, eagerly: bool) -> Renamed {
+/// The bits of the state, and those whose masks must stay.
+fn holdings(session: &mut Session) -> [Vec<Expr>; 2] {
     let (mut state, mut pinned) = (Vec::new(), Vec::new());
     session.visit(&mut |expr, holder| {
         match holder {
@@ -113,6 +120,11 @@ fn rename(session: &mut Session, liveness: Option<&Liveness>, eagerly: bool) -> 
         }
         expr
     });
+    [state, pinned]
+}
+
+fn rename(session: &mut Session, liveness: Option<&Liveness>, eagerly: bool) -> Renamed {
+    let [state, pinned] = holdings(session);
     let renamed = session.sim.store.rename(&state, &pinned, liveness, eagerly);
     if !renamed.images.is_empty() {
         replace(session, &renamed.images, |holder| holder == Holder::State);

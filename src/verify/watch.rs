@@ -1,6 +1,8 @@
 //! A run of firmware as `aleak harden` needs it: the instructions, the values that they handle, and each leak.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use hashbrown::{HashMap, HashSet};
@@ -12,6 +14,7 @@ use super::first_order::{FirstOrder, Sink};
 use super::limits::Limits;
 use super::observe::{Leakage, Probe};
 use super::recording::{Leak, Recorder, Recording, Seat};
+use super::watchdog::guarded;
 use crate::cpu::{self, RegisterBit};
 use crate::error::{Result, bail};
 use crate::expr::{Constancy, Expr, Store};
@@ -90,12 +93,23 @@ impl Bench {
     }
 
     /// `course` is asked whenever an instruction begins.
-    pub fn check(&self, policy: &Policy, mut course: impl FnMut(&Recording) -> Course) -> Result<Recording> {
+    pub fn check(&self, policy: &Policy, course: impl FnMut(&Recording) -> Course) -> Result<Recording> {
         let settings = self.settings();
-        let (leakage, limits) = (Leakage::new(&settings), Limits::start(&settings));
-        let mut session = self.design.start(policy, &settings, &leakage)?;
-        let prover = Prover::new(settings.effort);
-        let mut checker = FirstOrder::new(leakage, &prover, &limits, &session.sim);
+        let (limits, halt) = (Limits::start(&settings), Arc::<AtomicBool>::default());
+        let mut session = self.design.start(policy, &settings, &Leakage::new(&settings))?;
+        session.sim.store.halt_on(halt.clone());
+        guarded(&limits, &halt, || self.follow(session, policy, &limits, course))
+    }
+
+    fn follow(
+        &self,
+        mut session: Session,
+        policy: &Policy,
+        limits: &Limits,
+        mut course: impl FnMut(&Recording) -> Course,
+    ) -> Result<Recording> {
+        let prover = Prover::new(self.settings.effort);
+        let mut checker = FirstOrder::new(Leakage::new(&self.settings), &prover, limits, &session.sim);
         let mut recorder = Recorder::new(self.design.netlist(), &session.sim, &self.registers);
         let (mut leaking_cycles, mut seen) = (HashMap::new(), HashSet::new());
         let mut current = Course::Check;

@@ -1,4 +1,4 @@
-//! Ctrl-C, `--timeout` and `--max-memory` each give a whole report, and never `secure`.
+//! Ctrl-C, `--timeout`, `--max-memory` and `--fail-fast` each give a whole report, and never `secure`.
 
 use std::fs;
 use std::process::{Command, Stdio};
@@ -42,10 +42,22 @@ fn ctrl_c_gives_what_was_decided() {
     let report = interrupted(&sandbox, "verify and.json --json -").report();
     report.assert_verdict("unknown").assert_mentions("findings", "interrupted");
     assert!(report.checked_cycles() > 0);
+    report.assert_mentions("findings", "checked cycles, from 0 to").assert_mentions("findings", "--shard");
 
     sandbox.copy_in("netlists/dom_and/dom_and_leaky.json", "and.json");
     interrupted(&sandbox, "verify and.json --json report.json").assert_prints(1, &["leak", "interrupted"]);
     assert_eq!(sandbox.read_json("report.json")["leaking_cycles"][0], 0);
+}
+
+#[test]
+fn fail_fast_ends_a_run_at_its_first_leak() {
+    let sandbox = endless();
+    sandbox.copy_in("netlists/dom_and/dom_and_leaky.json", "and.json");
+    let report = sandbox.verify("and.json --fail-fast").report();
+    report.assert_verdict("leak").assert_mentions("end", "--fail-fast");
+    assert_eq!((report.leaking_cycles(), report.checked_cycles()), (vec![0], 1));
+    sandbox.verify("and.json --fail-fast --all-causes").assert_refused(&["--fail-fast"]);
+    netlist().verify("and.json --fail-fast").report().assert_verdict("secure");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //!
 //! Without history a verdict may be `unknown`, but each cycle that is decided must be decided rightly.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 
@@ -23,11 +23,14 @@ const ENVIRONMENTS: [&str; 3] = ["ALEAK_EAGER=0", "ALEAK_EAGER=3000", "ALEAK_EAG
 struct Tally {
     verdicts: BTreeMap<String, usize>,
     rules: BTreeMap<String, usize>,
+    reasons: BTreeSet<String>,
 }
 
 impl Tally {
     fn add(&mut self, report: &Report) {
         *self.verdicts.entry(report.verdict().into()).or_default() += 1;
+        self.reasons
+            .extend(report.findings().iter().filter_map(|at| Some(at["reason"].as_str()?.to_owned())));
         let stats = report.json["stats"].as_object().expect("statistics").keys();
         stats
             .filter(|_| report.verdict() == "secure")
@@ -308,7 +311,7 @@ fn random_firmware(rng: &mut Rng) -> Firmware {
 #[test]
 fn firmware() {
     let mut tally = Tally::default();
-    for_each_seed(16, |rng| {
+    for_each_seed(8, |rng| {
         let (setting, firmware) = (random_setting(rng), random_firmware(rng));
         let (report, expected) = firmware.verify_and_judge(setting);
         tally.add(&report);

@@ -44,6 +44,8 @@ const MOST_FORCED: usize = 4;
 const FLAGS: usize = 2;
 /// A bit that is probably dead is rewritten only if that takes no more names than this.
 const FEW_NAMES: usize = 12;
+/// As many as a processor's registers and a gadget's stack hold.
+const MOST_DOUBTFUL: usize = 1024;
 /// A stored sum of more atoms is reason enough for a pass.
 const LONG_SUM: usize = 512;
 
@@ -180,6 +182,16 @@ impl Store {
         !values.is_empty()
     }
 
+    /// Whether too many new bits of a memory have been computed with to take them all for dead. A cipher that
+    /// moves its state between two buffers leaves as many dead bits as live ones.
+    pub fn is_hard_to_guess(&self, state: &[Expr]) -> bool {
+        let is_doubtful = |bit: &&Expr| {
+            let usage = self.usage[bit.sum_index()];
+            usage.is_consumed && !usage.is_settled && self.sum(**bit).meets(&self.mask_holders)
+        };
+        state.iter().filter(is_doubtful).count() > MOST_DOUBTFUL
+    }
+
     /// One pass over the bits of a `state`. The masks of `pinned` stay, and so do those inside look-ups, since
     /// the normal form of a table rests on them. With `eagerly`, truth tables are tried on any product.
     pub fn rename(
@@ -225,7 +237,7 @@ impl Store {
         }
         let after = pass.burden();
         let has_helped = after.iter().zip(before).any(|(&after, before)| after < before);
-        let is_shallow = after[0] == 0 && after[2] == 0;
+        let is_shallow = after[2] == 0 && (after[0] == 0 || pass.is_nested_by_indices());
         Renamed { images: pass.finish(), has_helped, is_shallow, used_tables, needs_liveness }
     }
 }
@@ -261,7 +273,7 @@ impl<'a> Pass<'a> {
         };
         let roots: Vec<Root> = state.into_iter().enumerate().map(root).collect();
         let mut pinned = Sum::union(pinned.iter().map(|&bit| store.sum(bit)));
-        if !store.tables.is_empty() {
+        if store.has_tables() {
             let holders = roots.iter().flat_map(|root| store.sum(root.current).among(&store.mask_holders));
             let look_ups = holders.filter(|&atom| matches!(store.node(atom), Node::Table { .. }));
             pinned = pinned.or(&store.operand_atoms(look_ups));
@@ -281,6 +293,15 @@ impl<'a> Pass<'a> {
             let nesting = self.store.nesting(sum).saturating_sub(1) as usize;
             [depth + nesting, length + sum.len() / LONG_SUM, stale + usize::from(self.store.is_stale(sum))]
         })
+    }
+
+    /// Whether the new nested bits have no mask that could be replaced, like the carries of a table's address.
+    fn is_nested_by_indices(&self) -> bool {
+        let roots = self.roots.iter().filter(|root| root.is_wanted && !root.is_settled);
+        let sums = roots.map(|root| self.store.sum(root.current));
+        let nested = Sum::union(sums.filter(|sum| self.store.nesting(sum) > 1));
+        let cone = self.store.masked_cone(&nested, 0, usize::MAX).unwrap_or_default();
+        !self.store.has_secret(&nested) || cone.sift(&self.store.masks).without(&self.pinned).is_empty()
     }
 
     /// Brings the new bits into the present epoch and into normal form. Says whether that left the wanted ones
