@@ -123,7 +123,10 @@ impl Firmware {
         gcc(self.core, &sandbox, "frame.s program.s -Wl,-e,run,-Ttext=0x1000,--nmagic -o program.elf");
         let entries: String =
             self.inputs.iter().enumerate().map(|(number, input)| input.entry(number)).collect();
-        sandbox.write("program.aleak.toml", format!("version = 1\n[firmware]\ncall = \"run\"\n{entries}"));
+        sandbox.write(
+            "program.aleak.toml",
+            format!("version = 1\n[firmware]\ncall = \"run\"\nstop = \"end\"\n{entries}"),
+        );
         sandbox
     }
 

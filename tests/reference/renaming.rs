@@ -112,6 +112,18 @@ impl Draft {
         outputs
     }
 
+    /// The shares of `one` if `choice` is 1, else those of `zero`. That is uniform beside `one` under only one secret.
+    fn select(&mut self, choice: &[Word], zero: &[Word], one: &[Word]) -> Vec<Word> {
+        let share = |(zero, one): (&Word, &Word)| {
+            let difference = self.bitwise("$xor", zero, one);
+            choice.iter().fold(zero.clone(), |sum, choice| {
+                let product = self.bitwise("$and", choice, &difference);
+                self.bitwise("$xor", &sum, &product)
+            })
+        };
+        zero.iter().zip(one).map(share).collect()
+    }
+
     /// One round, and a register on every share.
     fn round(&mut self, rng: &mut Rng, state: &mut Vec<Vec<Word>>) {
         if state[0].len() == 3 && rng.usize(..4) > 0 {
@@ -120,7 +132,12 @@ impl Draft {
             for _ in 0..rng.usize(1..=2) {
                 rng.shuffle(state);
                 let (target, others) = state.split_first_mut().expect("a state");
-                *target = self.update(rng, target, &others[0], &others[others.len() - 1]);
+                let (a, b) = (&others[0], &others[others.len() - 1]);
+                *target = if rng.usize(..5) == 0 {
+                    self.select(a, target, b)
+                } else {
+                    self.update(rng, target, a, b)
+                };
             }
         }
         state.iter_mut().flatten().for_each(|share| *share = self.delay(share));
