@@ -16,7 +16,8 @@ fn no_method_proves_what_leaks() {
         let (store, members, rows, leaks) = (&case.store, &case.members, case.rows(), case.leaks());
         let eliminated = tally.note("elimination", prove::proves_by_elimination(store, members));
         let cut = |&horizon: &u32| exact::proves_cheaply(store, &rows, horizon);
-        let abstracted = exact::decide(store, &rows, Goal::NoSecret, Unmasked::Abstract(0), 1);
+        let abstracted =
+            exact::decide(store, &rows, Goal::NoSecret, Unmasked::Abstract(0), exact::Patience::Full, 1);
         let others = [
             ("opening", prove::proves(store, members, Goal::NoSecret)),
             ("counting", prove::proves_by_counting(store, members)),
