@@ -42,13 +42,20 @@ gadget:
 
 fn with_source() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.copy_in("tests/product/stored/marks.c", "marks.c");
+    let source = project_text("tests/product/stored/marks.c");
+    sandbox
+        .write("marks.c", edited(&source, "    ALEAK_END();", "    scratch = spare[0];\n    ALEAK_END();"));
     sandbox
 }
 
 #[track_caller]
-pub fn assert_marks_were_read(report: &Report) {
-    report.assert_verdict("secure").assert_mentions("assumptions", "`total` is declassified");
+fn assert_marks_were_read(report: &Report) {
+    assert_values_were_read(report.assert_verdict("secure"));
+}
+
+#[track_caller]
+pub fn assert_values_were_read(report: &Report) {
+    report.assert_mentions("assumptions", "`total` is declassified");
     assert_eq!([report.output("result"), report.output("total")], ["3100000032000000", "40000000"]);
 }
 

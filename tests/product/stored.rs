@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::common::Sandbox;
 use crate::fixtures::project;
-use crate::marks::assert_marks_were_read;
+use crate::marks::assert_values_were_read;
 
 /// Laid out as in the project, since the sample names its netlist by a relative path.
 pub fn stored_files() -> Sandbox {
@@ -41,7 +41,11 @@ fn policies_and_marks() {
 
     let report =
         sandbox.verify(&format!("{STORED}/marks-1.elf --policy {STORED}/firmware-1.aleak.toml")).report();
-    assert_marks_were_read(&report);
+    // The program never reads these two secrets, and nothing else stands between it and a proof.
+    assert_values_were_read(
+        report.assert_verdict("unknown").assert_mentions("findings", "`spare`, `spilt` is used"),
+    );
+    assert_eq!(report.findings().len(), 1);
     assert_eq!(report.output("stored").len(), 16);
 }
 

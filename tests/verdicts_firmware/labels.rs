@@ -61,6 +61,16 @@ fn a_label_that_is_overwritten_and_then_read_gives_no_proof() {
 }
 
 #[test]
+fn a_mask_may_be_made_from_another_but_not_from_a_constant() {
+    for (value, verdict) in [("~masks[0]", "secure"), ("5", "unknown")] {
+        let source = format!(
+            "volatile unsigned masks[2]; void f(void) {{ masks[1] = {value}; out = x0 ^ masks[1]; }}"
+        );
+        Firmware::c(IBEX, "-O1 -e f", &source, &format!("{CALL}{X}[[mask]]\nat = 'masks'")).expect(verdict);
+    }
+}
+
+#[test]
 fn a_share_that_is_read_only_before_the_start_gives_no_proof() {
     let source = "__attribute__((noinline)) void g(unsigned a) { out = a ^ x1; } void f(void) { g(x0); }";
     Firmware::c(IBEX, "-O1 -e f", source, &format!("{CALL}start = 'g'\n{X}"))

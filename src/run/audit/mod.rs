@@ -225,7 +225,11 @@ impl Audit {
             } else if effect.kills & own != 0 && !effect.is_conditional {
                 match effect.constant {
                     Some(Constant::Whole(0)) => self.uses.clear(register),
-                    _ => self.uses.write(Cell::Register(register), pc),
+                    _ => self.uses.write(
+                        Cell::Register(register),
+                        pc,
+                        effect.reads & self.tracker.holding(LABELS) != 0,
+                    ),
                 }
             }
         }
@@ -359,8 +363,9 @@ impl Audit {
                 self.note(gap.with_remedy(remedy), pc);
             }
         }
-        crate::sim::set_bits(lanes.into())
-            .for_each(|lane| self.uses.write(Cell::Byte(address & !3 | lane as u32), pc));
+        crate::sim::set_bits(lanes.into()).for_each(|lane| {
+            self.uses.write(Cell::Byte(address & !3 | lane as u32), pc, taint & LABELS != 0)
+        });
     }
 
     /// Whether any path from here leads to code that would be checked.

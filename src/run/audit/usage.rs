@@ -20,7 +20,7 @@ struct State {
     was_read_early: bool,
     /// The instruction that overwrote it before any read.
     overwriter: Option<u32>,
-    /// A register was cleared, which drops its label and puts no value in its place.
+    /// It has lost its label, and nothing stands in for that: a register was cleared, or a mask made from other labels.
     is_cleared: bool,
 }
 
@@ -121,9 +121,12 @@ impl Uses {
         }
     }
 
-    pub fn write(&mut self, cell: Cell, pc: u32) {
+    /// `is_derived` says that the new value comes from labels.
+    pub fn write(&mut self, cell: Cell, pc: u32, is_derived: bool) {
         let is_laid = self.is_labelled || matches!(cell, Cell::Register(_));
         if let Some(state) = self.cells.get_mut(&cell).filter(|it| is_laid && !it.is_read && !it.is_renewed) {
+            let is_mask = state.labels.iter().all(|&label| self.places.labels[label].0.role == Role::Mask);
+            state.is_cleared |= is_mask && is_derived && state.overwriter.is_none();
             state.overwriter.get_or_insert(pc);
         }
     }
