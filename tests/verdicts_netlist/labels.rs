@@ -69,6 +69,11 @@ fn a_mask_on_a_cut_net_is_new_only_when_its_driver_steps() {
         let report = verify(seed, step, &format!("[[mask]]\nat = '{at}'\nfresh = true"));
         assert_eq!(report.verdict(), verdict, "{seed}, {step}, {at}\n{report}");
     }
+    let late = GENERATOR.replace("SEED", "seed").replace("STEP", "n != 40");
+    let late =
+        late.replace("reg odd = 0;", "reg odd = 0; reg [5:0] n = 0; always @(posedge clk) n <= n + 1;");
+    let until_rest = design(&late, "", &format!("{secret}[[mask]]\nat = 'm'\nfresh = true"));
+    until_rest.verify("d.v --model transition").report().assert_verdict("leak");
     let mask = |cycles: String| format!("[[mask]]\nat = 'm'\ncycles = [{cycles}]\n");
     let one_by_one: String = (1..12).map(|cycle| mask(format!("{cycle}, {cycle}"))).collect();
     verify("seed", "1'b0", &one_by_one).assert_verdict("unknown").assert_mentions("findings", "no new mask");

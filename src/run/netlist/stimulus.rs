@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::shadow::{Graph, Shade, Shadow, mix};
 use super::wiring::Input;
 use crate::error::Result;
-use crate::netlist::{Net, Netlist};
+use crate::netlist::{Gate, Net, Netlist};
 use crate::policy::Role;
 
 /// At effort 1, a shadow looks ahead for this many gates times cycles, and at least for [`LEAST_LOOK_AHEAD`] cycles.
@@ -23,7 +23,7 @@ pub(super) struct Stimulus {
     pub steady: u64,
     /// The nets that a mask or a share can reach.
     pub data: Vec<bool>,
-    /// The registers that bear on those nets, or on `until`. No others need to come to rest.
+    /// The registers that bear on those nets, on `until` or on the steps of a generator. No others need to come to rest.
     pub state: Vec<Net>,
     /// How many cycles a shadow may follow beyond those of the proof.
     pub look_ahead: u64,
@@ -51,8 +51,19 @@ impl Stimulus {
         let graph = Graph { gates: &netlist.gates, registers: &netlist.registers };
         let labelled = inputs.iter().filter(|input| input.is_labelled()).flat_map(|input| &input.shares);
         let data = graph.downstream(labelled.flat_map(|share| share.nets.iter().copied()));
+        // A generator need not rest, but what tells it when to step must.
+        let generators = graph.upstream(netlist.cut_drivers.iter().map(|&(_, driver)| driver));
+        let enables = netlist.gates.iter().zip(generators).filter_map(|(gate, is_in_generator)| match gate {
+            Gate::Mux { select, .. } if is_in_generator => Some(*select),
+            _ => None,
+        });
         let bears = graph.upstream(
-            (0..).zip(&data).filter(|(_, is_data)| **is_data).map(|(net, _)| Net(net)).chain(until),
+            (0..)
+                .zip(&data)
+                .filter(|(_, is_data)| **is_data)
+                .map(|(net, _)| Net(net))
+                .chain(until)
+                .chain(enables),
         );
         let state = netlist
             .registers
