@@ -119,7 +119,13 @@ impl Bdd {
                 if store.as_variable(atom).is_some() {
                     variables.push((neighbour.unwrap_or(variables.len()), atom));
                 }
-                push(&mut stack, &store.operand_atoms(std::iter::once(atom)), neighbour);
+                match store.node(atom) {
+                    // Each input of a wide AND has variables of its own, which belong together.
+                    Node::Match { inputs, .. } => {
+                        inputs.iter().for_each(|&input| push(&mut stack, store.sum(input), neighbour));
+                    }
+                    _ => push(&mut stack, &store.operand_atoms(std::iter::once(atom)), neighbour),
+                }
             }
             places.extend(variables[earlier..].iter().map(|&(place, atom)| (atom, place)));
         }

@@ -13,7 +13,7 @@ use crate::run::Cycle;
 use crate::self_check::eager_history;
 use crate::sim::{Holder, Simulator, Term};
 
-/// A store may grow to twice what the last collection left, and by this many bytes more.
+/// A store may grow by half of what the last collection left, or else by this many bytes.
 const SLACK: u64 = 6 << 20;
 /// The bytes that are kept of old plain values, and of old changes of masks.
 const HISTORY: u64 = 3 << 20;
@@ -44,7 +44,7 @@ impl Upkeep {
     }
 
     /// Call it after each cycle, and say if that needed a proof by counting, as threshold sharings do. After
-    /// a pass, says whether all live bits are shallow again.
+    /// a whole pass, says whether all live bits are shallow again.
     pub fn rename(
         &mut self,
         job: &Job,
@@ -80,7 +80,7 @@ impl Upkeep {
             false => Pause { left: pause.next / 2, next: (2 * pause.next + 1).min(LONGEST_PAUSE) },
         };
         self.is_eager = renamed.used_tables;
-        Ok(Some(renamed.is_shallow))
+        Ok((!session.sim.store.is_halted()).then_some(renamed.is_shallow))
     }
 
     /// Call it after each cycle. Says whether the store was collected, which voids all other expressions.
@@ -88,7 +88,8 @@ impl Upkeep {
         let is_due = eager_history().is_some() || session.sim.store.size() > self.collect_at;
         if is_due {
             collect(session, eager_history().unwrap_or(self.history));
-            self.collect_at = 2 * session.sim.store.size() + SLACK;
+            let size = session.sim.store.size();
+            self.collect_at = size + SLACK.max(size / 2);
         }
         is_due
     }
