@@ -82,3 +82,23 @@ fn undecided_flags_do_not_hide_a_leak_at_order_two() {
         build("-O3 three_share_and.c", &[], &format!("{GENERATOR}\n{}{}", secret("a"), secret("b")));
     sandbox.verify("run.elf --order 2 --timeout 5m").report().assert_verdict("leak");
 }
+
+/// Both flags are 1 only if the product is 0. The values have 31 bits, which keeps the sign flag out.
+#[test]
+fn the_zero_flags_of_two_shares_in_a_row() {
+    let labels = r#"secret = [
+            { name = "a", shares = ["v[30:0]", "v+4[30:0]"] },
+            { name = "b", shares = ["v+8[30:0]", "v+12[30:0]"] },
+        ]
+        mask = [{ at = "v+16[30:0]" }]"#;
+    let verify = |xor: &str| {
+        decide(&build(&format!("-DLAST={xor} zero_flag.S"), &[], labels), "run.elf --model transition")
+    };
+    verify("eor.w").assert_verdict("secure");
+    let report = verify("eors");
+    let witness = &report.assert_verdict("leak").findings()[0]["witness"];
+    let mut probabilities = [0, 1].map(|side| witness["probabilities"][side].as_f64().unwrap());
+    probabilities.sort_by(f64::total_cmp);
+    assert_eq!(witness["method"], "exact");
+    assert_eq!(probabilities[1] - probabilities[0], 0.5f64.powi(31), "{report}");
+}
