@@ -13,6 +13,9 @@ use super::{Atom, Expr, Node, Rule, Store, Sum};
 /// What an atom costs in a budget, beside its sums.
 const BYTES_PER_ATOM: u64 = 250;
 
+/// Those of the last pass are kept at any size, since the next round overwrites what they left stale.
+const LATEST_CHANGES: usize = 2;
+
 /// Which names to replace by their definitions.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Unfold {
@@ -154,14 +157,13 @@ impl Store {
         images
     }
 
-    fn forget_old_changes(&mut self, mut budget: u64) {
-        let changes = self.names.changes.by_epoch.iter().rev();
-        let kept = changes.map_while(|(&epoch, change)| {
+    fn forget_old_changes(&mut self, history: u64) {
+        let (changes, mut total) = (self.names.changes.by_epoch.iter().rev(), 0);
+        let kept = changes.enumerate().map_while(|(age, (&epoch, change))| {
             let definitions = change.names.iter().filter_map(|&name| self.definition(name));
             let size = definitions.map(|definition| BYTES_PER_ATOM + 8 * self.sum(definition).weight());
-            budget = budget
-                .checked_sub(size.sum::<u64>() + change.echelon.as_ref().map_or(0, |rows| rows.size()))?;
-            Some(epoch)
+            total += size.sum::<u64>() + change.echelon.as_ref().map_or(0, |rows| rows.size());
+            (total <= history || age < LATEST_CHANGES && history > 0).then_some(epoch)
         });
         let oldest = kept.last().unwrap_or(NEVER);
         let changes = &mut self.names.changes;

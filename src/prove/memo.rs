@@ -1,14 +1,14 @@
 //! Remembers answers by the shape of a question, since a cipher asks the same one of each S-box in each round.
 
-use std::cell::RefCell;
+use std::sync::{LazyLock, Mutex};
 
 use hashbrown::HashMap;
 
-use super::Rows;
+use super::{Rows, lock};
 use crate::expr::{Atom, Node, Store, Sum, Truth};
 
-/// The memo of a thread is cleared when its keys hold this many numbers.
-const CAPACITY: usize = 1 << 22;
+/// The memo is cleared when its keys hold this many numbers.
+const CAPACITY: usize = 1 << 21;
 const END: u32 = u32::MAX;
 
 #[derive(Default)]
@@ -16,6 +16,8 @@ struct Memo {
     answers: HashMap<Vec<u32>, Option<bool>>,
     tables: HashMap<Truth, u32>,
     size: usize,
+    /// How often it was cleared. A key from before has other numbers for its tables.
+    generation: u64,
 }
 
 impl Memo {
@@ -55,26 +57,23 @@ fn shape(store: &Store, rows: &Rows, memo: &mut Memo) -> Vec<u32> {
 
 /// `answer` must depend on nothing but the shape of `rows`.
 pub(super) fn remembered(store: &Store, rows: &Rows, answer: impl FnOnce() -> Option<bool>) -> Option<bool> {
-    thread_local!(static MEMO: RefCell<Memo> = RefCell::default());
-    let known = MEMO.with_borrow_mut(|memo| {
-        let key = shape(store, rows, memo);
-        memo.answers.get(&key).copied()
-    });
-    if let Some(known) = known {
-        return known;
-    }
-    let answer = answer();
-    if store.is_halted() {
-        return answer;
-    }
-    MEMO.with_borrow_mut(|memo| {
-        if memo.size > CAPACITY {
-            *memo = Memo::default();
+    static MEMO: LazyLock<Mutex<Memo>> = LazyLock::new(Mutex::default);
+    let (key, generation) = {
+        let mut memo = lock(&MEMO);
+        let key = shape(store, rows, &mut memo);
+        if let Some(&known) = memo.answers.get(&key) {
+            return known;
         }
-        // The thread may have cleared its memo meanwhile, and numbered the tables anew.
-        let key = shape(store, rows, memo);
+        (key, memo.generation)
+    };
+    let answer = answer();
+    let mut memo = lock(&MEMO);
+    if !store.is_halted() && memo.generation == generation {
         memo.size += key.len();
         memo.answers.insert(key, answer);
-    });
+    }
+    if memo.size > CAPACITY {
+        *memo = Memo { generation: memo.generation + 1, ..Memo::default() };
+    }
     answer
 }

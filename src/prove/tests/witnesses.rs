@@ -39,11 +39,11 @@ fn a_claim_is_confirmed_exactly_if_it_is_true() {
     tally.assert_each_happened();
 }
 
-/// `(secret & bias) ^ noise`, where the noise is mostly 0 and has too many masks to count.
-fn noisy(biased_by: usize) -> Case {
+/// `(secret & bias) ^ noise`, where the noise is mostly 0 and is the product of all but ten of the `masks`.
+fn noisy(biased_by: usize, masks: u32) -> Case {
     let mut store = Store::new();
     let (secret, masks) =
-        (Case::variables(&mut store, Role::Secret, 1)[0], Case::variables(&mut store, Role::Mask, 40));
+        (Case::variables(&mut store, Role::Secret, 1)[0], Case::variables(&mut store, Role::Mask, masks));
     let mut product =
         |factors: &[Expr], first| factors.iter().fold(first, |product, &factor| store.and(product, factor));
     let (signal, noise) = (product(&masks[..biased_by], secret), product(&masks[10..], Expr::ONE));
@@ -55,7 +55,8 @@ fn noisy(biased_by: usize) -> Case {
 fn sampling_confirms_only_a_gap_that_chance_cannot_explain() {
     let parity = |members: &[usize]| vec![Parity { members: members.to_vec(), value: true }];
     for biased_by in [1, 3, 5] {
-        let case = noisy(biased_by);
+        // Too many masks for any exact method.
+        let case = noisy(biased_by, 1100);
         let confirm = |members| {
             Checker::default().confirm(&case.store, &case.members, claim(&case, parity(members)), 1)
         };
@@ -72,6 +73,15 @@ fn sampling_confirms_only_a_gap_that_chance_cannot_explain() {
         assert_eq!(witness.members(&case.members), case.members[..1]);
         assert!(confirm(&[0, 1]).is_none());
     }
+}
+
+#[test]
+fn a_gap_that_no_sample_shows_is_counted_exactly() {
+    let case = noisy(10, 40);
+    let claim = claim(&case, vec![Parity { members: vec![0], value: true }]);
+    let witness = Checker::default().confirm(&case.store, &case.members, claim, 1).expect("a gap");
+    assert_eq!((witness.method, witness.probabilities[0]), (Method::Exact, 0.5f64.powi(30)));
+    assert_eq!(witness.gap, 0.5f64.powi(10) * (1.0 - 0.5f64.powi(29)));
 }
 
 #[test]
