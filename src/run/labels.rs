@@ -38,13 +38,16 @@ impl Group {
     }
 }
 
+/// The bits of each share.
+type Shares = Vec<Vec<Expr>>;
+
 pub(crate) struct Labels {
     seed: u64,
     /// For the composition notions, each share of a secret is an input of its own.
     separate_shares: bool,
     /// Indexed by [`Variable::label`].
     pub groups: Vec<Group>,
-    sharings: HashMap<(String, u64), (Sharing, Vec<Vec<Expr>>)>,
+    sharings: HashMap<(String, u64), (Sharing, Shares)>,
     /// How many there have been.
     sharing_count: usize,
     /// By label: the instances from 1 to before this one are gone.
