@@ -107,6 +107,15 @@ fn logic_without_registers_shows_two_fresh_secrets_in_a_row() {
 fn a_design_that_stays_in_reset_is_unknown() {
     expect("unknown", &deep("t0 ^ t1"), "", &deep_labels("0, 'end'"))
         .assert_mentions("findings", "stays in reset");
+    // A reset of the wrong polarity comes late, and `done` then ends the run at once.
+    let late = deep_labels("3, 'end'").replace("[1, 1]", "[2, 2]");
+    expect(
+        "unknown",
+        &deep("t0 ^ t1").replace("last = busy &&", "last = !rst && busy &&"),
+        "until = 'done'",
+        &late,
+    )
+    .assert_mentions("findings", "stays in reset");
     // Its first registers have no reset, and the reset has no telling name.
     let verilog = "module m(input clk, go, a0, a1, output reg o); reg [2:0] n; reg s0, s1, t1;
                    always @(posedge clk) begin n <= go ? n + 1 : 0; s0 <= a0; s1 <= a1; t1 <= n == 5 && s1; o <= s0 ^ t1; end endmodule";

@@ -165,7 +165,7 @@ impl Reach {
         Some(Gap::new(reason).with_remedy(remedy).at(length - 1, None))
     }
 
-    /// A reset that is active at the end and for most of the run, and keeps the shares from some logic. `shadow` is in
+    /// A reset that is active at the end, and keeps the shares from some logic. `shadow` is in
     /// the state that this reset leaves.
     pub fn held_reset(&self, stimulus: &Stimulus, shadow: &Shadow, length: u64) -> Option<Gap> {
         super::reset::active(stimulus, length).into_iter().find_map(|(reset, value)| {

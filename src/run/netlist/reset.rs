@@ -12,7 +12,8 @@ use crate::policy::Role;
 /// A fixed port that is wider than this is data.
 const MOST_BITS: usize = 4;
 
-/// The resets that are active in the last cycle and in most of the run, each with that value.
+/// The resets that are active in the last cycle, each with that value. One that also starts the run and then
+/// stays away for most of it is left out: it ends the work on purpose.
 pub(super) fn active(stimulus: &Stimulus, length: u64) -> Vec<(Net, bool)> {
     let fixed = || {
         stimulus.inputs.iter().filter(|input| input.label.role == Role::Fixed).flat_map(|input| &input.shares)
@@ -32,7 +33,7 @@ pub(super) fn active(stimulus: &Stimulus, length: u64) -> Vec<(Net, bool)> {
     let samples: Vec<_> = (0..SAMPLES).map(|sample| values(sample * length / SAMPLES)).collect();
     let lasting = values(length - 1).into_iter().enumerate().filter_map(|(at, value)| {
         let count = samples.iter().filter(|sample| sample[at] == value).count() as u64;
-        (2 * count >= SAMPLES).then_some((nets[at], value?))
+        (2 * count >= SAMPLES || samples[0][at] != value).then_some((nets[at], value?))
     });
     lasting.filter(|&(net, value)| is_reset(stimulus, net, value)).collect()
 }
