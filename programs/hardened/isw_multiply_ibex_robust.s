@@ -81,8 +81,10 @@ li a4, 0
 	lui	s2,%hi(cross.0)
 	addi	a0,s2,%lo(cross.0)
 	call	gf_product.isra.0
-	sw zero, -32(sp)        /* aleak: clears the write bus; a, b leaked on ram.last_written_word, line 27 */
-	lw zero, -32(sp)        /* aleak: clears the read bus; b leaked on data_rdata_i, lines 22 and 85 */
+	addi sp, sp, -32        /* aleak: clears the write bus; a, b leaked on ram.last_written_word, line 27 */
+	sw zero, 0(sp)          /* aleak: clears the write bus; a, b leaked on ram.last_written_word, line 27 */
+	lw zero, 0(sp)          /* aleak: clears the read bus; b leaked on data_rdata_i, lines 22 and 85 */
+	addi sp, sp, 32         /* aleak: clears the read bus; b leaked on data_rdata_i, lines 22 and 85 */
 	addi	s3,s3,%lo(a)
 	lw	a2,%lo(b)(s4)
 	lw	a1,4(s3)
@@ -94,11 +96,15 @@ li a4, 0
 # 73 "programs/common/gf256.h" 1
 	lw a3, %lo(mask.1)(s1)
 lw a4, 0(a5)
-	lw zero, -32(sp)        /* aleak: clears the read bus; a, b leaked on data_rdata_i, lines 95 and 96 */
+	addi sp, sp, -32        /* aleak: clears the read bus; a, b leaked on data_rdata_i, lines 95 and 96 */
+	lw zero, 0(sp)          /* aleak: clears the read bus; a, b leaked on data_rdata_i, lines 95 and 96 */
+	addi sp, sp, 32         /* aleak: clears the read bus; a, b leaked on data_rdata_i, lines 95 and 96 */
 xor a3, a3, a4
 	li a4, 0                /* aleak: clears a4; a, b leaked on g_rf_flops[14].rf_reg_q, lines 95 and 96 */
 lw a4, 4(a5)
-	lw zero, -32(sp)        /* aleak: clears the read bus; a, b leaked on data_rdata_i, lines 97 and 104 */
+	addi sp, sp, -32        /* aleak: clears the read bus; a, b leaked on data_rdata_i, lines 97 and 104 */
+	lw zero, 0(sp)          /* aleak: clears the read bus; a, b leaked on data_rdata_i, lines 97 and 104 */
+	addi sp, sp, 32         /* aleak: clears the read bus; a, b leaked on data_rdata_i, lines 97 and 104 */
 xor a3, a3, a4
 	sw zero, %lo(mask.1)(s1) /* aleak: wipes what is overwritten; a, b leaked on ram.written_word, lines 95 and 98 */
 sw a3, %lo(mask.1)(s1)

@@ -21,7 +21,9 @@ masked_and:
 lw a1, 4(a4)
 and a2, a2, a1
 sw a2, 0(a3)
-	sw zero, -32(sp)        /* aleak: clears the write bus; a, b leaked on ram.last_written_word, lines 23 and 32 */
+	addi sp, sp, -32        /* aleak: clears the write bus; a, b leaked on ram.last_written_word, lines 23 and 32 */
+	sw zero, 0(sp)          /* aleak: clears the write bus; a, b leaked on ram.last_written_word, lines 23 and 32 */
+	addi sp, sp, 32         /* aleak: clears the write bus; a, b leaked on ram.last_written_word, lines 23 and 32 */
 li a2, 0
 li a1, 0
 
@@ -29,7 +31,9 @@ li a1, 0
 # 13 "programs/masked_and/masked_and.c" 1
 	lw a2, 4(a5)
 lw a1, 0(a4)
-	lw zero, -32(sp)        /* aleak: clears the read bus; b leaked on data_rdata_i, lines 31 and 44 */
+	addi sp, sp, -32        /* aleak: clears the read bus; b leaked on data_rdata_i, lines 31 and 44 */
+	lw zero, 0(sp)          /* aleak: clears the read bus; b leaked on data_rdata_i, lines 31 and 44 */
+	addi sp, sp, 32         /* aleak: clears the read bus; b leaked on data_rdata_i, lines 31 and 44 */
 and a2, a2, a1
 sw a2, 4(a3)
 li a2, 0
@@ -43,11 +47,14 @@ li a1, 0
 # 17 "programs/masked_and/masked_and.c" 1
 	lw a6, 0(a3)
 lw a0, %lo(mask)(a2)
-	lw zero, -32(sp)        /* aleak: clears the read bus; a, b leaked on register_file_i.mem, lines 44 and 45 */
+	addi sp, sp, -32        /* aleak: clears the read bus; a, b leaked on register_file_i.mem, lines 44 and 45 */
+	lw zero, 0(sp)          /* aleak: clears the read bus; a, b leaked on register_file_i.mem, lines 44 and 45 */
+	addi sp, sp, 32         /* aleak: clears the read bus; a, b leaked on register_file_i.mem, lines 44 and 45 */
 xor a6, a6, a0
-	li a0, 0                /* aleak: clears a0; a, b leaked on register_file_i.mem, lines 44 and 45 */
 lw a0, 4(a3)
-	lw zero, -32(sp)        /* aleak: clears the read bus; a leaked on data_rdata_i, lines 46 and 59 */
+	addi sp, sp, -32        /* aleak: clears the read bus; a leaked on data_rdata_i, lines 46 and 59 */
+	lw zero, 0(sp)          /* aleak: clears the read bus; a leaked on data_rdata_i, lines 46 and 59 */
+	addi sp, sp, 32         /* aleak: clears the read bus; a leaked on data_rdata_i, lines 46 and 59 */
 xor a6, a6, a0
 sw a6, %lo(sum)(a1)
 li a6, 0

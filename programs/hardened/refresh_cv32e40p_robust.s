@@ -39,7 +39,9 @@ li a0, 0
 lw a1, %lo(mask)(a4)
 xor a2, a2, a1
 sw a2, 4(a3)
-	sw zero, -32(sp)        /* aleak: clears the write bus; key leaked on ram.last_written_word, lines 41 and 22 */
+	addi sp, sp, -32        /* aleak: clears the write bus; key leaked on ram.last_written_word, lines 41 and 22 */
+	sw zero, 0(sp)          /* aleak: clears the write bus; key leaked on ram.last_written_word, lines 41 and 22 */
+	addi sp, sp, 32         /* aleak: clears the write bus; key leaked on ram.last_written_word, lines 41 and 22 */
 li a2, 0
 li a1, 0
 
