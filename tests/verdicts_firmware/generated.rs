@@ -165,6 +165,6 @@ fn no_program_that_unmasks_is_secure_and_nearly_all_twins_are() {
         alarms.extend((twin.status != Some(0)).then(|| format!("{case}{}\n", reason(&twin))));
     });
     println!("{} of {pairs} twins are not secure\n{}", alarms.len(), alarms.join("\n"));
-    // About one twin in thirty is undecidable: it lacks debug information, or has two loops that could be its end.
+    // About one twin in twenty lacks debug information that it needs, or has two loops that could be its end.
     assert!(alarms.len() <= 2 + pairs / 16);
 }
