@@ -13,6 +13,8 @@ use super::{Atom, Expr, Node, Rule, Store, Sum};
 
 /// A stored value with more products than this is left as it is, until masks are renamed.
 const FEW_PRODUCTS: usize = 8;
+/// How far a look into nested products goes.
+const DEEPER_ATOMS: usize = 400;
 
 /// The masked atoms in operands whose slope is constant.
 struct Inert {
@@ -43,7 +45,7 @@ impl Store {
             slopes.extend(masked(b).map(|atom| (atom, a)));
         }
         slopes.sort_unstable();
-        let (mut atoms, mut linear, mut are_all) = (Vec::new(), Vec::new(), true);
+        let (mut atoms, mut linear, mut active) = (Vec::new(), Vec::new(), Vec::new());
         for terms in slopes.chunk_by(|a, b| a.0 == b.0) {
             let runs = terms.iter().fold(0, |runs, (_, term)| runs ^ self.signature(*term));
             if (runs == 0 || runs == !0)
@@ -52,14 +54,17 @@ impl Store {
                 atoms.push(terms[0].0);
                 linear.extend((runs != 0).then_some(terms[0].0));
             } else {
-                are_all = false;
+                active.push(terms[0].0);
             }
         }
-        (!atoms.is_empty()).then(|| Inert {
-            atoms: atoms.into_iter().collect(),
-            linear: linear.into_iter().collect(),
-            are_all,
-        })
+        (!atoms.is_empty()).then_some(())?;
+        // A mask that stays inside a deeper product is not freed. Moving it would only make a share that is
+        // added differ from its copy in an operand, and one name could no longer serve both.
+        let deeper: Sum = active.iter().copied().filter(|&atom| self.mask_holders.has(atom)).collect();
+        let inside = self.masked_cone(&deeper, 0, DEEPER_ATOMS).unwrap_or_default();
+        let [atoms, linear] =
+            [atoms, linear].map(|atoms| atoms.into_iter().collect::<Sum>().without(&inside));
+        (!atoms.is_empty()).then_some(Inert { atoms, linear, are_all: active.is_empty() })
     }
 
     fn without_inert(&mut self, expr: Expr, Inert { atoms, linear, .. }: Inert) -> Expr {

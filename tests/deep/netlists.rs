@@ -1,6 +1,7 @@
-//! A dependence that is too faint for samples.
+//! A whole cipher in hardware, and a dependence that is too faint for samples.
 
-use crate::{decide, with_sources};
+use crate::common::Sandbox;
+use crate::{ROOT, decide, with_sources};
 
 #[test]
 fn a_slightly_biased_mask_leaks_with_an_exact_witness() {
@@ -10,4 +11,12 @@ fn a_slightly_biased_mask_leaks_with_an_exact_witness() {
     assert_eq!(witness["method"], "exact");
     // Only a draw of zero, one in 256, makes the mask anything but uniform on the other values.
     assert!(first != second && (first - second).abs() <= 1.0 / 256.0, "{report}");
+}
+
+/// Its pipeline starts with values that nobody gave, which shifts every pass of renaming by a cycle.
+#[test]
+fn the_dom_aes_from_any_start() {
+    let (sandbox, folder) = (Sandbox::new(), format!("{ROOT}/netlists/dom_aes"));
+    let report = sandbox.aleak(&["verify", "--json", "-", &format!("{folder}/dom_aes.v")]).report();
+    assert_eq!(report.assert_verdict("secure").output("cipher"), "69c4e0d86a7b0430d8cdb78070b4c55a");
 }

@@ -67,7 +67,9 @@ fn inputs(rng: &mut Rng, shares: usize, rounds: usize) -> Circuit {
     let secrets = rng.usize(shares.min(3)..=4);
     (0..secrets).for_each(|_| add(Role::Secret, shares, cycles.clone()));
     for _ in 0..rng.usize(..=(MOST_VARIABLES - secrets * shares).min(5)) {
-        add(if rng.usize(..8) == 0 { Role::Public } else { Role::Mask }, 1, 0..=rounds + 1);
+        // A mask that comes late hides a value from all earlier epochs.
+        let first = if rng.bool() { 0 } else { rng.usize(..rounds) };
+        add(if rng.usize(..8) == 0 { Role::Public } else { Role::Mask }, 1, first..=rounds + 1);
     }
     circuit
 }
