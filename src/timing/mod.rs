@@ -220,7 +220,9 @@ pub(crate) fn timing(input: &Path, options: &Options, progress: &dyn Progress) -
     }
     let pool = rayon::ThreadPoolBuilder::new().num_threads(settings.jobs.unwrap_or(0)).build();
     let pool = pool.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))?;
-    let design = Design::load(input, &policy, &settings)?;
+    // The report needs the core, and one that is built loads well within this.
+    let timeout = settings.timeout.map(|limit| limit.max(Duration::from_secs(1)));
+    let design = Design::load(input, &policy, &Settings { timeout, ..settings.clone() })?;
     let machine = Machine::new(&design, &policy, &settings, progress)?;
     let (limits, loaded) = (Limits::start(&settings), Instant::now());
     let mut report = pool.install(|| {

@@ -27,7 +27,10 @@ fn one_class_is_called_none_found() {
 
 #[test]
 fn a_limit_gives_a_report() {
-    let report = analyse(&program(FOUR_CLASSES, SECRET_X), "--timeout 0");
+    let sandbox = program(FOUR_CLASSES, SECRET_X);
+    // A first run may have to build the core, which a limit would stop.
+    analyse(&sandbox, "").assert_verdict("leak");
+    let report = analyse(&sandbox, "--timeout 0");
     assert_eq!(report.assert_verdict("unknown").json["search"], "limit");
     assert!(report.json["bits"].is_null(), "{report}");
 }
