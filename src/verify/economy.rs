@@ -12,6 +12,7 @@ const CURIOSITY: usize = 2000;
 /// Once a run leaks its verdict stands, and the expressions of a broken cipher only grow.
 const STEPS_AFTER_A_LEAK: u64 = 300_000_000;
 const STEPS_PER_LATER_CYCLE: u64 = 30_000;
+const MOST_DEBT: u64 = 100_000_000;
 /// After this many probes that the dear methods left undecided, a run goes on with the cheap ones alone.
 const UNDECIDED: u64 = 32;
 /// A probe that was undecided so often under one instruction is not tried there again.
@@ -38,7 +39,8 @@ pub(super) struct Economy {
     pub curiosity: usize,
     /// Once a run leaks, the steps of the store that it may reach.
     budget: Option<u64>,
-    is_over_budget: bool,
+    /// By how many steps it is overdrawn.
+    debt: u64,
 }
 
 impl Economy {
@@ -51,7 +53,7 @@ impl Economy {
             credit: 0,
             curiosity: CURIOSITY,
             budget: None,
-            is_over_budget: false,
+            debt: 0,
         }
     }
 
@@ -63,7 +65,7 @@ impl Economy {
         let scaled = |steps: u64| steps.saturating_mul(self.effort);
         let budget = self.budget.unwrap_or(store.steps().saturating_add(scaled(STEPS_AFTER_A_LEAK)));
         self.budget = Some(budget.saturating_add(scaled(STEPS_PER_LATER_CYCLE)));
-        self.is_over_budget = store.steps() > budget;
+        self.debt = store.steps().saturating_sub(budget);
     }
 
     pub fn is_thorough(&self) -> bool {
@@ -72,7 +74,16 @@ impl Economy {
 
     /// Whether the dear methods are no longer used.
     pub fn is_spent(&self) -> bool {
-        self.is_over_budget || self.undecided as u64 >= UNDECIDED.saturating_mul(self.effort)
+        self.debt > 0 || self.has_failed_often()
+    }
+
+    fn has_failed_often(&self) -> bool {
+        self.undecided as u64 >= UNDECIDED.saturating_mul(self.effort)
+    }
+
+    /// Whether even the cheap methods overdraw the budget, on probes that nothing decides.
+    pub fn is_bankrupt(&self) -> bool {
+        self.has_failed_often() && self.debt > MOST_DEBT.saturating_mul(self.effort)
     }
 
     /// The error is what to say instead of using the dear methods, and is always `Unknown`.
@@ -110,7 +121,7 @@ impl Economy {
     }
 
     pub fn hard_probes_at_once(&self) -> usize {
-        match (self.is_over_budget, self.is_spent()) {
+        match (self.debt > 0, self.is_spent()) {
             (true, _) => 1,
             (_, true) => HARD_PROBES_AT_ONCE,
             _ => HARD_PROBES_PUT_OFF,
@@ -119,6 +130,6 @@ impl Economy {
 
     /// The cheap methods may still find a leak in a cycle that is undecided.
     pub fn hard_probes_after_an_unknown(&self) -> usize {
-        if self.is_over_budget { 0 } else { HARD_PROBES_AT_ONCE }
+        if self.debt > 0 { 0 } else { HARD_PROBES_AT_ONCE }
     }
 }

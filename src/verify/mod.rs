@@ -154,7 +154,7 @@ impl Job<'_> {
     ) -> Result<()> {
         self.progress.stage("cycles", session.run.length());
         let mut simulated = 0u64;
-        while !(self.limits.is_hit() || headway.is_stopped_by_leak)
+        while !(self.limits.is_hit() || headway.is_stopped())
             && let Some(cycle) = self.step(session)?
         {
             report.cycles += u64::from(cycle.checked != Checked::Nothing);
@@ -169,7 +169,7 @@ impl Job<'_> {
 
     /// `None` if the run was cut short.
     fn end(&self, session: &mut Session, headway: &Headway) -> Result<Option<Ending>> {
-        let is_whole = self.limits.finding().is_none() && !headway.is_stopped_by_leak;
+        let is_whole = self.limits.finding().is_none() && !headway.is_stopped();
         is_whole.then(|| session.run.finish(&mut session.sim)).transpose()
     }
 
@@ -201,6 +201,7 @@ impl Job<'_> {
                     return Ok(());
                 }
                 headway.finish_cycle(cycle.number);
+                headway.is_given_up = headway.deep_from.is_some() && checker.economy.is_bankrupt();
             }
             match upkeep.rename(self, session, cycle, checker.economy.credit > 0)? {
                 Some(false) => _ = headway.deep_from.get_or_insert(Position::of(cycle)),

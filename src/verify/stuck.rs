@@ -33,9 +33,17 @@ pub(super) struct Headway {
     /// At a higher order, the size of the sets that were being searched.
     pub set_size: Option<usize>,
     pub is_stopped_by_leak: bool,
+    /// Each cycle is dearer than the last, and stays undecided.
+    pub is_given_up: bool,
 }
 
+const GIVEN_UP: &str = "the budget for undecided probes was used up";
+
 impl Headway {
+    pub fn is_stopped(&self) -> bool {
+        self.is_stopped_by_leak || self.is_given_up
+    }
+
     pub fn finish_cycle(&mut self, cycle: u64) {
         self.done = Some(self.done.map_or((cycle, cycle, 1), |(first, _, count)| (first, cycle, count + 1)));
     }
@@ -70,6 +78,9 @@ impl Job<'_> {
         if let Some(end) = report.end.as_mut().filter(|_| headway.is_stopped_by_leak) {
             end.reason = "--fail-fast stops at the first leak".into();
         }
+        if let Some(end) = report.end.as_mut().filter(|_| headway.is_given_up) {
+            end.reason = GIVEN_UP.into();
+        }
         if let Some(from) = headway.deep_from {
             let is_later = |finding: &&mut Finding| {
                 (finding.verdict, finding.kind) == (Verdict::Unknown, Kind::Probe)
@@ -82,7 +93,11 @@ impl Job<'_> {
                 .take(1)
                 .for_each(|finding| finding.notes.extend(self.too_deep(from)));
         }
-        let Some(mut finding) = self.limits.finding() else { return };
+        let given_up =
+            || Finding { option: Some("--effort".into()), ..Finding::unknown(Kind::Run, GIVEN_UP) };
+        let Some(mut finding) = self.limits.finding().or_else(|| headway.is_given_up.then(given_up)) else {
+            return;
+        };
         if let Some(size) = headway.set_size {
             let sets = counted(size, "probe");
             finding
