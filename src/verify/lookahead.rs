@@ -52,7 +52,8 @@ impl Lookahead {
     }
 
     fn step(&mut self) -> Option<()> {
-        let mut session = self.session.take().filter(|session| !session.sim.store.is_halted())?;
+        let mut session = self.session.take()?;
+        (session.sim.store.allows_lookahead() && !session.sim.store.is_halted()).then_some(())?;
         // The proof meets any error itself, and reports it.
         let cycle = session.step().ok()??.number;
         let mut variables = HashMap::new();

@@ -189,7 +189,12 @@ impl Store {
             let usage = self.usage[bit.sum_index()];
             usage.is_consumed && !usage.is_settled && self.sum(**bit).meets(&self.mask_holders)
         };
-        state.iter().filter(is_doubtful).count() > MOST_DOUBTFUL
+        self.allows_lookahead() && state.iter().filter(is_doubtful).count() > MOST_DOUBTFUL
+    }
+
+    /// A run that goes ahead has no algebra, so to it the entries of a table are unrelated, and each load is dear.
+    pub fn allows_lookahead(&self) -> bool {
+        !self.has_tables()
     }
 
     /// One pass over the bits of a `state`. The masks of `pinned` stay, and so do those inside look-ups, since
@@ -201,9 +206,10 @@ impl Store {
         liveness: Option<&Liveness>,
         eagerly: bool,
     ) -> Renamed {
+        let may_ask = liveness.is_none() && self.allows_lookahead();
         let mut pass = Pass::new(self, state, pinned, liveness);
         let before = pass.burden();
-        let mut needs_liveness = !pass.update() && liveness.is_none();
+        let mut needs_liveness = !pass.update() && may_ask;
         let (mut nesting, mut used_tables, mut forced) = (1, false, 0);
         for _ in 0..if needs_liveness { 0 } else { MOST_CHANGES } {
             let forms = pass.forms(nesting);
@@ -219,12 +225,16 @@ impl Store {
                 pass.name_components(plans);
                 used_tables = true;
             } else if is_blocked
-                && liveness.is_none()
+                && may_ask
                 && (pass.could_force(&forms) || tries_tables && pass.plan_components(&forms, true).is_some())
             {
                 needs_liveness = true;
                 break;
-            } else if is_blocked && forced < MOST_FORCED && pass.name_by_pivots(&forms, Force::Urgent) {
+            } else if is_blocked
+                && liveness.is_some()
+                && forced < MOST_FORCED
+                && pass.name_by_pivots(&forms, Force::Urgent)
+            {
                 (nesting, forced) = (1, forced + 1);
             } else if is_blocked && nesting < DEEPEST_FORM && !pass.store.is_halted() {
                 nesting += 1;
