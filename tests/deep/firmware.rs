@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use crate::common::{Compiler, Sandbox};
-use crate::{decide, run_tool, with_sources};
+use crate::{ROOT, decide, run_tool, with_sources};
 
 const GENERATOR: &str = r#"mask = [{ at = "0x50060808[31:0]", fresh = true }]"#;
 
@@ -61,6 +61,26 @@ fn a_table_that_masked_loads_fill() {
         mask = [{ at = "masks" }]"#;
     sandbox.write("run.aleak.toml", policy);
     decide(&sandbox, "run.elf --cpu ibex --model value");
+}
+
+/// Each load leaks a word of entries with one mask, and the bytes that the core selects from it do not.
+#[test]
+fn an_aes_with_byte_tables_under_word_probes() {
+    let sandbox = Sandbox::new();
+    for name in ["aes_bytes.elf", "aes_bytes.aleak.toml"] {
+        sandbox.write(name, std::fs::read(format!("{ROOT}/programs/aes/{name}")).unwrap());
+    }
+    decide(&sandbox, "aes_bytes.elf --cpu ibex --model value").assert_verdict("leak");
+}
+
+/// Its shares are no longer exactly uniform, by a margin that nothing can count.
+#[test]
+#[ignore = "takes a minute"]
+fn a_key_that_is_fed_forward_ends_the_run_and_is_named() {
+    let sandbox = build("-O2 -DFEED_FORWARD toffoli_permutation.c", &[8], &sharings("state", 5));
+    let report = sandbox.verify("run.elf --model value --timeout 10m").report();
+    report.assert_verdict("unknown").assert_mentions("end", "budget for undecided probes");
+    report.assert_mentions("findings", "The trouble begins in cycle");
 }
 
 #[test]

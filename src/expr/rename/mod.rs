@@ -242,7 +242,8 @@ impl Store {
                 break;
             }
         }
-        if !needs_liveness {
+        // Names would hide how an index is related to the bits that select its byte from a word.
+        if !needs_liveness && !pass.store.has_tables() {
             pass.name_plain_values();
         }
         let after = pass.burden();

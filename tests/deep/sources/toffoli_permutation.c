@@ -10,7 +10,7 @@ __attribute__((noinline)) static void toffoli(sharing *c, sharing *a, sharing *b
             c->share[i] = eor(c->share[i], and(a->share[i], b->share[j]));
 }
 
-void run(int rounds)
+static void permute(int rounds)
 {
     while (rounds--) {
         for (int i = 0; i < 5; i++)
@@ -21,4 +21,17 @@ void run(int rounds)
                 state[i].share[d] = eor(eor(x, rotate(x, 3 + i)), rotate(x, 11 + 3 * i));
             }
     }
+}
+
+void run(int rounds)
+{
+#ifdef FEED_FORWARD
+    static volatile uint32_t key[2];
+    for (int d = 0; d < 2; d++)
+        key[d] = state[0].share[d];
+    permute(rounds);
+    for (int d = 0; d < 2; d++)
+        state[0].share[d] = eor(state[0].share[d], key[d]);
+#endif
+    permute(rounds);
 }
