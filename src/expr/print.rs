@@ -48,7 +48,7 @@ impl Store {
                 (None, _) => name(self.alone(atom)).unwrap_or_default(),
                 (Some(_), Some(definition)) if !levels.is_empty() => factor(&definition),
                 (Some(known), _) => {
-                    let kind = if variable.role == Role::Mask { "masked" } else { "plain" };
+                    let kind = if variable.role == Role::Mask { "masked" } else { "unmasked" };
                     format!("{kind}{}({})", known.serial, self.labels_in(&Sum::of(atom)).join(", "))
                 }
             },
