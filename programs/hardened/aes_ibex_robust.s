@@ -218,16 +218,22 @@ li a1, 0
  #APP
 # 96 "programs/aes/aes.c" 1
 	lbu a5, -1984(a4)
-	lw zero, -32(sp)        /* aleak: clears the read bus; key leaked on data_rdata_i, lines 220 and 226 */
+	addi sp, sp, -32        /* aleak: clears the read bus; key leaked on data_rdata_i, lines 220 and 226 */
+	lw zero, 0(sp)          /* aleak: clears the read bus; key leaked on data_rdata_i, lines 220 and 226 */
+	addi sp, sp, 32         /* aleak: clears the read bus; key leaked on data_rdata_i, lines 220 and 226 */
 sw a5, -2048(a3)
-	sw zero, -32(sp)        /* aleak: clears the write bus; key leaked on ram.last_written_word, lines 220 and 227 */
+	addi sp, sp, -32        /* aleak: clears the write bus; key leaked on ram.last_written_word, lines 220 and 227 */
+	sw zero, 0(sp)          /* aleak: clears the write bus; key leaked on ram.last_written_word, lines 220 and 227 */
+	addi sp, sp, 32         /* aleak: clears the write bus; key leaked on ram.last_written_word, lines 220 and 227 */
 li a5, 0
 li a2, 0
 
 # 0 "" 2
 # 97 "programs/aes/aes.c" 1
 	lbu a5, -1968(a4)
-	lw zero, -32(sp)        /* aleak: clears the read bus; key leaked on data_rdata_i, lines 227 and 239 */
+	addi sp, sp, -32        /* aleak: clears the read bus; key leaked on data_rdata_i, lines 227 and 239 */
+	lw zero, 0(sp)          /* aleak: clears the read bus; key leaked on data_rdata_i, lines 227 and 239 */
+	addi sp, sp, 32         /* aleak: clears the read bus; key leaked on data_rdata_i, lines 227 and 239 */
 sw a5, %lo(temp)(s0)
 li a5, 0
 li a2, 0
@@ -360,7 +366,9 @@ li a1, 0
 # 111 "programs/aes/aes.c" 1
 	lw a2, -2048(a5)
 lw a1, %lo(temp)(s0)
-	lw zero, -32(sp)        /* aleak: clears the read bus; key leaked on data_rdata_i, lines 354 and 355 */
+	addi sp, sp, -32        /* aleak: clears the read bus; key leaked on data_rdata_i, lines 354 and 355 */
+	lw zero, 0(sp)          /* aleak: clears the read bus; key leaked on data_rdata_i, lines 354 and 355 */
+	addi sp, sp, 32         /* aleak: clears the read bus; key leaked on data_rdata_i, lines 354 and 355 */
 xor a2, a2, a1
 	li a1, 0                /* aleak: clears a1; key leaked on g_rf_flops[11].rf_reg_q, lines 354 and 355 */
 lw a1, 4(s5)
@@ -414,7 +422,9 @@ li a1, 0
 # 116 "programs/aes/aes.c" 1
 	lw a4, -2048(a5)
 lw a2, %lo(temp)(s0)
-	lw zero, -32(sp)        /* aleak: clears the read bus; key leaked on data_rdata_i, lines 404 and 405 */
+	addi sp, sp, -32        /* aleak: clears the read bus; key leaked on data_rdata_i, lines 404 and 405 */
+	lw zero, 0(sp)          /* aleak: clears the read bus; key leaked on data_rdata_i, lines 404 and 405 */
+	addi sp, sp, 32         /* aleak: clears the read bus; key leaked on data_rdata_i, lines 404 and 405 */
 xor a4, a4, a2
 	li a2, 0                /* aleak: clears a2; key leaked on g_rf_flops[12].rf_reg_q, lines 404 and 405 */
 lw a2, 0(s5)
