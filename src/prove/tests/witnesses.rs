@@ -57,10 +57,10 @@ fn sampling_confirms_only_a_gap_that_chance_cannot_explain() {
     for biased_by in [1, 3, 5] {
         // Too many masks for any exact method.
         let case = noisy(biased_by, 1100);
-        let confirm = |members| {
-            Checker::default().confirm(&case.store, &case.members, claim(&case, parity(members)), 1)
+        let confirm = |members, effort| {
+            Checker::default().confirm(&case.store, &case.members, claim(&case, parity(members)), effort)
         };
-        let witness = confirm(&[0]).expect("a wide gap");
+        let witness = confirm(&[0], 16).expect("a wide gap");
         let (Method::Sampled(samples), [low, high]) = (witness.method, witness.probabilities) else {
             panic!("{witness:?}")
         };
@@ -71,7 +71,7 @@ fn sampling_confirms_only_a_gap_that_chance_cannot_explain() {
                 && samples as f64 * high * high < 300.0
         );
         assert_eq!(witness.members(&case.members), case.members[..1]);
-        assert!(confirm(&[0, 1]).is_none());
+        assert!(confirm(&[0, 1], 1).is_none());
     }
 }
 
