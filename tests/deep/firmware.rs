@@ -73,13 +73,13 @@ fn an_aes_with_byte_tables_under_word_probes() {
     decide(&sandbox, "aes_bytes.elf --cpu ibex --model value").assert_verdict("leak");
 }
 
-/// Its shares are no longer exactly uniform, by a margin that nothing can count.
+/// The shares are no longer uniform. Under a secret of 0, eight rounds leave the first lane as it was, so it leaks.
 #[test]
 #[ignore = "takes a minute"]
 fn a_key_that_is_fed_forward_ends_the_run_and_is_named() {
     let sandbox = build("-O2 -DFEED_FORWARD toffoli_permutation.c", &[8], &sharings("state", 5));
     let report = sandbox.verify("run.elf --model value --timeout 10m").report();
-    report.assert_verdict("unknown").assert_mentions("end", "budget for undecided probes");
+    report.assert_verdict("leak").assert_mentions("end", "budget for undecided probes");
     report.assert_mentions("findings", "The trouble begins in cycle");
 }
 
