@@ -29,22 +29,20 @@
 
 #![warn(missing_docs)]
 
-mod cancel;
+mod base;
 mod cli;
 mod cpu;
-mod error;
+mod explain;
 mod expr;
 mod firmware;
 mod harden;
-mod input;
 mod isa;
+mod leakage;
 mod netlist;
 mod policy;
-mod progress;
 mod prove;
 mod report;
 mod run;
-mod self_check;
 mod sim;
 mod starter;
 mod suite;
@@ -52,10 +50,11 @@ mod timing;
 mod verify;
 mod yosys;
 
+pub use base::error::{Error, Result};
+pub use base::progress::Progress;
 pub use cli::command_line;
-pub use error::{Error, Result};
+pub use explain::{Outputs, Simulation, Wire};
 pub use policy::{Cells, Model, Notion, Options, Probe, Scope, Shard, Transition};
-pub use progress::Progress;
 pub use report::{Accuracy, Cause, Comparison, Distributions, Element, Mechanism, Operand, Stop, Strength};
 pub use report::{Core, End, Extent, Finding, Frame, Instruction, Kind, Method, Report, Verdict, Witness};
-pub use verify::{Outputs, Simulation, Wire, verify};
+pub use verify::verify;

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::output::{Destination, create_folder, print};
+use crate::base::error::{Error, Result};
 use crate::cpu::{self, Profile};
-use crate::error::{Error, Result};
 use crate::netlist::LoadOptions;
 
 #[derive(clap::Args)]

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::output::{create_folder, print};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::policy::choose;
 
-struct Bundle {
+struct BuiltInExample {
     name: &'static str,
     about: &'static str,
     /// Each with its path in this package.
@@ -22,8 +22,8 @@ macro_rules! embed {
     };
 }
 
-const BUNDLES: [Bundle; 3] = [
-    Bundle {
+const BUNDLES: [BuiltInExample; 3] = [
+    BuiltInExample {
         name: "aes",
         about: "a masked AES-128 in C, built for RV32",
         files: embed![
@@ -36,7 +36,7 @@ const BUNDLES: [Bundle; 3] = [
         ],
         runs: ["--cpu ibex --model value aes.elf", "--cpu ibex --model value aes_leaky.elf"],
     },
-    Bundle {
+    BuiltInExample {
         name: "masked_and",
         about: "a masked AND of two words in C, built for RV32",
         files: embed![
@@ -49,7 +49,7 @@ const BUNDLES: [Bundle; 3] = [
         ],
         runs: ["--cpu ibex --model value masked_and.elf", "--cpu ibex --model value masked_and_leaky.elf"],
     },
-    Bundle {
+    BuiltInExample {
         name: "dom_and",
         about: "a masked AND gate in Verilog, with its netlist",
         files: embed![

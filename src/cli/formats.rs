@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::output::{Destination, print};
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
+use crate::explain::Simulation;
 use crate::report::Baseline;
-use crate::{Report, Simulation};
+use crate::report::Report;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Report")]

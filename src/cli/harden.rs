@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use super::output::{Destination, print, print_error};
 use super::progress::Bar;
-use crate::Options;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
+use crate::policy::Options;
 
 #[derive(clap::Args)]
 pub(super) struct Harden {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::output::{Destination, print_error};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::firmware::Firmware;
 use crate::netlist::{self, CellFamily, LoadOptions, Verilog};
 use crate::{policy, starter};

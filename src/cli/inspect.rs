@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output::print;
-use crate::error::Result;
-use crate::report::printable;
-use crate::{Options, Simulation, Wire};
+use crate::base::error::Result;
+use crate::base::text::printable;
+use crate::explain::Simulation;
+use crate::explain::Wire;
+use crate::policy::Options;
 
 const VERSION: u32 = 1;
 

@@ -7,7 +7,7 @@ use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
 use super::output::print_error;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// `timeout` and other wrappers signal a process and then its group, which is one request and not two.
 const ECHO: Duration = Duration::from_secs(1);
@@ -20,7 +20,7 @@ pub(super) fn watch() -> Result<()> {
         let mut received = signals.forever();
         received.next();
         let first = Instant::now();
-        crate::verify::interrupt();
+        crate::base::limits::interrupt();
         print_error("interrupted: reporting what is decided so far; Ctrl-C again quits at once");
         if let Some(signal) = received.find(|_| first.elapsed() > ECHO) {
             // It does not return if it succeeds, and otherwise the report still comes.

@@ -7,7 +7,7 @@ use clap::CommandFactory;
 
 use super::Arguments;
 use super::output::{Destination, print};
-use crate::error::{Error, Result, suggestion};
+use crate::base::error::{Error, Result, suggestion};
 
 #[derive(clap::Args)]
 pub(super) struct Completions {

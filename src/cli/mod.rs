@@ -20,7 +20,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::policy::{self, Options};
 use crate::report::Verdict;
 
@@ -67,7 +67,7 @@ enum Command {
 pub fn command_line() -> ExitCode {
     run(Arguments::parse().command).unwrap_or_else(|error| {
         // Ctrl-C also reaches Yosys and pip, whose failure is then no fault of the input.
-        if crate::verify::is_interrupted() {
+        if crate::base::limits::is_interrupted() {
             output::print_error(&format!("unknown: interrupted, with no report: {error}"));
             return exit_status(Verdict::Unknown);
         }

@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use crate::error::{Error, Result};
-use crate::report::printable;
+use crate::base::error::{Error, Result};
+use crate::base::text::printable;
 
 /// The permissions of the reports that were removed, which their successors get.
 static REMOVED: Mutex<Vec<(PathBuf, fs::Permissions)>> = Mutex::new(Vec::new());

@@ -7,8 +7,8 @@ use std::time::Duration;
 use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
 
 use super::output::print_error;
-use crate::Progress;
-use crate::report::printable;
+use crate::base::progress::Progress;
+use crate::base::text::printable;
 
 /// Leaves nothing on the screen once it is dropped.
 pub(super) struct Bar(Option<ProgressBar>);

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use schemars::generate::SchemaSettings;
 
 use super::output::print;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::report::{Report, to_json};
 
 #[derive(clap::Args)]

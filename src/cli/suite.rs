@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use super::output::{Destination, print};
 use super::progress::Bar;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
+use crate::base::text::printable;
 use crate::policy::{self, Options, Shard};
-use crate::report::{Verdict, printable, to_json};
+use crate::report::{Verdict, to_json};
 use crate::suite::{self, Filter, Outcome, Summary};
 
 #[derive(clap::Args)]
@@ -43,12 +44,12 @@ pub(super) struct Suite {
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
-    formats: Formats,
+    formats: SuiteFormats,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Report")]
-pub(super) struct Formats {
+pub(super) struct SuiteFormats {
     /// Write the results as JSON; `-` prints them in place of the text
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
@@ -79,13 +80,13 @@ impl Suite {
     }
 }
 
-pub(super) fn merge(reports: &[PathBuf], formats: &Formats) -> Result<ExitCode> {
+pub(super) fn merge(reports: &[PathBuf], formats: &SuiteFormats) -> Result<ExitCode> {
     formats.check(reports)?;
     let parts = reports.iter().map(|path| Ok((path.display().to_string(), Summary::read(path)?)));
     formats.emit(&Summary::merge(parts.collect::<Result<_>>()?)?)
 }
 
-impl Formats {
+impl SuiteFormats {
     fn destinations(&self) -> impl Iterator<Item = Destination<'_>> {
         self.json.iter().chain(&self.junit).map(|path| Destination(path))
     }

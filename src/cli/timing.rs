@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use super::output::{Destination, print};
 use super::progress::Bar;
-use crate::Options;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
+use crate::policy::Options;
 
 /// The options of `verify` that are about probes, or about splitting its work.
 const FOREIGN: [&str; 8] =

@@ -5,8 +5,10 @@ use std::process::ExitCode;
 
 use super::formats::{Formats, Waves};
 use super::progress::Bar;
-use crate::error::Result;
-use crate::{Options, Report, Simulation};
+use crate::base::error::Result;
+use crate::explain::Simulation;
+use crate::policy::Options;
+use crate::report::Report;
 
 #[derive(clap::Args)]
 pub(super) struct Verify {
@@ -48,7 +50,7 @@ impl Verify {
         let baseline = formats.prepare(&inputs, vcd)?;
         super::interrupt::watch()?;
         let simulation = match vcd.map(|_| Simulation::open(&input, &options)).transpose() {
-            Err(error) if error.is_limit() && crate::verify::is_interrupted() => None,
+            Err(error) if error.is_limit() && crate::base::limits::is_interrupted() => None,
             opened => opened?,
         };
         simulation.iter().try_for_each(|simulation| simulation.check_patterns(&waves.vcd_signals))?;
@@ -64,7 +66,7 @@ impl Merge {
         if self.reports.first().is_some_and(|first| crate::suite::is_summary(first)) {
             self.formats.check_for_suite()?;
             let Formats { json, junit, .. } = self.formats;
-            return super::suite::merge(&self.reports, &super::suite::Formats { json, junit });
+            return super::suite::merge(&self.reports, &super::suite::SuiteFormats { json, junit });
         }
         let baseline = self.formats.prepare(&self.reports.iter().collect::<Vec<_>>(), None)?;
         let parts = self.reports.iter().map(|path| Ok((path.display().to_string(), Report::read(path)?)));

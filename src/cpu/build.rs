@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::folder::{confined, plain_text, write_file};
-use super::profile::{Package, Patch, Profile};
-use crate::error::{Error, Result, bail};
+use super::profile::{Package, Profile, RtlPatch};
+use crate::base::error::{Error, Result, bail};
 use crate::yosys::{self, Cache, Wheel, sha256};
 
 /// Raised when this file comes to make something else of the same profile.
@@ -21,7 +21,7 @@ pub(super) struct Recipe<'a> {
     part: &'static str,
     script: String,
     packages: &'a [Package],
-    patches: &'a [Patch],
+    patches: &'a [RtlPatch],
 }
 
 impl<'a> Recipe<'a> {
@@ -98,7 +98,7 @@ fn unpack(package: &Package, cache: &Cache, sources: &Path) -> Result<()> {
     Ok(())
 }
 
-fn apply(patch: &Patch, sources: &Path) -> Result<()> {
+fn apply(patch: &RtlPatch, sources: &Path) -> Result<()> {
     let path = sources.join(confined(&patch.file));
     let unreadable = |cause| Error::in_file(&patch.file, format!("cannot patch it: {cause}"));
     let text = String::from_utf8_lossy(&plain_text(fs::read(&path).map_err(unreadable)?)).into_owned();

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Core, Isa};
+use super::{Isa, LinkedCore};
 use crate::expr::{Constancy, Expr};
 use crate::netlist::{Net, Netlist};
 use crate::sim::{Address, Fault, Holder, Memory, Simulator, Visitor, Word};
@@ -94,8 +94,8 @@ fn stored_word(sim: &mut Simulator, nets: &[Net]) -> Word {
 }
 
 impl Bus {
-    pub fn new(core: &Core, isa: &dyn Isa, stub: u32, transitions: bool, effort: u64) -> Self {
-        let master = |master: &super::Master| {
+    pub fn new(core: &LinkedCore, isa: &dyn Isa, stub: u32, transitions: bool, effort: u64) -> Self {
+        let master = |master: &super::MasterProfile| {
             let port = |suffix: &str| port(&core.netlist, &format!("{}_{suffix}", master.name));
             Master {
                 fetches: master.fetches,

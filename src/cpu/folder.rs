@@ -6,8 +6,8 @@ use std::path::{Component, Path, PathBuf};
 
 use include_dir::{Dir, DirEntry, include_dir};
 
-use crate::error::{Error, Result, bail, suggestion};
-use crate::input::Content;
+use crate::base::error::{Error, Result, bail, suggestion};
+use crate::base::input::FileKind;
 
 const PROFILE_FILE: &str = "profile.toml";
 
@@ -50,7 +50,7 @@ impl Folder {
         let bytes = match BUILT_IN.get_file(&self.profile).filter(|_| self.is_built_in) {
             Some(file) => file.contents().to_vec(),
             None => {
-                Content::Toml.read_unnamed(&self.profile).map_err(|cause| Error::new(cause.to_string()))?
+                FileKind::Toml.read_unnamed(&self.profile).map_err(|cause| Error::new(cause.to_string()))?
             }
         };
         String::from_utf8(plain_text(bytes)).map_err(|_| Error::new("a profile must be TOML in UTF-8"))
@@ -83,7 +83,7 @@ fn collect_built_in(entry: &DirEntry, name: &Path, files: &mut Files) {
 fn collect_from_disk(path: &Path, name: &Path, files: &mut Files) -> Result<()> {
     let unreadable = |cause| Error::in_file(path, cause);
     if !path.is_dir() {
-        files.insert(name.to_owned(), plain_text(Content::Design.read(path)?));
+        files.insert(name.to_owned(), plain_text(FileKind::Design.read(path)?));
         return Ok(());
     }
     for child in fs::read_dir(path).map_err(unreadable)? {

@@ -7,27 +7,27 @@ pub(super) const PIPELINE_TEST: usize = 6;
 
 /// One argument, with its pointer resolved.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Argument {
+pub(crate) enum ResolvedArgument {
     Word(u32),
     DoubleWord(u64),
 }
 
 /// Arguments as the calling convention lays them out.
 #[derive(Default)]
-pub(crate) struct Arguments {
+pub(crate) struct ArgumentLayout {
     pub registers: Vec<u32>,
     /// From the stack pointer upwards.
     pub stack: Vec<u32>,
 }
 
-impl Arguments {
+impl ArgumentLayout {
     /// A double word is aligned on the stack, and with `in_even_pairs` among the registers too.
-    pub(super) fn new(arguments: &[Argument], registers: usize, in_even_pairs: bool) -> Self {
+    pub(super) fn new(arguments: &[ResolvedArgument], registers: usize, in_even_pairs: bool) -> Self {
         let mut words = Vec::new();
         for &argument in arguments {
             match argument {
-                Argument::Word(word) => words.push(word),
-                Argument::DoubleWord(pair) => {
+                ResolvedArgument::Word(word) => words.push(word),
+                ResolvedArgument::DoubleWord(pair) => {
                     if in_even_pairs || words.len() > registers {
                         words.resize(words.len().next_multiple_of(2), 0);
                     }
@@ -97,7 +97,7 @@ pub(crate) trait Isa: Sync {
     /// What lies at the reset address to lead the core to `stub`.
     fn reset_code(&self, stub: u32) -> Vec<u8>;
 
-    fn lay_out(&self, arguments: &[Argument]) -> Arguments;
+    fn lay_out(&self, arguments: &[ResolvedArgument]) -> ArgumentLayout;
 
     fn stub(&self, call: &Call) -> Stub;
 

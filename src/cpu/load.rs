@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use super::build::Recipe;
 use super::folder::write_file;
 use super::profile::Profile;
-use crate::error::{Error, Result, bail};
-use crate::input::Content;
+use crate::base::error::{Error, Result, bail};
+use crate::base::input::FileKind;
 use crate::netlist::{self, Gate, Link, LoadOptions, Net, Netlist, Signal};
 use crate::yosys::{self, Cache, sha256};
 
@@ -21,7 +21,7 @@ const TRACE_PORTS: [(&str, usize); 5] =
     [("pc", 32), ("pc_valid", 1), ("issue", 1), ("pending", 3), ("trap", 1)];
 
 /// A core and its glue as one netlist, with the ports that docs/cpus.md lists.
-pub(crate) struct Core {
+pub(crate) struct LinkedCore {
     pub profile: Profile,
     pub netlist: Netlist,
     /// Without it, the trace ports are missing or mean nothing.
@@ -31,7 +31,7 @@ pub(crate) struct Core {
     pub provenance: Provenance,
 }
 
-impl Core {
+impl LinkedCore {
     /// Whether the glue gives the lowest two bits of a data address.
     pub fn has_byte_addresses(&self) -> bool {
         let loading = self.profile.masters.iter().filter(|master| master.reads && !master.fetches);
@@ -62,7 +62,11 @@ impl Display for Provenance {
 }
 
 /// Loads a built-in core or a profile by path, on its own RTL or on the user's netlist of the core.
-pub(crate) fn load(name_or_path: &str, user_netlist: Option<&Path>, options: &LoadOptions) -> Result<Core> {
+pub(crate) fn load(
+    name_or_path: &str,
+    user_netlist: Option<&Path>,
+    options: &LoadOptions,
+) -> Result<LinkedCore> {
     let mut profile = Profile::load(name_or_path)?;
     let cache = Cache::open()?;
     let mut versions = Vec::new();
@@ -88,7 +92,7 @@ pub(crate) fn load(name_or_path: &str, user_netlist: Option<&Path>, options: &Lo
         Err(cause) if user_netlist.is_none() => return Err(Error::in_file(&profile.path, cause)),
         nets => nets.unwrap_or_default().concat(),
     };
-    let mut core = Core { profile, netlist, has_trace, read_ports, provenance };
+    let mut core = LinkedCore { profile, netlist, has_trace, read_ports, provenance };
     let is_built_in = user_netlist.is_none() && core.profile.name == name_or_path;
     if core.has_trace && !is_built_in && !super::pipeline::agrees_with_trace(&core) {
         core.has_trace = false;
@@ -123,7 +127,7 @@ fn link_user_netlist(
     options: &LoadOptions,
     cache: &Cache,
 ) -> Result<(Netlist, String)> {
-    let core = Content::Design.read(path)?;
+    let core = FileKind::Design.read(path)?;
     // Synthesis often renames the top module, so the file's own top counts.
     let link = Link { core_top: options.top.clone(), ..wiring(profile) };
     let netlist = netlist::link(&core, &Recipe::glue(profile).json(cache)?, &link, options)
@@ -135,7 +139,7 @@ fn link_own_rtl(profile: &Profile, options: &LoadOptions, cache: &Cache) -> Resu
     let (core, glue) = (Recipe::core(profile)?, Recipe::glue(profile));
     // The profile's own RTL must have every tap, or a misspelt one would silently turn the trace off.
     let link = Link { optional: Vec::new(), ..wiring(profile) };
-    let libraries = options.liberty.iter().map(|path| Ok(sha256(&Content::Design.read(path)?)));
+    let libraries = options.liberty.iter().map(|path| Ok(sha256(&FileKind::Design.read(path)?)));
     let libraries = libraries.collect::<Result<Vec<_>>>()?;
     let importer = env!("ALEAK_IMPORTER_FINGERPRINT");
     let inputs = format!("{:?}", (importer, core.entry_name(), glue.entry_name(), &link, options, libraries));

@@ -17,9 +17,9 @@ mod trace_tests;
 
 pub(crate) use build::{core_json, core_sources};
 pub(crate) use bus::{Bus, Master as Wires, RAM_PROBES, RamProbe, Request, Steering, control};
-pub(crate) use isa::{Argument, Call, Isa, Park, Stub, Transfer, isa};
-pub(crate) use load::{Core, is_built, load};
-pub(crate) use profile::{Master, Profile};
+pub(crate) use isa::{Call, Isa, Park, ResolvedArgument, Stub, Transfer, isa};
+pub(crate) use load::{LinkedCore, is_built, load};
+pub(crate) use profile::{MasterProfile, Profile};
 pub(crate) use registers::{RegisterBit, find_register, find_registers};
 pub(crate) use riscv::NAMES as RISCV_REGISTERS;
-pub(crate) use trace::{Fence, Pipeline, Step, Trace};
+pub(crate) use trace::{Fence, Pipeline, Trace, TraceStep};

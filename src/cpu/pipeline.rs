@@ -5,16 +5,16 @@
 
 use super::isa::PIPELINE_TEST;
 use super::registers::{CYCLES, find_register, marked_bus};
-use super::{Core, Fence, Trace, isa};
+use super::{Fence, LinkedCore, Trace, isa};
 use crate::sim::{Program, Simulator, Stability};
 
 /// Runs a few writes of one register. Each instruction must be reported in order and before its write, and the write
 /// must be visible once it is said to have finished.
-pub(super) fn agrees_with_trace(core: &Core) -> bool {
+pub(super) fn agrees_with_trace(core: &LinkedCore) -> bool {
     test(core) == Some(true)
 }
 
-fn test(core: &Core) -> Option<bool> {
+fn test(core: &LinkedCore) -> Option<bool> {
     let isa = isa(core.profile.architecture);
     let register = find_register(core, isa, PIPELINE_TEST).ok()?;
     let mut sim = Simulator::new(Program::new(&core.netlist, Stability::Untracked, false));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::folder::{self, Files, Folder};
-use crate::error::{Error, Result, bail, suggestion};
+use crate::base::error::{Error, Result, bail, suggestion};
 use crate::firmware::Architecture;
 
 const FORMAT_VERSION: i64 = 1;
@@ -45,16 +45,16 @@ pub(crate) struct Profile {
     pub unmodelled_stores: Vec<[u32; 2]>,
     /// In the order in which RAM serves them.
     #[serde(rename = "master")]
-    pub masters: Vec<Master>,
+    pub masters: Vec<MasterProfile>,
     #[serde(default, rename = "files")]
     file_names: Vec<PathBuf>,
     #[serde(default, rename = "package")]
     pub(super) packages: Vec<Package>,
     #[serde(default, rename = "patch")]
-    pub(super) patches: Vec<Patch>,
+    pub(super) patches: Vec<RtlPatch>,
     #[serde(default)]
-    pub(super) core: Design,
-    pub(super) glue: Design,
+    pub(super) core: RtlPart,
+    pub(super) glue: RtlPart,
     pub(super) connect: BTreeMap<String, String>,
     #[serde(default)]
     pub(super) trace: BTreeMap<String, String>,
@@ -72,7 +72,7 @@ pub(crate) struct Profile {
 /// One user of the RAM port.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Master {
+pub(crate) struct MasterProfile {
     pub name: String,
     #[serde(default)]
     pub reads: bool,
@@ -99,7 +99,7 @@ pub(super) struct Package {
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Patch {
+pub(super) struct RtlPatch {
     pub file: PathBuf,
     pub find: String,
     pub replace: String,
@@ -107,7 +107,7 @@ pub(super) struct Patch {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Design {
+pub(super) struct RtlPart {
     pub top: Option<String>,
     pub script: Option<String>,
 }

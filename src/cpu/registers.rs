@@ -1,8 +1,8 @@
 //! Finds the flip-flops of a processor register by loading a marked word into it, so no profile has to name
 //! them and a netlist may have lost its names.
 
-use super::{Bus, Core, Isa};
-use crate::error::{Error, Result};
+use super::{Bus, Isa, LinkedCore};
+use crate::base::error::{Error, Result};
 use crate::expr::{Expr, Role, Variable};
 use crate::sim::{Program, Simulator, Stability};
 
@@ -17,12 +17,12 @@ pub(crate) struct RegisterBit {
     pub inverted: bool,
 }
 
-pub(crate) fn find_register(core: &Core, isa: &dyn Isa, register: usize) -> Result<Vec<RegisterBit>> {
+pub(crate) fn find_register(core: &LinkedCore, isa: &dyn Isa, register: usize) -> Result<Vec<RegisterBit>> {
     Ok(find_registers(core, isa, &[register])?.concat())
 }
 
 pub(crate) fn find_registers(
-    core: &Core,
+    core: &LinkedCore,
     isa: &dyn Isa,
     registers: &[usize],
 ) -> Result<Vec<Vec<RegisterBit>>> {
@@ -32,7 +32,7 @@ pub(crate) fn find_registers(
 
 /// A bus with the `code` that is made for the address of a marked word, and the bits of that word.
 pub(super) fn marked_bus(
-    core: &Core,
+    core: &LinkedCore,
     isa: &dyn Isa,
     sim: &mut Simulator,
     label: u32,
@@ -51,7 +51,12 @@ pub(super) fn marked_bus(
     (bus, marks)
 }
 
-fn load_marks(core: &Core, isa: &dyn Isa, sim: &mut Simulator, register: usize) -> Result<Vec<RegisterBit>> {
+fn load_marks(
+    core: &LinkedCore,
+    isa: &dyn Isa,
+    sim: &mut Simulator,
+    register: usize,
+) -> Result<Vec<RegisterBit>> {
     let lost = || Error::new("a word that was loaded into it is not in exactly 32 flip-flops of the core");
     let (mut bus, marks) =
         marked_bus(core, isa, sim, register as u32, |marked| isa.load_register(register, marked));

@@ -1,6 +1,6 @@
 //! Boot and call code for RV32, by the ilp32 convention.
 
-use super::isa::{Argument, Arguments, Call, Isa, PIPELINE_TEST, Park, Stub, Transfer};
+use super::isa::{ArgumentLayout, Call, Isa, PIPELINE_TEST, Park, ResolvedArgument, Stub, Transfer};
 
 pub(crate) const NAMES: [&str; 32] = [
     "zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1", "a2", "a3", "a4", "a5", "a6",
@@ -60,8 +60,8 @@ impl Isa for Rv32 {
         bytes(&with_constant(JALR, RA, stub))
     }
 
-    fn lay_out(&self, arguments: &[Argument]) -> Arguments {
-        Arguments::new(arguments, ARGUMENT_REGISTERS, false)
+    fn lay_out(&self, arguments: &[ResolvedArgument]) -> ArgumentLayout {
+        ArgumentLayout::new(arguments, ARGUMENT_REGISTERS, false)
     }
 
     fn stub(&self, call: &Call) -> Stub {

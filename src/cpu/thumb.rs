@@ -1,6 +1,6 @@
 //! Boot and call code for ARMv7-M, by the AAPCS.
 
-use super::isa::{Argument, Arguments, Call, Isa, PIPELINE_TEST, Park, Stub, Transfer};
+use super::isa::{ArgumentLayout, Call, Isa, PIPELINE_TEST, Park, ResolvedArgument, Stub, Transfer};
 
 const IP: u16 = 12;
 const LR: u16 = 14;
@@ -66,8 +66,8 @@ impl Isa for Thumb {
         [0, stub | 1].map(u32::to_le_bytes).concat()
     }
 
-    fn lay_out(&self, arguments: &[Argument]) -> Arguments {
-        Arguments::new(arguments, ARGUMENT_REGISTERS, true)
+    fn lay_out(&self, arguments: &[ResolvedArgument]) -> ArgumentLayout {
+        ArgumentLayout::new(arguments, ARGUMENT_REGISTERS, true)
     }
 
     fn stub(&self, call: &Call) -> Stub {

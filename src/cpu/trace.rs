@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::Core;
+use super::LinkedCore;
 use super::bus::{Request, Steering, control, port};
 use super::speculation::{Fetch, Fetches};
 use crate::netlist::Net;
@@ -13,7 +13,7 @@ const LOOKAHEAD: u32 = 32;
 
 /// What the program did in one cycle.
 #[derive(Default)]
-pub(crate) struct Step {
+pub(crate) struct TraceStep {
     /// The addresses of which one may have begun to run. With a trace, the one that did.
     pub perhaps: Option<RangeInclusive<u32>>,
     /// Likewise, where that is beyond doubt.
@@ -38,7 +38,7 @@ pub(crate) struct Fence {
 }
 
 #[derive(Clone)]
-struct Ports {
+struct TracePorts {
     pc: Vec<Net>,
     /// `pc_valid`, `issue`, `trap` and `pending`.
     status: Vec<Net>,
@@ -46,7 +46,7 @@ struct Ports {
 
 #[derive(Clone)]
 pub(crate) struct Trace {
-    ports: Option<Ports>,
+    ports: Option<TracePorts>,
     drain: u64,
     effort: u64,
     cycle: u64,
@@ -70,10 +70,12 @@ pub(crate) struct Trace {
 }
 
 impl Trace {
-    pub fn new(core: &Core, effort: u64) -> Self {
+    pub fn new(core: &LinkedCore, effort: u64) -> Self {
         let port = |name| port(&core.netlist, name);
-        let ports =
-            || Ports { pc: port("pc"), status: ["pc_valid", "issue", "trap", "pending"].map(port).concat() };
+        let ports = || TracePorts {
+            pc: port("pc"),
+            status: ["pc_valid", "issue", "trap", "pending"].map(port).concat(),
+        };
         Self {
             ports: core.has_trace.then(ports),
             drain: core.profile.drain.into(),
@@ -115,7 +117,7 @@ impl Trace {
     }
 
     /// Call it once a cycle. After an error nothing has changed.
-    pub fn step(&mut self, sim: &mut Simulator, requests: &[Request]) -> Result<Step, Steering> {
+    pub fn step(&mut self, sim: &mut Simulator, requests: &[Request]) -> Result<TraceStep, Steering> {
         let [status, pc] = self.nets();
         let status = control(sim, status, "the pipeline's handshake", self.effort)?;
         let arrival = self.arrives(status).then(|| control(sim, pc, "the program counter", self.effort));
@@ -138,7 +140,7 @@ impl Trace {
     }
 
     /// [`step`](Self::step) on values that any simulator has read from [`nets`](Self::nets).
-    pub fn advance(&mut self, requests: &[Request], status: u32, arrival: Option<u32>) -> Step {
+    pub fn advance(&mut self, requests: &[Request], status: u32, arrival: Option<u32>) -> TraceStep {
         if !self.is_exact() {
             return self.follow_fetches(requests);
         }
@@ -149,7 +151,7 @@ impl Trace {
         self.waiting = (self.waiting || valid) && !issue;
         let unfinished = self.pending as usize + usize::from(self.waiting || issue);
         self.pipeline = Pipeline { began: arrival.is_some(), unfinished };
-        let mut step = Step { trap, ..Step::default() };
+        let mut step = TraceStep { trap, ..TraceStep::default() };
         if let Some(pc) = arrival {
             step.jumped = ![2, 4].contains(&pc.wrapping_sub(self.pc));
             (step.perhaps, step.surely) = (Some(pc..=pc), Some(pc..=pc));
@@ -158,21 +160,21 @@ impl Trace {
         step
     }
 
-    fn follow_fetches(&mut self, requests: &[Request]) -> Step {
+    fn follow_fetches(&mut self, requests: &[Request]) -> TraceStep {
         self.cycle += 1;
         let fetch = requests.iter().find_map(|request| match request {
             Request::Fetch(address) => Some(address & !3),
             _ => None,
         });
         let Some(word) = fetch else {
-            return Step::default();
+            return TraceStep::default();
         };
         self.fetch_cycle = self.cycle;
         let perhaps = Some(word..=word + 3);
         let (word, jumped) = match self.fetches.follow(word) {
             Fetch::Next => (word, false),
             Fetch::Jump(target) => (target, true),
-            Fetch::Guess => return Step { perhaps, ..Step::default() },
+            Fetch::Guess => return TraceStep { perhaps, ..TraceStep::default() },
         };
         self.previous_pc = std::mem::replace(&mut self.pc, word);
         if jumped {
@@ -180,7 +182,7 @@ impl Trace {
         }
         let passed = word.checked_sub(LOOKAHEAD).filter(|&passed| passed > self.jump_target);
         let surely = if jumped { Some(word) } else { passed };
-        Step { perhaps, surely: surely.map(|word| word..=word + 3), jumped, trap: false }
+        TraceStep { perhaps, surely: surely.map(|word| word..=word + 3), jumped, trap: false }
     }
 
     /// Without a trace: the last two jumps led to the same word.

@@ -7,20 +7,20 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::process::Command;
 
-use super::Core;
+use super::LinkedCore;
 use crate::firmware::Firmware;
 use crate::netlist::{Gate, LoadOptions, Net};
 
 /// A plain two-valued simulation of a core and its RAM.
 struct Machine<'a> {
-    core: &'a Core,
+    core: &'a LinkedCore,
     values: Vec<bool>,
     memory: HashMap<u32, u8>,
     cycle: u32,
 }
 
 impl<'a> Machine<'a> {
-    fn new(core: &'a Core, firmware: &Firmware) -> Self {
+    fn new(core: &'a LinkedCore, firmware: &Firmware) -> Self {
         let mut memory = HashMap::new();
         for segment in firmware.segments.iter() {
             memory.extend((segment.run_address..).zip(segment.bytes.iter().copied()));
@@ -136,7 +136,12 @@ fn qemu_steps(dir: &Path) -> Vec<Step> {
     steps
 }
 
-fn check_trace(core: &Core, misaligned: bool, most_pending: usize, register_place: impl Fn(usize) -> String) {
+fn check_trace(
+    core: &LinkedCore,
+    misaligned: bool,
+    most_pending: usize,
+    register_place: impl Fn(usize) -> String,
+) {
     let dir = tempfile::tempdir().unwrap();
     let firmware =
         assemble(dir.path(), &program::random_program(&mut fastrand::Rng::with_seed(1), 500, misaligned));
@@ -187,7 +192,7 @@ fn check_trace(core: &Core, misaligned: bool, most_pending: usize, register_plac
 }
 
 /// `trap` rises after the faulting instruction has shown on `pc`, and before any other does.
-fn check_traps(core: &Core) {
+fn check_traps(core: &LinkedCore) {
     for fault in [".word 0xffffffff", "ecall", "ebreak"] {
         let dir = tempfile::tempdir().unwrap();
         let firmware =

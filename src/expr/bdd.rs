@@ -32,7 +32,7 @@ struct Branch {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Operation {
+enum BddOperation {
     And,
     Xor,
     Mean,
@@ -44,7 +44,7 @@ pub(crate) struct Bdd {
     numbers: HashMap<Branch, Diagram>,
     values: Vec<u128>,
     leaves: HashMap<u128, Diagram>,
-    results: HashMap<(Operation, Diagram, Diagram), Diagram>,
+    results: HashMap<(BddOperation, Diagram, Diagram), Diagram>,
     steps: u64,
     halt: Arc<AtomicBool>,
     /// From the top: a variable of the store, or `None` for one that stands for a sum's value.
@@ -222,19 +222,19 @@ impl Bdd {
     }
 
     pub fn and(&mut self, a: Diagram, b: Diagram) -> Option<Diagram> {
-        self.apply(Operation::And, a, b)
+        self.apply(BddOperation::And, a, b)
     }
 
     pub fn xor(&mut self, a: Diagram, b: Diagram) -> Option<Diagram> {
-        self.apply(Operation::Xor, a, b)
+        self.apply(BddOperation::Xor, a, b)
     }
 
-    fn apply(&mut self, operation: Operation, a: Diagram, b: Diagram) -> Option<Diagram> {
+    fn apply(&mut self, operation: BddOperation, a: Diagram, b: Diagram) -> Option<Diagram> {
         let (a, b) = (a.min(b), a.max(b));
         match (operation, a) {
-            (Operation::Xor, _) if a == b => return Some(Diagram::FALSE),
-            (Operation::And, Diagram::FALSE) => return Some(a),
-            (Operation::And, Diagram::TRUE) | (Operation::Xor, Diagram::FALSE) => return Some(b),
+            (BddOperation::Xor, _) if a == b => return Some(Diagram::FALSE),
+            (BddOperation::And, Diagram::FALSE) => return Some(a),
+            (BddOperation::And, Diagram::TRUE) | (BddOperation::Xor, Diagram::FALSE) => return Some(b),
             _ if a == b => return Some(a),
             _ => {}
         }
@@ -276,7 +276,7 @@ impl Bdd {
         let (low, high) =
             (self.average_below(low, averaged, done)?, self.average_below(high, averaged, done)?);
         let result = match averaged[level as usize] {
-            true => self.apply(Operation::Mean, low, high)?,
+            true => self.apply(BddOperation::Mean, low, high)?,
             false => self.branch(level, low, high),
         };
         done.insert(diagram, result);

@@ -7,7 +7,7 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::names::{NEVER, Name};
-use super::store::Reach;
+use super::store::AtomFacts;
 use super::{Atom, Expr, Node, Rule, Store, Sum};
 
 /// What an atom costs in a budget, beside its sums.
@@ -40,7 +40,7 @@ impl Store {
     }
 
     /// Adds an atom of `from` as a variable: itself if it is one, else a name for its plain value.
-    fn copy_closed(&mut self, from: &Self, atom: Atom, definition: Option<Expr>, reach: Reach) -> Atom {
+    fn copy_closed(&mut self, from: &Self, atom: Atom, definition: Option<Expr>, reach: AtomFacts) -> Atom {
         let alone = from.alone(atom);
         let (sum, signature) = (from.sum(alone), from.signature(alone));
         let name = match from.as_variable(atom).map(|variable| (variable, from.name_of(variable))) {
@@ -92,7 +92,7 @@ impl Store {
                 let operands: Vec<Expr> = self.parts(atom).map(&mut part).collect();
                 to.apply(self, atom, &operands)
             } else {
-                let closed = to.copy_closed(self, atom, None, Reach::default());
+                let closed = to.copy_closed(self, atom, None, AtomFacts::default());
                 to.alone(closed)
             };
             images.insert(atom, copy);

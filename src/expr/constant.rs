@@ -65,7 +65,7 @@ impl Store {
         let difference = self.add_up(expr, earlier);
         let chosen = if self.vanishes_on_a_cut(difference, &QUICK_RANKS) { earlier } else { expr };
         assert!(
-            chosen == expr || !crate::self_check::is_on() || self.vanishes_on_samples(difference),
+            chosen == expr || !crate::base::self_check::is_on() || self.vanishes_on_samples(difference),
             "two different functions were merged"
         );
         self.equalities.replacements.insert(expr, chosen);

@@ -3,14 +3,14 @@
 //! Rows are stored sparsely and reduced in one dense buffer. Below its columns each row has one bit for each
 //! accepted row, which tells what it is the XOR of.
 
-use super::set_bits;
+use crate::base::bits::set_bits;
 
 /// The words that are not 0, each with its position.
-type Row = Box<[(u32, u64)]>;
+type SparseRow = Box<[(u32, u64)]>;
 
 pub(super) struct Echelon {
     /// By the column that leads them. Empty where none does.
-    rows: Vec<Row>,
+    rows: Vec<SparseRow>,
     accepted: usize,
     /// The position of the first word of columns.
     first: usize,
@@ -25,7 +25,7 @@ impl Echelon {
     pub fn new(columns: usize, most_rows: usize) -> Self {
         let first = most_rows.min(columns).div_ceil(64);
         Self {
-            rows: vec![Row::default(); columns],
+            rows: vec![SparseRow::default(); columns],
             accepted: 0,
             first,
             work: vec![0; first + columns.div_ceil(64)],

@@ -26,15 +26,6 @@ pub(crate) fn counting_word(position: usize, word: usize) -> u64 {
     }
 }
 
-#[inline(always)]
-pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        lowest
-    })
-}
-
 /// The values of atoms in `64 * words` lanes. They are kept, so later expressions cost only what is new.
 pub(crate) struct Lanes {
     words: usize,

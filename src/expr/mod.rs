@@ -24,7 +24,7 @@ pub(crate) use bdd::{Bdd, Diagram};
 pub(crate) use collect::Unfold;
 pub(crate) use constant::Constancy;
 pub(crate) use cut::Cut;
-pub(crate) use lanes::{Lanes, counting_word, noise, set_bits};
+pub(crate) use lanes::{Lanes, counting_word, noise};
 pub(crate) use names::PUBLIC_VALUES;
 pub(crate) use rename::{Liveness, Renamed, Rule};
 pub(crate) use store::{Atom, Expr, Node, Role, Store, Variable};

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use super::rename::{Changes, Tally};
-use super::store::Reach;
+use super::store::AtomFacts;
 use super::sum::Sieve;
 use super::{Atom, Expr, Lanes, Role, Store, Sum, Variable};
 
@@ -105,11 +105,11 @@ impl Names {
     }
 
     /// Takes note of a new variable of the user's.
-    pub fn draw(&mut self, variable: Variable) -> Reach {
+    pub fn draw(&mut self, variable: Variable) -> AtomFacts {
         let is_mask = variable.role == Role::Mask;
         self.drawn += u32::from(is_mask);
         let families = self.families.get(variable.label as usize).map_or(0, |family| 1 << family);
-        Reach { drawn: if is_mask { self.drawn } else { 0 }, families, ..Reach::default() }
+        AtomFacts { drawn: if is_mask { self.drawn } else { 0 }, families, ..AtomFacts::default() }
     }
 
     pub fn end(&mut self, mask: Atom, epoch: u32) {
@@ -178,7 +178,7 @@ impl Store {
         let role = self.role_of(sum);
         let standard_values = if role == Role::Mask { Default::default() } else { self.survey(sum) };
         let born = if role == Role::Mask { self.epoch() } else { 0 };
-        let reach = Reach { born, ..self.reach_of(sum) };
+        let reach = AtomFacts { born, ..self.reach_of(sum) };
         self.names.serials += 1;
         let name = Name { definition: Some(definition), serial: self.names.serials, standard_values };
         self.add_name(name, role, self.signature(definition), reach)
@@ -192,7 +192,7 @@ impl Store {
         }
     }
 
-    pub(super) fn add_name(&mut self, name: Name, role: Role, signature: u64, reach: Reach) -> Atom {
+    pub(super) fn add_name(&mut self, name: Name, role: Role, signature: u64, reach: AtomFacts) -> Atom {
         let bit = self.names.list.len() as u32;
         self.names.list.push(name);
         self.variable_like(

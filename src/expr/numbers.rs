@@ -4,14 +4,14 @@ use hashbrown::HashTable;
 
 /// Half of each hash is kept with the item's number, so that the table grows without a visit to each item.
 #[derive(Default)]
-pub(super) struct Numbers(HashTable<(u32, u32)>);
+pub(super) struct Interner(HashTable<(u32, u32)>);
 
 /// The table looks at the lowest and the highest bits.
 fn widened(half: u32) -> u64 {
     u64::from(half).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-impl Numbers {
+impl Interner {
     pub fn find(&self, hash: u64, is_wanted: impl Fn(usize) -> bool) -> Option<u32> {
         let half = hash as u32;
         let found =

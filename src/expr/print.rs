@@ -3,14 +3,14 @@
 use super::{Atom, Expr, Node, Role, Store, Sum};
 
 /// Names every variable of the user's, and may name other expressions.
-type Names<'a> = &'a dyn Fn(Expr) -> Option<String>;
+type Namer<'a> = &'a dyn Fn(Expr) -> Option<String>;
 
 /// How many terms of a sum are shown at each level of nesting.
 const TERMS: [usize; 3] = [8, 4, 2];
 const LONGEST: usize = 160;
 
 impl Store {
-    pub fn print(&self, expr: Expr, name: Names) -> String {
+    pub fn print(&self, expr: Expr, name: Namer) -> String {
         match (expr.as_literal(), expr.is_inverted()) {
             (Some(value), _) => u8::from(value).to_string(),
             (None, true) => format!("{} ^ 1", self.print_sum(self.sum(expr), name)),
@@ -19,12 +19,12 @@ impl Store {
     }
 
     /// With as much nesting as fits a line or two.
-    pub fn print_sum(&self, sum: &Sum, name: Names) -> String {
+    pub fn print_sum(&self, sum: &Sum, name: Namer) -> String {
         let mut texts = (1..=TERMS.len()).rev().map(|levels| self.terms(sum, &TERMS[..levels], name));
         texts.find(|text| text.len() <= LONGEST).unwrap_or_else(|| self.terms(sum, &TERMS[1..2], name))
     }
 
-    fn terms(&self, sum: &Sum, levels: &[usize], name: Names) -> String {
+    fn terms(&self, sum: &Sum, levels: &[usize], name: Namer) -> String {
         let Some((&shown, deeper)) = levels.split_first() else {
             return "..".into();
         };
@@ -39,7 +39,7 @@ impl Store {
         terms.join(" ^ ")
     }
 
-    fn term(&self, atom: Atom, levels: &[usize], name: Names) -> String {
+    fn term(&self, atom: Atom, levels: &[usize], name: Namer) -> String {
         let factor = |&operand: &Expr| {
             name(operand).unwrap_or_else(|| format!("({})", self.terms(self.sum(operand), levels, name)))
         };

@@ -11,7 +11,7 @@ use hashbrown::{DefaultHashBuilder, HashMap};
 use super::constant::Equalities;
 use super::known::KnownTables;
 use super::names::Names;
-use super::numbers::Numbers;
+use super::numbers::Interner;
 use super::sum::Sieve;
 use super::table::Tables;
 use super::{Sum, Truth, noise};
@@ -131,7 +131,7 @@ struct AtomEntry {
 
 /// Fixed-size facts that spare the prover a walk through an atom.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Reach {
+pub(super) struct AtomFacts {
     pub age: u32,
     pub depth: u32,
     /// As `depth`, but only atoms with a mask inside count.
@@ -144,7 +144,7 @@ pub(super) struct Reach {
     pub families: u64,
 }
 
-impl Reach {
+impl AtomFacts {
     fn join(self, other: Self) -> Self {
         Self {
             age: self.age.max(other.age),
@@ -159,7 +159,7 @@ impl Reach {
 
 /// What the run has done with a sum. It guides renaming, and no verdict rests on it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Usage {
+pub(super) struct SumUsage {
     /// It went into an XOR. A product says less, since every result goes into the zero flag.
     pub is_consumed: bool,
     /// Higher for a value that was stored later. 0 until it is screened.
@@ -180,15 +180,15 @@ const UNUSED: u32 = u32::MAX;
 
 pub(crate) struct Store {
     atoms: Vec<AtomEntry>,
-    pub(super) reach: Vec<Reach>,
+    pub(super) reach: Vec<AtomFacts>,
     /// For each chunk of atoms, the greatest age of its products and look-ups.
     chunk_ages: Vec<u32>,
-    atom_numbers: Numbers,
+    atom_numbers: Interner,
     sums: Vec<SumEntry>,
-    pub(super) usage: Vec<Usage>,
-    sum_numbers: Numbers,
+    pub(super) usage: Vec<SumUsage>,
+    sum_numbers: Interner,
     hasher: DefaultHashBuilder,
-    operand_reach: HashMap<Expr, Reach>,
+    operand_reach: HashMap<Expr, AtomFacts>,
     masks_used: u32,
     /// The weight of all sums.
     weight: u64,
@@ -214,10 +214,10 @@ impl Store {
             atoms: Vec::new(),
             reach: Vec::new(),
             chunk_ages: Vec::new(),
-            atom_numbers: Numbers::default(),
+            atom_numbers: Interner::default(),
             sums: vec![SumEntry { sum: Sum::default(), signature: 0 }],
-            usage: vec![Usage::default()],
-            sum_numbers: Numbers::default(),
+            usage: vec![SumUsage::default()],
+            sum_numbers: Interner::default(),
             hasher: DefaultHashBuilder::default(),
             operand_reach: HashMap::new(),
             masks_used: 0,
@@ -388,8 +388,8 @@ impl Store {
         sum.among(&self.mask_holders).map(|atom| self.reach[atom.index()].nesting).max().unwrap_or(0)
     }
 
-    pub(super) fn reach_of(&self, sum: &Sum) -> Reach {
-        sum.atoms().fold(Reach::default(), |total, atom| total.join(self.reach[atom.index()]))
+    pub(super) fn reach_of(&self, sum: &Sum) -> AtomFacts {
+        sum.atoms().fold(AtomFacts::default(), |total, atom| total.join(self.reach[atom.index()]))
     }
 
     /// All atoms in `top` and inside them.
@@ -565,7 +565,7 @@ impl Store {
         sum.shrink();
         self.weight += sum.weight();
         self.sums.push(SumEntry { sum, signature });
-        self.usage.push(Usage::default());
+        self.usage.push(SumUsage::default());
         self.sum_numbers.insert(hash, number);
         Expr(number * 2)
     }
@@ -579,8 +579,12 @@ impl Store {
             Node::Variable(variable) => self.names.draw(variable),
             _ => {
                 let operands = node.operands().iter().map(|&operand| self.use_as_operand(operand));
-                let inner = operands.fold(Reach::default(), Reach::join);
-                Reach { depth: inner.depth + 1, nesting: inner.nesting + u32::from(inner.age > 0), ..inner }
+                let inner = operands.fold(AtomFacts::default(), AtomFacts::join);
+                AtomFacts {
+                    depth: inner.depth + 1,
+                    nesting: inner.nesting + u32::from(inner.age > 0),
+                    ..inner
+                }
             }
         };
         let signature = self.node_signature(&node);
@@ -588,13 +592,13 @@ impl Store {
     }
 
     /// A new variable whose values in the runs are not its own: a name, or a copy from another store.
-    pub(super) fn variable_like(&mut self, variable: Variable, signature: u64, reach: Reach) -> Expr {
+    pub(super) fn variable_like(&mut self, variable: Variable, signature: u64, reach: AtomFacts) -> Expr {
         let node = Node::Variable(variable);
         let hash = self.hasher.hash_one(&node);
-        self.push(node, hash, signature, Reach { age: 0, depth: 0, nesting: 0, ..reach })
+        self.push(node, hash, signature, AtomFacts { age: 0, depth: 0, nesting: 0, ..reach })
     }
 
-    fn push(&mut self, node: Node, hash: u64, signature: u64, mut reach: Reach) -> Expr {
+    fn push(&mut self, node: Node, hash: u64, signature: u64, mut reach: AtomFacts) -> Expr {
         let atom = Atom(self.atoms.len() as u32);
         let variable = if let Node::Variable(variable) = node { Some(variable) } else { None };
         let role = variable.map(|variable| variable.role);
@@ -617,9 +621,9 @@ impl Store {
         alone
     }
 
-    fn use_as_operand(&mut self, operand: Expr) -> Reach {
+    fn use_as_operand(&mut self, operand: Expr) -> AtomFacts {
         *self.operand_reach.entry(operand).or_insert_with(|| {
-            let mut total = Reach::default();
+            let mut total = AtomFacts::default();
             for atom in self.sums[operand.sum_index()].sum.atoms() {
                 let reach = &mut self.reach[atom.index()];
                 if reach.age == UNUSED {

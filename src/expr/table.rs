@@ -220,7 +220,7 @@ impl Tables {
 impl Store {
     /// `truth(inputs)` in normal form. The inputs may be literal, inverted or dependent.
     pub fn table(&mut self, truth: &Truth, inputs: &[Expr]) -> Expr {
-        let runs = crate::self_check::is_on()
+        let runs = crate::base::self_check::is_on()
             .then(|| truth.look_up(inputs.iter().map(|&input| self.signature(input))));
         let mut basis = Basis::default();
         let indices = basis.tabulate(self, inputs, Basis::CAPACITY).expect("a truth table has few inputs");

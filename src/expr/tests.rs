@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use super::numbers::Numbers;
+use super::numbers::Interner;
 use super::sum::Sieve;
 use super::{Atom, Sum};
 
@@ -57,7 +57,7 @@ fn sums_behave_as_sets() {
 
 #[test]
 fn items_with_one_hash_stay_apart() {
-    let mut numbers = Numbers::default();
+    let mut numbers = Interner::default();
     let hash = |number: u32| u64::from(number / 4);
     (0..1000).for_each(|number| numbers.insert(hash(number), number));
     for number in 0..1000 {

@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use super::Firmware;
 use super::lines::Bytes;
 
-pub(super) type Entry = gimli::DebuggingInformationEntry<Bytes>;
+pub(super) type Die = gimli::DebuggingInformationEntry<Bytes>;
 
 /// Bounds the walk along links that a damaged file leads in a circle.
 const LONGEST_CHAIN: usize = 32;
@@ -22,7 +22,7 @@ pub(crate) enum Qualifier {
 }
 
 /// An entry that others refer to.
-struct Link {
+struct DieLink {
     tag: DwTag,
     names: Vec<String>,
     /// The entry that declares it, or else its type.
@@ -32,7 +32,7 @@ struct Link {
 #[derive(Default)]
 pub(crate) struct DebugInfo {
     /// By offset in `.debug_info`.
-    links: HashMap<usize, Link>,
+    links: HashMap<usize, DieLink>,
     functions: Vec<Range<u32>>,
     assembly: Vec<Range<u32>>,
     /// Each inlined copy: its entry, and its addresses.
@@ -44,7 +44,7 @@ pub(crate) struct DebugInfo {
 pub(super) fn ranges(
     dwarf: &Dwarf<Bytes>,
     unit: &Unit<Bytes>,
-    entry: &Entry,
+    entry: &Die,
 ) -> gimli::Result<Vec<Range<u32>>> {
     let (mut found, mut ranges) = (dwarf.die_ranges(unit, entry)?, Vec::new());
     while let Some(range) = found.next()? {
@@ -53,7 +53,7 @@ pub(super) fn ranges(
     Ok(ranges)
 }
 
-fn link(dwarf: &Dwarf<Bytes>, unit: &Unit<Bytes>, entry: &Entry) -> Link {
+fn link(dwarf: &Dwarf<Bytes>, unit: &Unit<Bytes>, entry: &Die) -> DieLink {
     let text = |name: DwAt| {
         Some(dwarf.attr_string(unit, entry.attr_value(name)?).ok()?.to_string_lossy().ok()?.into_owned())
     };
@@ -65,14 +65,14 @@ fn link(dwarf: &Dwarf<Bytes>, unit: &Unit<Bytes>, entry: &Entry) -> Link {
     let is_function = entry.tag() == gimli::DW_TAG_subprogram;
     let names = [gimli::DW_AT_name, gimli::DW_AT_linkage_name].into_iter().filter(|_| is_function);
     let targets = [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification, gimli::DW_AT_type];
-    Link {
+    DieLink {
         tag: entry.tag(),
         names: names.filter_map(text).collect(),
         next: targets.into_iter().find_map(target),
     }
 }
 
-fn fixed_address(dwarf: &Dwarf<Bytes>, unit: &Unit<Bytes>, entry: &Entry) -> Option<u32> {
+fn fixed_address(dwarf: &Dwarf<Bytes>, unit: &Unit<Bytes>, entry: &Die) -> Option<u32> {
     let location = entry.attr_value(gimli::DW_AT_location)?.exprloc_value()?;
     match location.operations(unit.encoding()).next().ok()?? {
         Operation::Address { address } => Some(address as u32),
@@ -138,7 +138,7 @@ impl DebugInfo {
         Ok(())
     }
 
-    fn chain(&self, first: usize) -> impl Iterator<Item = &Link> {
+    fn chain(&self, first: usize) -> impl Iterator<Item = &DieLink> {
         std::iter::successors(self.links.get(&first), |link| self.links.get(&link.next?)).take(LONGEST_CHAIN)
     }
 
@@ -153,7 +153,7 @@ impl DebugInfo {
 
     /// The addresses of each place where the function `name` was inlined.
     pub fn copies_of(&self, name: &str) -> impl Iterator<Item = &[Range<u32>]> {
-        let is_named = move |link: &Link| link.names.iter().any(|known| known == name);
+        let is_named = move |link: &DieLink| link.names.iter().any(|known| known == name);
         let copies = self.copies.iter().filter(move |(entry, _)| self.chain(*entry).any(is_named));
         copies.map(|(_, ranges)| ranges.as_slice())
     }

@@ -6,7 +6,7 @@ use capstone::arch::{BuildsCapstone, BuildsCapstoneExtraMode, arm, riscv};
 use super::Architecture;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Instruction {
+pub(crate) struct Disassembly {
     /// Such as `xor a0, a1, a2`. A branch shows its target's address.
     pub text: String,
     /// In bytes.
@@ -35,7 +35,7 @@ pub(super) fn it_block_around<'a>(
 }
 
 /// `bytes` lie at `start`, from where Capstone reads on to `address`.
-pub(super) fn one(architecture: Architecture, bytes: &[u8], start: u32, address: u32) -> Option<Instruction> {
+pub(super) fn one(architecture: Architecture, bytes: &[u8], start: u32, address: u32) -> Option<Disassembly> {
     let capstone = match architecture {
         Architecture::Rv32 => {
             let compressed = [riscv::ArchExtraMode::RiscVC].into_iter();
@@ -55,7 +55,7 @@ pub(super) fn one(architecture: Architecture, bytes: &[u8], start: u32, address:
     let absolute =
         (architecture == Architecture::Rv32).then(|| with_target(mnemonic, operands, address)).flatten();
     let text = format!("{mnemonic} {}", absolute.as_deref().unwrap_or(operands)).trim_end().to_owned();
-    Some(Instruction { text, size: instruction.len() as u32 })
+    Some(Disassembly { text, size: instruction.len() as u32 })
 }
 
 /// Capstone prints a RISC-V branch with its offset, which a reader cannot find in a listing.

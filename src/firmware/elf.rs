@@ -11,7 +11,7 @@ use object::{
 
 use super::symbols::{Declared, Symbol, Symbols};
 use super::{Architecture, Firmware, Section, Segment};
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
 
 type Elf<'a> = ElfFile32<'a, LittleEndian>;
 

@@ -8,20 +8,20 @@ use std::sync::{Arc, Mutex};
 use gimli::{Dwarf, EndianArcSlice, LittleEndian, Reader};
 
 use super::{Firmware, Symbol};
-use crate::error::{Result, bail, suggestion};
+use crate::base::error::{Result, bail, suggestion};
 
 pub(super) type Bytes = EndianArcSlice<LittleEndian>;
 
 /// One level of a chain of inlined calls.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Frame {
+pub(crate) struct InlinedFrame {
     pub function: Option<String>,
     /// As the compiler recorded it, so relative if it was built with a prefix map.
     pub file: Option<String>,
     pub line: Option<u32>,
 }
 
-struct Row {
+struct LineRow {
     address: u32,
     file: Arc<str>,
     line: u32,
@@ -31,7 +31,7 @@ struct Row {
 /// The rows of one stretch of code, by address.
 struct Sequence {
     addresses: Range<u64>,
-    rows: Vec<Row>,
+    rows: Vec<LineRow>,
 }
 
 pub(super) struct Lines {
@@ -52,13 +52,13 @@ impl Lines {
         Self { sequences, inlined_calls: addr2line::Context::from_dwarf(dwarf).ok().map(Mutex::new) }
     }
 
-    pub fn frames(&self, address: u32, symbol: Option<&Symbol>) -> Vec<Frame> {
+    pub fn frames(&self, address: u32, symbol: Option<&Symbol>) -> Vec<InlinedFrame> {
         let function = symbol.map(|symbol| symbol.name.as_str());
         let mut frames = self.inline_chain(address).unwrap_or_default();
         // A function that the linker discarded still claims the addresses from 0 on.
         let outermost = frames.last().and_then(|frame| frame.function.as_deref());
         if outermost.is_none_or(|outermost| function.is_some_and(|name| !name.starts_with(outermost))) {
-            frames = vec![Frame { function: function.map(str::to_owned), ..Frame::default() }];
+            frames = vec![InlinedFrame { function: function.map(str::to_owned), ..InlinedFrame::default() }];
         }
         let row = self.row_at(address).filter(|row| row.line != 0);
         frames[0].file = row.map(|row| row.file.to_string());
@@ -66,17 +66,17 @@ impl Lines {
         frames
     }
 
-    fn row_at(&self, address: u32) -> Option<&Row> {
+    fn row_at(&self, address: u32) -> Option<&LineRow> {
         let sequence = self.sequences.iter().find(|sequence| sequence.addresses.contains(&address.into()))?;
         sequence.rows[..sequence.rows.partition_point(|row| row.address <= address)].last()
     }
 
-    fn inline_chain(&self, address: u32) -> Option<Vec<Frame>> {
+    fn inline_chain(&self, address: u32) -> Option<Vec<InlinedFrame>> {
         let context = self.inlined_calls.as_ref()?.lock().ok()?;
         let mut found = context.find_frames(address.into()).skip_all_loads().ok()?;
         let mut frames = Vec::new();
         while let Some(frame) = found.next().ok()? {
-            frames.push(Frame {
+            frames.push(InlinedFrame {
                 function: frame.function.and_then(|name| Some(name.raw_name().ok()?.into_owned())),
                 file: frame.location.as_ref().and_then(|place| Some(tidy(Path::new(place.file?)))),
                 line: frame.location.and_then(|place| place.line),
@@ -146,7 +146,7 @@ fn read_sequences(
     let mut machine = program.rows();
     while let Some((header, row)) = machine.next_row()? {
         if row.end_sequence() {
-            if let Some(&Row { address: start, .. }) = rows.first() {
+            if let Some(&LineRow { address: start, .. }) = rows.first() {
                 let addresses = start.into()..row.address();
                 sequences.push(Sequence { addresses, rows: std::mem::take(&mut rows) });
             }
@@ -161,7 +161,7 @@ fn read_sequences(
             path.push(text(file.path_name())?);
             paths.insert(row.file_index(), tidy(&path).into());
         }
-        rows.push(Row {
+        rows.push(LineRow {
             address: row.address() as u32,
             file: paths.get(&row.file_index()).cloned().unwrap_or_default(),
             line: row.line().map_or(0, |line| line.get() as u32),

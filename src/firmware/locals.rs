@@ -3,7 +3,7 @@
 use gimli::{AttributeValue, Dwarf, Expression, Operation, Unit};
 
 use super::Firmware;
-use super::debug::{Entry, ranges};
+use super::debug::{Die, ranges};
 use super::lines::Bytes;
 
 /// It names a place or a constant, and does not tell a debugger how to compute the value.
@@ -27,12 +27,7 @@ fn is_plain(unit: &Unit<Bytes>, location: Expression<Bytes>) -> gimli::Result<bo
     Ok(true)
 }
 
-fn has_value(
-    dwarf: &Dwarf<Bytes>,
-    unit: &Unit<Bytes>,
-    variable: &Entry,
-    address: u32,
-) -> gimli::Result<bool> {
+fn has_value(dwarf: &Dwarf<Bytes>, unit: &Unit<Bytes>, variable: &Die, address: u32) -> gimli::Result<bool> {
     let list = match variable.attr_value(gimli::DW_AT_location) {
         Some(AttributeValue::Exprloc(location)) => return is_plain(unit, location),
         Some(list) => dwarf.attr_locations(unit, list)?,

@@ -17,12 +17,12 @@ use std::sync::{Arc, OnceLock};
 use serde::Deserialize;
 
 pub(crate) use debug::{DebugInfo, Qualifier};
-pub(crate) use disassemble::Instruction;
-pub(crate) use lines::Frame;
+pub(crate) use disassemble::Disassembly;
+pub(crate) use lines::InlinedFrame;
 pub(crate) use symbols::Symbol;
 
-use crate::error::{Error, Result};
-use crate::input::Content;
+use crate::base::error::{Error, Result};
+use crate::base::input::FileKind;
 use lines::Lines;
 use symbols::Symbols;
 
@@ -84,7 +84,7 @@ pub(crate) struct Firmware {
 
 impl Firmware {
     pub fn load(path: &Path) -> Result<Self> {
-        let file = Content::Large.read(path)?;
+        let file = FileKind::Large.read(path)?;
         elf::parse(path, file).map_err(|cause| Error::in_file(path, cause))
     }
 
@@ -174,18 +174,18 @@ impl Firmware {
 
     /// The function and line of an instruction, then the calls that it was inlined at, innermost
     /// first. Never empty.
-    pub fn frames(&self, address: u32) -> Vec<Frame> {
+    pub fn frames(&self, address: u32) -> Vec<InlinedFrame> {
         self.lines().frames(address, self.symbol_at(address))
     }
 
     /// The instruction at a run address, if the file holds a valid one there.
-    pub fn disassemble(&self, address: u32) -> Option<Instruction> {
+    pub fn disassemble(&self, address: u32) -> Option<Disassembly> {
         let start = self.it_block(address).unwrap_or(address);
         disassemble::one(self.architecture, self.bytes_from(start), start, address)
     }
 
     /// The same without the condition that an IT block gives it.
-    pub fn disassemble_alone(&self, address: u32) -> Option<Instruction> {
+    pub fn disassemble_alone(&self, address: u32) -> Option<Disassembly> {
         disassemble::one(self.architecture, self.bytes_from(address), address, address)
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::error::{Error, Result, bail, suggestion};
+use crate::base::error::{Error, Result, bail, suggestion};
 
 /// What GCC and Clang put after the name of a function that they copy or rename.
 const CLONE_SUFFIXES: [&str; 7] =

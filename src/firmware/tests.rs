@@ -108,7 +108,10 @@ fn bare_assembly_has_sizes_and_disassembly() {
         assert_eq!([0, 4, 6].map(|address| firmware.disassemble(address).unwrap().text), expected);
         assert_eq!(firmware.disassemble(4).unwrap().size, 2);
         assert_eq!(firmware.disassemble(0x100), None);
-        assert_eq!(firmware.frames(6), [Frame { function: Some("again".into()), file: None, line: None }]);
+        assert_eq!(
+            firmware.frames(6),
+            [InlinedFrame { function: Some("again".into()), file: None, line: None }]
+        );
         assert_refused(firmware.line_addresses("a.S", 2), &["no line table", "-g"]);
     }
 }

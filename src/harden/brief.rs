@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use hashbrown::HashSet;
 
-use super::layout::Layout;
-use super::program::Program;
-use crate::error::Result;
+use super::layout::SiteMap;
+use super::program::SiteList;
+use crate::base::error::Result;
 use crate::firmware::Firmware;
 use crate::isa::Registers;
 use crate::policy::{
-    self, Base, CodePoint, FirmwareRun, Moment, Options, Origin, Output, Place, Policy, Position, Share,
+    self, Base, CodePoint, FirmwareSection, Moment, Options, Origin, Output, Place, Policy, Position, Share,
     Sharing, Target,
 };
 
@@ -29,7 +29,7 @@ pub(super) struct Brief {
     pub least_cycles: u64,
 }
 
-pub(super) fn run_of(policy: &mut Policy) -> &mut FirmwareRun {
+pub(super) fn run_of(policy: &mut Policy) -> &mut FirmwareSection {
     match &mut policy.target {
         Target::Firmware(run) => run,
         Target::Netlist(_) => unreachable!("the input is an ELF"),
@@ -103,7 +103,7 @@ pub(super) fn watch_all_memory(policy: &mut Policy, original: &Firmware) {
 
 impl Brief {
     /// With `moved`, the points that count lines or bytes follow their instructions into that build.
-    pub fn policy(&self, elf: &Path, moved: Option<(&Program, &Layout)>) -> Result<Policy> {
+    pub fn policy(&self, elf: &Path, moved: Option<(&SiteList, &SiteMap)>) -> Result<Policy> {
         let mut policy = self.as_written(elf, moved)?;
         let run = run_of(&mut policy);
         if self.calls.is_some() {
@@ -115,7 +115,7 @@ impl Brief {
     }
 
     /// With the policy's own number of calls.
-    pub fn as_written(&self, elf: &Path, moved: Option<(&Program, &Layout)>) -> Result<Policy> {
+    pub fn as_written(&self, elf: &Path, moved: Option<(&SiteList, &SiteMap)>) -> Result<Policy> {
         let (mut policy, _) = policy::load(elf, &self.options)?;
         let limit = &mut run_of(&mut policy).max_cycles;
         *limit = Some(limit.unwrap_or(0).max(self.least_cycles));

@@ -6,12 +6,12 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
 use crate::firmware::Firmware;
 
 const SHOWN_LINES: usize = 20;
 
-pub(super) struct Builder {
+pub(super) struct BuildCommand {
     command: String,
     original: PathBuf,
     source: PathBuf,
@@ -28,7 +28,7 @@ fn word(path: &Path, variable: &str) -> String {
     path.to_str().filter(|path| path.chars().all(is_plain)).map_or(format!("\"${variable}\""), str::to_owned)
 }
 
-impl Builder {
+impl BuildCommand {
     pub fn new(command: &str, original: &Path) -> Result<Self> {
         if let Some(missing) = ["{source}", "{elf}"].iter().find(|name| !command.contains(**name)) {
             bail!("--build lacks {missing}; write it like 'CC {{source}} -o {{elf}}'");

@@ -3,17 +3,19 @@
 use super::brief::{run_of, watch_all_memory};
 use super::build::same_code;
 use super::history::milestone;
-use super::layout::Layout;
-use super::outcome::{Change, Outcome};
+use super::layout::SiteMap;
+use super::outcome::{Change, HardenReport};
 use super::plan::{Draft, Plan, action};
+use super::recording::Recording;
+use super::watch::{Agreement, Results};
 use super::workshop::Workshop;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::firmware::Firmware;
 use crate::report::Verdict;
-use crate::verify::{Agreement, Recording, Results, verify_with};
+use crate::verify::verify_with;
 
 /// The run of the source as it was given.
-pub(super) struct Baseline {
+pub(super) struct OriginalRun {
     pub recording: Recording,
     pub results: Results,
 }
@@ -33,22 +35,22 @@ pub(super) fn confirm(
     plan: &Plan,
     baseline: &mut Results,
     run: &Recording,
-) -> Result<Outcome> {
+) -> Result<HardenReport> {
     let (program, builder, brief) = (workshop.program, workshop.builder, workshop.brief);
     let (layout, mut policy) = workshop.build(plan)?;
     let is_all_memory = policy.outputs.is_empty();
     watch_all_memory(&mut policy, program.firmware);
     let (recording, results) = workshop.bench.simulate(&policy, Some(baseline))?;
     if let Some(limit) = recording.limit {
-        return Ok(Outcome::new(Verdict::Unknown, vec![limit]));
+        return Ok(HardenReport::new(Verdict::Unknown, vec![limit]));
     }
-    let path = |recording: &Recording, layout: &Layout| {
+    let path = |recording: &Recording, layout: &SiteMap| {
         recording.steps.iter().filter_map(|step| milestone(program, layout, step.pc)).collect::<Vec<_>>()
     };
     if !recording.is_complete || path(&recording, &layout) != path(run, &program.layout()) {
         bail!("the program takes another path with additions, so it cannot be hardened. {WHY}");
     }
-    let mut outcome = Outcome::new(Verdict::Secure, Vec::new());
+    let mut outcome = HardenReport::new(Verdict::Secure, Vec::new());
     let firmware = workshop.bench.firmware();
     let is_pointer =
         |word| is_all_memory && [program.firmware, firmware].iter().any(|it| is_in_image(it, word));
@@ -69,7 +71,8 @@ pub(super) fn confirm(
         outcome.calls = run_of(&mut policy).calls.unwrap_or(1);
         let report = verify_with(&builder.elf, policy, workshop.bench.settings(), workshop.progress)?;
         if report.verdict != Verdict::Secure {
-            let mut failure = Outcome::new(report.verdict, vec!["the proof of the result failed:".into()]);
+            let mut failure =
+                HardenReport::new(report.verdict, vec!["the proof of the result failed:".into()]);
             failure.report = Some(report);
             return Ok(failure);
         }

@@ -5,11 +5,11 @@
 //! search: the proof decides.
 
 use super::dialect::Remedy;
-use super::history::History;
+use super::history::SourceHistory;
 use super::plan::Addition;
+use super::recording::{Leak, Seat, WordId};
 use crate::expr::Expr;
 use crate::isa::{FLAGS, Unit, numbers};
-use crate::verify::{Leak, Seat, Value};
 
 /// How far back the origin of a value is sought.
 const MEMORY: usize = 2000;
@@ -21,9 +21,9 @@ const SETTLES: u8 = 3;
 const FLOODS: [usize; 2] = [3, 10];
 
 /// Additions with one purpose, of which one is enough. The best comes first.
-pub(super) type Choice = Vec<Addition>;
+pub(super) type Alternatives = Vec<Addition>;
 /// Choices that are tried together.
-pub(super) type Attempt = Vec<Choice>;
+pub(super) type RepairAttempt = Vec<Alternatives>;
 
 /// Why no addition can close a leak.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,21 +35,21 @@ pub(super) enum Flaw {
 }
 
 /// The leaking bits that one step was the last to handle.
-struct Group {
+struct LeakGroup {
     step: usize,
     members: Vec<Expr>,
 }
 
 pub(super) struct Diagnosis<'a> {
-    history: &'a History<'a>,
+    history: &'a SourceHistory<'a>,
     leak: &'a Leak,
     /// Oldest first, without those of `newest`.
-    stale: Vec<Group>,
+    stale: Vec<LeakGroup>,
     pub newest: usize,
 }
 
 impl<'a> Diagnosis<'a> {
-    pub fn new(history: &'a History, leak: &'a Leak) -> Self {
+    pub fn new(history: &'a SourceHistory, leak: &'a Leak) -> Self {
         let horizon = leak.step.saturating_sub(MEMORY);
         let last_use = |&member: &Expr| {
             let is_held =
@@ -59,9 +59,11 @@ impl<'a> Diagnosis<'a> {
         };
         let mut uses: Vec<(usize, Expr)> = leak.members.iter().take(MOST_MEMBERS).map(last_use).collect();
         uses.sort_unstable();
-        let group =
-            |uses: &[(usize, Expr)]| Group { step: uses[0].0, members: uses.iter().map(|it| it.1).collect() };
-        let mut stale: Vec<Group> = uses.chunk_by(|a, b| a.0 == b.0).map(group).collect();
+        let group = |uses: &[(usize, Expr)]| LeakGroup {
+            step: uses[0].0,
+            members: uses.iter().map(|it| it.1).collect(),
+        };
+        let mut stale: Vec<LeakGroup> = uses.chunk_by(|a, b| a.0 == b.0).map(group).collect();
         let newest = stale.pop().map_or(leak.step, |group| group.step);
         Self { history, leak, stale, newest }
     }
@@ -74,8 +76,8 @@ impl<'a> Diagnosis<'a> {
     /// The step near the leak that handles all its bits at once.
     pub fn flaw(&self) -> Option<(usize, Flaw)> {
         let (history, members) = (self.history, &self.leak.members);
-        let has = |value: Value, member: &Expr| history.recording.has(value, *member);
-        let has_all = |value: Value| members.iter().all(|member| has(value, member));
+        let has = |value: WordId, member: &Expr| history.recording.has(value, *member);
+        let has_all = |value: WordId| members.iter().all(|member| has(value, member));
         let steps = self.leak.oldest_step.saturating_sub(1).max(1)..=self.leak.step;
         let in_one_word = steps.clone().find_map(|step| {
             let is_load = history.unit(step) == Some(Unit::Load);
@@ -94,7 +96,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     fn holding(&self, before: usize, members: &[Expr]) -> impl Iterator<Item = u8> {
-        let holds = |value: Value| members.iter().any(|&member| self.history.recording.has(value, member));
+        let holds = |value: WordId| members.iter().any(|&member| self.history.recording.has(value, member));
         (0..)
             .zip(self.history.registers_before(before))
             .filter(move |(_, value)| holds(**value))
@@ -102,7 +104,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// Additions that the program does not allow are left out.
-    pub fn attempts(&self, has_glitches: bool) -> Vec<Attempt> {
+    pub fn attempts(&self, has_glitches: bool) -> Vec<RepairAttempt> {
         let mut attempts = self.at_the_seat();
         if self.stale.is_empty() {
             let here = |remedy| {
@@ -128,13 +130,13 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// The places that run least often come first.
-    fn between(&self, after: usize, until: usize, remedies: &[Remedy]) -> Choice {
+    fn between(&self, after: usize, until: usize, remedies: &[Remedy]) -> Alternatives {
         let mut sites = self.history.gaps(after, until);
         sites.sort_by_key(|&site| self.history.program.sites[site].visits);
         remedies.iter().flat_map(|&remedy| sites.iter().map(move |&site| at(site, remedy))).collect()
     }
 
-    fn split(&self, step: usize) -> Choice {
+    fn split(&self, step: usize) -> Alternatives {
         let span = self.history.span(step).filter(|span| self.history.is_whole_transfer(span));
         span.map(|span| at(span.site, Remedy::Split)).into_iter().collect()
     }
@@ -149,7 +151,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// A probe on a bus or in the RAM names its own remedy.
-    fn at_the_seat(&self) -> Vec<Attempt> {
+    fn at_the_seat(&self) -> Vec<RepairAttempt> {
         let (history, leak) = (self.history, self.leak);
         let unit = match leak.seat {
             Seat::ReadBus => Unit::Load,
@@ -181,7 +183,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// The word that was loaded to clear the read bus held labelled data itself.
-    fn stale_scratch(&self) -> Vec<Attempt> {
+    fn stale_scratch(&self) -> Vec<RepairAttempt> {
         let history = self.history;
         let steps = self.stale.iter().map(|group| group.step).chain([self.newest]);
         let clearing = steps.filter(|&step| {
@@ -191,7 +193,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// Clears the registers that hold the group; only with `even_live` if they have to be saved.
-    fn clear(&self, group: &Group, even_live: bool) -> Attempt {
+    fn clear(&self, group: &LeakGroup, even_live: bool) -> RepairAttempt {
         let (history, program) = (self.history, self.history.program);
         let choice = |register: u8| {
             let is_access = |&step: &usize| {
@@ -208,7 +210,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// Clears the registers and units in which the group lingers.
-    fn against(&self, group: &Group, even_live: bool) -> Attempt {
+    fn against(&self, group: &LeakGroup, even_live: bool) -> RepairAttempt {
         let history = self.history;
         let mut attempt = self.clear(group, even_live);
         if let Seat::Register(overwritten) = self.leak.seat {
@@ -240,7 +242,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// Keeps the instructions in flight apart.
-    fn settle(&self, count: u8) -> Attempt {
+    fn settle(&self, count: u8) -> RepairAttempt {
         let first = self.leak.oldest_step.min(self.newest).saturating_sub(usize::from(count > 1));
         let in_flight = self.latest_sites(self.leak.step).enumerate();
         let sites = in_flight.take_while(|&(at, (step, _))| at == 0 || step >= first && at <= PIPELINE);
@@ -249,7 +251,7 @@ impl<'a> Diagnosis<'a> {
             .collect()
     }
 
-    fn flood(&self, sites: usize) -> Attempt {
+    fn flood(&self, sites: usize) -> RepairAttempt {
         let history = self.history;
         let units = [Unit::Multiplier, Unit::Divider].into_iter().filter(|&unit| history.uses(unit));
         let mut remedies: Vec<Remedy> = units.map(|unit| self.remedy_for(unit)).collect();

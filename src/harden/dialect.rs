@@ -60,14 +60,14 @@ pub(super) struct Context<'a> {
 
 /// The lines of a remedy. Only one that rewrites the instruction has any but `before`.
 #[derive(Default)]
-pub(super) struct Code {
+pub(super) struct RemedyCode {
     pub before: Vec<String>,
     pub instead: Option<String>,
     pub after: Vec<String>,
 }
 
 /// One word of a transfer of several.
-pub(super) struct Piece {
+pub(super) struct TransferWord {
     pub text: String,
     pub writes: Registers,
 }
@@ -82,10 +82,10 @@ pub(super) trait Dialect: Sync {
     fn is_anchor(&self, context: &Context) -> bool;
 
     /// Single instructions that do the same as this one; none if it moves one word at most.
-    fn split(&self, context: &Context) -> Vec<Piece>;
+    fn split(&self, context: &Context) -> Vec<TransferWord>;
 
     /// `None` where the remedy does not apply or would change a live value.
-    fn code(&self, remedy: Remedy, context: &Context) -> Option<Code>;
+    fn code(&self, remedy: Remedy, context: &Context) -> Option<RemedyCode>;
 
     /// How many bytes this branch or reference spans at most, as it was written.
     fn reach(&self, context: &Context) -> Option<u32>;
@@ -96,7 +96,7 @@ pub(super) trait Dialect: Sync {
 
 pub(super) fn dialect(architecture: Architecture) -> &'static dyn Dialect {
     match architecture {
-        Architecture::Rv32 => &super::riscv::Rv32,
-        Architecture::Armv7m => &super::thumb::Thumb,
+        Architecture::Rv32 => &super::riscv::Rv32Dialect,
+        Architecture::Armv7m => &super::thumb::ThumbDialect,
     }
 }

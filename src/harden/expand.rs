@@ -8,11 +8,11 @@ use std::path::PathBuf;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::build::{Builder, same_code};
+use super::build::{BuildCommand, same_code};
 use super::listing::{Edit, Edits, Id, Listing};
 use super::macros::{Macro, repetition};
-use super::syntax::{Kind, Statement};
-use crate::error::{Result, bail};
+use super::syntax::{Statement, StatementKind};
+use crate::base::error::{Result, bail};
 use crate::firmware::Firmware;
 use crate::isa::text::split_name;
 
@@ -22,16 +22,16 @@ const MOST_STATEMENTS: usize = 500_000;
 
 /// What an expansion rests on. If one comes out wrong, all that share this are given up.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Basis {
+enum Premise {
     Macro(Macro),
     Repetition(String),
 }
 
 struct Expander<'a> {
-    builder: &'a Builder,
+    builder: &'a BuildCommand,
     original: &'a Firmware,
     folders: Vec<PathBuf>,
-    failed: HashSet<Basis>,
+    failed: HashSet<Premise>,
     /// The statements that are assembled, each with its count if it is a `.rept`.
     assembled: HashMap<Id, u32>,
     /// The uses of macros that stay as they are.
@@ -39,7 +39,11 @@ struct Expander<'a> {
 }
 
 /// Returns the statements that use a macro which could not be expanded.
-pub(super) fn expand(listing: &mut Listing, builder: &Builder, original: &Firmware) -> Result<HashSet<Id>> {
+pub(super) fn expand(
+    listing: &mut Listing,
+    builder: &BuildCommand,
+    original: &Firmware,
+) -> Result<HashSet<Id>> {
     let mut expander = Expander {
         builder,
         original,
@@ -73,17 +77,17 @@ pub(super) fn expand(listing: &mut Listing, builder: &Builder, original: &Firmwa
 
 impl Expander<'_> {
     /// Applies the expansions, if they leave the program as it is.
-    fn try_out(&mut self, listing: &mut Listing, proposals: &[(Basis, Id, String)]) -> bool {
+    fn try_out(&mut self, listing: &mut Listing, proposals: &[(Premise, Id, String)]) -> bool {
         let mut trial = listing.clone();
         proposals.iter().for_each(|(_, id, text)| trial.expand(*id, text.clone()));
         let probe = |id: Id| {
             let statement = trial.statement(id);
             let (name, rest) = split_name(&statement.code);
             let value = match statement.kind {
-                Kind::Block(_) if name.to_ascii_lowercase().starts_with(".rep") => rest,
-                Kind::Label => return None,
-                Kind::Directive if name != ".include" => return None,
-                Kind::Preprocessor if !["define", "include"].contains(&split_name(&rest[1..]).0) => {
+                StatementKind::Block(_) if name.to_ascii_lowercase().starts_with(".rep") => rest,
+                StatementKind::Label => return None,
+                StatementKind::Directive if name != ".include" => return None,
+                StatementKind::Preprocessor if !["define", "include"].contains(&split_name(&rest[1..]).0) => {
                     return None;
                 }
                 _ => "1",
@@ -102,7 +106,7 @@ impl Expander<'_> {
         true
     }
 
-    fn proposals(&mut self, listing: &Listing) -> Vec<(Basis, Id, String)> {
+    fn proposals(&mut self, listing: &Listing) -> Vec<(Premise, Id, String)> {
         let (mut macros, mut proposals, mut read) = (Vec::new(), Vec::new(), HashSet::new());
         self.opaque.clear();
         for id in listing.leaves() {
@@ -111,17 +115,17 @@ impl Expander<'_> {
             };
             self.learn(listing, statement, listing.body(id), &mut macros, &mut read);
             if let Some(text) = listing.body(id).and_then(|body| repetition(&statement.code, body, count)) {
-                proposals.push((Basis::Repetition(statement.code.clone()), id, text));
-            } else if statement.kind == Kind::Instruction {
+                proposals.push((Premise::Repetition(statement.code.clone()), id, text));
+            } else if statement.kind == StatementKind::Instruction {
                 let is_nested =
                     listing.lineage(id).skip(1).any(|outer| listing.statement(outer).code == statement.code);
                 let mut known =
                     macros.iter().rev().filter(|it: &&Macro| it.is_used_by(&statement.code)).peekable();
                 self.opaque.extend(known.peek().map(|_| id));
-                let usable = known.find(|&it| !self.failed.contains(&Basis::Macro(it.clone())));
+                let usable = known.find(|&it| !self.failed.contains(&Premise::Macro(it.clone())));
                 if let Some(found) = usable.filter(|found| !(is_nested && found.is_preprocessed)) {
                     let text = found.expand(&statement.code, id, listing);
-                    proposals.push((Basis::Macro(found.clone()), id, text));
+                    proposals.push((Premise::Macro(found.clone()), id, text));
                 }
             }
         }
@@ -149,7 +153,8 @@ impl Expander<'_> {
             path.filter(|path| read.insert(path.clone())).and_then(|path| fs::read_to_string(path).ok());
         let Some(text) = text else { return };
         for inner in listing.parse(&text) {
-            let body = if let Kind::Block(body) = &inner.kind { Some(&text[body.clone()]) } else { None };
+            let body =
+                if let StatementKind::Block(body) = &inner.kind { Some(&text[body.clone()]) } else { None };
             self.learn(listing, &inner, body, macros, read);
         }
     }

@@ -13,7 +13,7 @@ use crate::isa::thumb::tested_flags;
 use crate::isa::{self, EVERYTHING, Effect, Flow, Registers, Stack, Unit};
 
 /// One machine instruction.
-pub(super) struct Node {
+pub(super) struct FlowNode {
     pub address: u32,
     pub effect: Effect,
     /// In an IT block: the address of the `it`, and the condition.
@@ -53,9 +53,9 @@ pub(super) struct Boundary {
     pub watched: Registers,
 }
 
-pub(super) struct Graph {
+pub(super) struct FlowGraph {
     /// By address.
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<FlowNode>,
     pub functions: Vec<Function>,
     arguments: Registers,
 }
@@ -70,13 +70,13 @@ struct Question {
     saved: Registers,
 }
 
-impl Node {
+impl FlowNode {
     pub fn successors(&self) -> impl Iterator<Item = usize> {
         self.next.into_iter().chain(self.target)
     }
 }
 
-fn discover(dialect: &dyn Dialect, firmware: &Firmware, boundary: &Boundary) -> Vec<Node> {
+fn discover(dialect: &dyn Dialect, firmware: &Firmware, boundary: &Boundary) -> Vec<FlowNode> {
     let (mut nodes, mut blocks) = (BTreeMap::new(), HashMap::new());
     let mut waiting: Vec<u32> = boundary.roots.iter().rev().copied().collect();
     while let Some(address) = waiting.pop() {
@@ -105,7 +105,7 @@ fn discover(dialect: &dyn Dialect, firmware: &Firmware, boundary: &Boundary) -> 
         waiting.extend(goes_on(&effect, next, boundary).then_some(next));
         nodes.insert(
             address,
-            Node { address, effect, block, next: None, target: None, callee: None, live: 0 },
+            FlowNode { address, effect, block, next: None, target: None, callee: None, live: 0 },
         );
     }
     nodes.into_values().collect()
@@ -122,7 +122,7 @@ fn goes_on(effect: &Effect, next: u32, boundary: &Boundary) -> bool {
         }
 }
 
-impl Graph {
+impl FlowGraph {
     pub fn new(dialect: &dyn Dialect, firmware: &Firmware, boundary: &Boundary) -> Self {
         let convention = dialect.convention();
         let nodes = discover(dialect, firmware, boundary);
@@ -141,7 +141,7 @@ impl Graph {
         let mut exits: BTreeMap<u32, Registers> =
             boundary.entries.iter().map(|&at| (at, conventional)).collect();
         for at in 0..self.nodes.len() {
-            let Node { address, effect, .. } = self.nodes[at];
+            let FlowNode { address, effect, .. } = self.nodes[at];
             let next = address.wrapping_add(effect.size);
             self.nodes[at].next = self.node_at(next).filter(|_| goes_on(&effect, next, boundary));
             if self.nodes[at].next.is_some() && boundary.marks.contains(&next) {

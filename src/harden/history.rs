@@ -2,31 +2,31 @@
 
 use hashbrown::HashMap;
 
-use super::layout::{Layout, Span};
-use super::program::Program;
+use super::layout::{SiteMap, SiteSpan};
+use super::program::SiteList;
+use super::recording::{Recording, WordId};
 use crate::expr::Expr;
 use crate::firmware::Firmware;
 use crate::isa::{Effect, Unit, numbers};
-use crate::verify::{Recording, Value};
 
 /// Of a long stretch between two steps, only this many at each end are considered for an addition.
 const NEAR_STEPS: usize = 48;
 
-pub(super) struct History<'a> {
-    pub program: &'a Program<'a>,
+pub(super) struct SourceHistory<'a> {
+    pub program: &'a SiteList<'a>,
     pub recording: Recording,
-    pub layout: Layout,
+    pub layout: SiteMap,
     /// By address; none for aleak's own calling code.
     effects: HashMap<u32, Option<Effect>>,
 }
 
 /// Whether the instruction at `pc` counts towards the progress of a run.
-pub(super) fn milestone(program: &Program, layout: &Layout, pc: u32) -> Option<usize> {
+pub(super) fn milestone(program: &SiteList, layout: &SiteMap, pc: u32) -> Option<usize> {
     layout.span(pc).filter(|span| span.own == pc && program.is_milestone(span.site)).map(|span| span.site)
 }
 
-impl<'a> History<'a> {
-    pub fn new(program: &'a Program, firmware: &Firmware, recording: Recording, layout: Layout) -> Self {
+impl<'a> SourceHistory<'a> {
+    pub fn new(program: &'a SiteList, firmware: &Firmware, recording: Recording, layout: SiteMap) -> Self {
         let mut effects = HashMap::new();
         for pc in recording.steps.iter().map(|step| step.pc).filter(|_| !recording.leaks.is_empty()) {
             let decode = || (!firmware.bytes_from(pc).is_empty()).then(|| crate::isa::effect(firmware, pc));
@@ -39,7 +39,7 @@ impl<'a> History<'a> {
         self.recording.steps[step].pc
     }
 
-    pub fn span(&self, step: usize) -> Option<Span> {
+    pub fn span(&self, step: usize) -> Option<SiteSpan> {
         self.layout.span(self.pc(step))
     }
 
@@ -64,17 +64,17 @@ impl<'a> History<'a> {
         self.recording.steps.iter().map(|step| step.pc).scan(0, count).collect()
     }
 
-    pub fn registers_before(&self, step: usize) -> &[Value; 32] {
+    pub fn registers_before(&self, step: usize) -> &[WordId; 32] {
         &self.recording.steps[step.saturating_sub(1)].registers
     }
 
-    pub fn operands(&self, step: usize) -> impl Iterator<Item = Value> {
+    pub fn operands(&self, step: usize) -> impl Iterator<Item = WordId> {
         let reads = self.effect(step).map_or(0, |effect| effect.reads);
         numbers(reads).map(move |register| self.registers_before(step)[register as usize])
     }
 
     /// The calling code counts as writing the labels that are laid in registers.
-    pub fn results(&self, step: usize) -> impl Iterator<Item = Value> {
+    pub fn results(&self, step: usize) -> impl Iterator<Item = WordId> {
         let (before, after) = (self.registers_before(step), &self.recording.steps[step].registers);
         let laid =
             || (0..32).filter(|&at| step == 0 || before[at] != after[at]).fold(0, |set, at| set | 1 << at);
@@ -106,7 +106,7 @@ impl<'a> History<'a> {
     }
 
     /// Whether a step moves several words at once, and so belongs to a site that can be split.
-    pub fn is_whole_transfer(&self, span: &Span) -> bool {
+    pub fn is_whole_transfer(&self, span: &SiteSpan) -> bool {
         let pieces = &self.program.sites[span.site].pieces;
         pieces.len() > 1
             && self.layout.span(span.end).is_none_or(|next| !pieces.contains(&next.site))

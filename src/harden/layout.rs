@@ -5,14 +5,14 @@ use std::ops::Range;
 use hashbrown::HashMap;
 
 use super::listing::{Edit, Edits, Id, Listing};
-use super::syntax::Kind;
+use super::syntax::StatementKind;
 use crate::firmware::Firmware;
 
 const PREFIX: &str = "__aleak_";
 
-/// The points of a [`Span`].
+/// The points of a [`SiteSpan`].
 #[derive(Clone, Copy)]
-pub(super) enum Point {
+pub(super) enum SpanPoint {
     Start,
     Gap,
     Own,
@@ -21,7 +21,7 @@ pub(super) enum Point {
 
 /// A site with all that was added to it.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Span {
+pub(super) struct SiteSpan {
     pub site: usize,
     /// A function's frame is set up from `start`, and the additions before the instruction run from `gap`.
     pub start: u32,
@@ -32,10 +32,10 @@ pub(super) struct Span {
 }
 
 /// By address.
-pub(super) struct Layout(Vec<Span>);
+pub(super) struct SiteMap(Vec<SiteSpan>);
 
 /// An assignment, because a label would end an implicit IT block and take up a `.thumb_func`.
-pub(super) fn marker(point: Point, number: usize) -> String {
+pub(super) fn marker(point: SpanPoint, number: usize) -> String {
     format!(".set {PREFIX}{}_{number}, .", point as usize)
 }
 
@@ -53,11 +53,11 @@ fn markers(firmware: &Firmware) -> HashMap<usize, [Option<u32>; 4]> {
 /// The source with a marker on both sides of all that may be an instruction.
 pub(super) fn mark_statements(listing: &Listing) -> String {
     let instructions =
-        listing.leaves().into_iter().filter(|&id| listing.statement(id).kind == Kind::Instruction);
+        listing.leaves().into_iter().filter(|&id| listing.statement(id).kind == StatementKind::Instruction);
     let around = |id| Edit {
-        before: vec![marker(Point::Own, id)],
+        before: vec![marker(SpanPoint::Own, id)],
         instead: None,
-        after: vec![marker(Point::End, id)],
+        after: vec![marker(SpanPoint::End, id)],
     };
     listing.render(&instructions.map(|id| (id, around(id))).collect::<Edits>())
 }
@@ -71,9 +71,9 @@ pub(super) fn extents(firmware: &Firmware) -> HashMap<Id, Range<u32>> {
     extents.filter(|(_, extent)| is_code(extent)).collect()
 }
 
-impl Layout {
-    pub fn new(spans: impl Iterator<Item = Span>) -> Self {
-        let mut spans: Vec<Span> = spans.collect();
+impl SiteMap {
+    pub fn new(spans: impl Iterator<Item = SiteSpan>) -> Self {
+        let mut spans: Vec<SiteSpan> = spans.collect();
         spans.sort_unstable_by_key(|span| (span.start, span.end, span.site));
         Self(spans)
     }
@@ -81,18 +81,18 @@ impl Layout {
     /// Of a build whose markers are numbered by site.
     pub fn read(firmware: &Firmware) -> Self {
         Self::new(markers(firmware).into_iter().filter_map(|(site, [start, gap, own, end])| {
-            Some(Span { site, start: start.or(gap).or(own)?, gap: gap.or(own)?, own: own?, end: end? })
+            Some(SiteSpan { site, start: start.or(gap).or(own)?, gap: gap.or(own)?, own: own?, end: end? })
         }))
     }
 
-    pub fn span(&self, address: u32) -> Option<Span> {
+    pub fn span(&self, address: u32) -> Option<SiteSpan> {
         self.0[..self.0.partition_point(|span| span.start <= address)]
             .last()
             .copied()
             .filter(|span| address < span.end)
     }
 
-    pub fn of_site(&self, site: usize) -> Option<Span> {
+    pub fn of_site(&self, site: usize) -> Option<SiteSpan> {
         self.0.iter().find(|span| span.site == site).copied()
     }
 }

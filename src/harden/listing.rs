@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::syntax::{self, Kind, Statement};
-use crate::report::printable;
+use super::syntax::{self, Statement, StatementKind};
+use crate::base::text::printable;
 
 /// The number of a statement.
 pub(super) type Id = usize;
@@ -77,7 +77,7 @@ impl Listing {
 
     pub fn body(&self, id: Id) -> Option<&str> {
         let (statement, text) = &self.statements[id];
-        if let Kind::Block(body) = &statement.kind {
+        if let StatementKind::Block(body) = &statement.kind {
             Some(&self.texts[*text].source[body.clone()])
         } else {
             None

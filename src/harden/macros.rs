@@ -1,7 +1,7 @@
 //! One step of expansion: `.macro`, `.rept`, `.irp`, `.irpc` and `#define`.
 
 use super::listing::Listing;
-use super::syntax::{Kind, Statement};
+use super::syntax::{Statement, StatementKind};
 use crate::isa::text::{is_name_character, operands, split_name};
 
 /// `\@` counts from here, clear of the numbers that the assembler gives the macros that stay.
@@ -23,7 +23,7 @@ impl Macro {
     pub fn defined_by(statement: &Statement, body: Option<&str>) -> Option<Self> {
         let (directive, rest) = split_name(statement.code.trim_start_matches('#'));
         let (name, after) = split_name(rest);
-        if statement.kind == Kind::Preprocessor && directive == "define" {
+        if statement.kind == StatementKind::Preprocessor && directive == "define" {
             let list = rest[name.len()..].strip_prefix('(').and_then(|rest| rest.split_once(')'));
             let (list, body) = list.unwrap_or(("", after));
             let parameter = |name: &str| match name.trim_end_matches('.') {
@@ -75,12 +75,12 @@ impl Macro {
         }
         let pasted: String = text.split("##").map(str::trim).collect();
         let line = |statement: Statement| match statement.kind {
-            Kind::Label => format!("{}:\n", statement.code),
+            StatementKind::Label => format!("{}:\n", statement.code),
             _ => format!("\t{}\n", statement.code),
         };
         let text = format!("{pasted} {tail}");
         let statements = listing.parse(&text);
-        let has_block = statements.iter().any(|statement| matches!(statement.kind, Kind::Block(_)));
+        let has_block = statements.iter().any(|statement| matches!(statement.kind, StatementKind::Block(_)));
         if has_block { text } else { statements.into_iter().map(line).collect() }
     }
 

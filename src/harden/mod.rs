@@ -16,11 +16,13 @@ mod plan;
 mod program;
 mod prune;
 mod reach;
+mod recording;
 mod repair;
 mod riscv;
 mod spill;
 mod syntax;
 mod thumb;
+mod watch;
 mod workshop;
 
 use std::ops::Range;
@@ -28,24 +30,26 @@ use std::path::Path;
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
+use crate::base::input::FileKind;
+use crate::base::progress::Progress;
 use crate::firmware::Firmware;
-use crate::input::Content;
 use crate::isa::{Registers, numbers};
+use crate::policy::Options;
 use crate::policy::{self, Notion, Policy};
 use crate::report::Verdict;
-use crate::verify::{Bench, verify_with};
-use crate::{Options, Progress};
+use crate::verify::verify_with;
 use brief::{Brief, run_of};
-use build::Builder;
-use confirm::Baseline;
+use build::BuildCommand;
+use confirm::OriginalRun;
 use diagnose::Flaw;
 use dialect::Dialect;
 use flow::Boundary;
 use listing::{Id, Listing};
-pub(crate) use outcome::Outcome;
-use program::{Original, Program};
+pub(crate) use outcome::HardenReport;
+use program::{Original, SiteList};
 use repair::Impasse;
+use watch::Bench;
 use workshop::Workshop;
 
 /// What a policy allows if it names no limit, and how much longer hardened code may run.
@@ -58,8 +62,8 @@ pub(crate) fn harden(
     command: &str,
     options: &Options,
     progress: &dyn Progress,
-) -> Result<Outcome> {
-    let bytes = Content::Large.read(source)?;
+) -> Result<HardenReport> {
+    let bytes = FileKind::Large.read(source)?;
     let is_c = source.extension().is_some_and(|it| ["c", "cc", "cpp", "rs"].iter().any(|other| it == *other));
     if is_c || bytes.starts_with(b"\x7fELF") {
         return Err(Error::in_file(source, "is not assembly; give the compiler's output with -S"));
@@ -67,9 +71,9 @@ pub(crate) fn harden(
     let text = String::from_utf8(bytes).map_err(|_| Error::in_file(source, "is not text in UTF-8"))?;
     let beside = Some(policy::beside(source)).filter(|path| path.exists());
     let options = Options { policy: options.policy.clone().or(beside), ..options.clone() };
-    let builder = Builder::new(command, source)?;
+    let builder = BuildCommand::new(command, source)?;
     let run = || {
-        let mut job = Job::start(source, text, &builder, options, progress)?;
+        let mut job = PreparedSource::start(source, text, &builder, options, progress)?;
         let pool =
             rayon::ThreadPoolBuilder::new().num_threads(job.bench.settings().jobs.unwrap_or(0)).build();
         pool.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))?.install(|| job.run())
@@ -80,8 +84,8 @@ pub(crate) fn harden(
 }
 
 /// The source with its macros expanded, built and ready to run.
-struct Job<'a> {
-    builder: &'a Builder,
+struct PreparedSource<'a> {
+    builder: &'a BuildCommand,
     progress: &'a dyn Progress,
     dialect: &'static dyn Dialect,
     listing: Listing,
@@ -96,11 +100,11 @@ struct Job<'a> {
     trials: usize,
 }
 
-impl<'a> Job<'a> {
+impl<'a> PreparedSource<'a> {
     fn start(
         source: &Path,
         text: String,
-        builder: &'a Builder,
+        builder: &'a BuildCommand,
         options: Options,
         progress: &'a dyn Progress,
     ) -> Result<Self> {
@@ -162,7 +166,7 @@ impl<'a> Job<'a> {
         })
     }
 
-    fn run(&mut self) -> Result<Outcome> {
+    fn run(&mut self) -> Result<HardenReport> {
         let mut outcome = self.with_most_calls()?;
         outcome.trials = self.trials;
         if outcome.verdict != Verdict::Secure {
@@ -184,7 +188,7 @@ impl<'a> Job<'a> {
     }
 
     /// Two calls, unless the program as it was given cannot be called twice.
-    fn with_most_calls(&mut self) -> Result<Outcome> {
+    fn with_most_calls(&mut self) -> Result<HardenReport> {
         let mut baseline = self.baseline()?;
         if let Some(limit) = baseline.recording.limit {
             return Ok(Impasse::unknown(limit).into());
@@ -200,7 +204,7 @@ impl<'a> Job<'a> {
                 {
                     format!("in a second call on the same memory and masks, {}", impasse.explanation[0])
                 }
-                (result, _) => return Ok(result.unwrap_or_else(Outcome::from)),
+                (result, _) => return Ok(result.unwrap_or_else(HardenReport::from)),
             },
         };
         self.brief.calls = None;
@@ -208,7 +212,7 @@ impl<'a> Job<'a> {
         self.with_most_calls()
     }
 
-    fn baseline(&mut self) -> Result<Baseline> {
+    fn baseline(&mut self) -> Result<OriginalRun> {
         self.progress.stage("running the source", None);
         self.bench.load(self.builder.build(&self.text)?);
         let limit = run_of(&mut self.policy).max_cycles.unwrap_or(DEFAULT_CYCLES);
@@ -219,15 +223,15 @@ impl<'a> Job<'a> {
         if recording.is_complete {
             self.brief.least_cycles = SLOWDOWN * recording.cycles;
         }
-        Ok(Baseline { recording, results })
+        Ok(OriginalRun { recording, results })
     }
 
-    fn explain_stop(&self) -> Result<Outcome> {
+    fn explain_stop(&self) -> Result<HardenReport> {
         let report =
             verify_with(&self.builder.elf, self.policy.clone(), self.bench.settings(), self.progress)?;
         let explanation =
             "the proof stops or does not cover what the policy describes, and no addition changes that:";
-        let mut outcome = Outcome::new(report.verdict.max(Verdict::Unknown), vec![explanation.into()]);
+        let mut outcome = HardenReport::new(report.verdict.max(Verdict::Unknown), vec![explanation.into()]);
         outcome.report = Some(report);
         Ok(outcome)
     }
@@ -235,8 +239,8 @@ impl<'a> Job<'a> {
     /// Also returns how many instructions of the source the run has.
     fn with_calls(
         &mut self,
-        baseline: &mut Baseline,
-    ) -> Result<(std::result::Result<Outcome, Impasse>, usize)> {
+        baseline: &mut OriginalRun,
+    ) -> Result<(std::result::Result<HardenReport, Impasse>, usize)> {
         let (outputs, is_watched) = brief::output_registers(&mut self.policy, &self.firmware);
         let (convention, recording) = (self.dialect.convention(), &baseline.recording);
         let original = Original {
@@ -257,7 +261,7 @@ impl<'a> Job<'a> {
             watched: if is_watched { outputs } else { 0 },
         };
         boundary.roots.sort_unstable();
-        let program = Program::new(&original, self.dialect, &boundary);
+        let program = SiteList::new(&original, self.dialect, &boundary);
         let (builder, brief, progress) = (self.builder, &self.brief, self.progress);
         let mut workshop = Workshop {
             program: &program,

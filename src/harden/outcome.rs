@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::repair::Impasse;
-use crate::report::{Report, Verdict, counted, printable, to_json};
+use crate::base::text::{counted, printable};
+use crate::report::{Report, Verdict, to_json};
 
 const VERSION: u32 = 1;
 
@@ -17,7 +18,7 @@ pub(crate) struct Change {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Outcome {
+pub(crate) struct HardenReport {
     version: u32,
     pub verdict: Verdict,
     /// Only if it was proved.
@@ -38,7 +39,7 @@ pub(crate) struct Outcome {
     pub report: Option<Report>,
 }
 
-impl Outcome {
+impl HardenReport {
     pub(super) fn new(verdict: Verdict, explanation: Vec<String>) -> Self {
         Self {
             version: VERSION,
@@ -105,7 +106,7 @@ impl Outcome {
     }
 }
 
-impl From<Impasse> for Outcome {
+impl From<Impasse> for HardenReport {
     fn from(impasse: Impasse) -> Self {
         Self::new(impasse.verdict, impasse.explanation)
     }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::dialect::{Context, Remedy};
-use super::layout::{Point, marker};
+use super::layout::{SpanPoint, marker};
 use super::listing::{Edits, Id, comment};
-use super::program::Program;
+use super::program::SiteList;
 use super::{reach, riscv};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -71,7 +71,7 @@ pub(super) fn line(code: &str, about: &str) -> String {
 }
 
 /// What a remedy does, as the start of a sentence.
-pub(super) fn action(program: &Program, remedy: Remedy) -> String {
+pub(super) fn action(program: &SiteList, remedy: Remedy) -> String {
     let action = match remedy {
         Remedy::Clear(register) => {
             return format!("clears {}", program.dialect.convention().names[register as usize]);
@@ -94,14 +94,14 @@ pub(super) fn action(program: &Program, remedy: Remedy) -> String {
 
 /// A plan, worked out into lines.
 pub(super) struct Draft<'a> {
-    program: &'a Program<'a>,
+    program: &'a SiteList<'a>,
     patches: Vec<Patch>,
     /// To other statements than sites.
     edits: Edits,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(program: &'a Program, plan: &Plan) -> Self {
+    pub fn new(program: &'a SiteList, plan: &Plan) -> Self {
         let mut patches = vec![Patch::default(); program.sites.len()];
         program.frames.iter().for_each(|frame| frame.write(program, plan, &mut patches));
         for (&Addition { site: number, remedy }, reason) in plan {
@@ -186,9 +186,10 @@ impl<'a> Draft<'a> {
                 true => [vec![marker(point, number)], lines].concat(),
                 false => lines,
             };
-            let [own, end] =
-                [Point::Own, Point::End].map(|point| Vec::from_iter(marked.then(|| marker(point, number))));
-            let (entry, gap) = (mark(Point::Start, patch.entry.clone()), mark(Point::Gap, patch.gap()));
+            let [own, end] = [SpanPoint::Own, SpanPoint::End]
+                .map(|point| Vec::from_iter(marked.then(|| marker(point, number))));
+            let (entry, gap) =
+                (mark(SpanPoint::Start, patch.entry.clone()), mark(SpanPoint::Gap, patch.gap()));
             let after = [patch.after.clone(), end].concat();
             if is_split {
                 let lines = [gap, own, patch.instead.clone().unwrap_or_default(), after].concat();

@@ -5,16 +5,16 @@ use std::ops::Range;
 use hashbrown::{HashMap, HashSet};
 
 use super::dialect::{Context, Dialect, Remedy};
-use super::flow::{Boundary, Graph, Node};
-use super::layout::{Layout, Span};
+use super::flow::{Boundary, FlowGraph, FlowNode};
+use super::layout::{SiteMap, SiteSpan};
 use super::listing::{Id, Listing};
 use super::plan::Addition;
-use super::spill::Frame;
-use super::syntax::Kind;
+use super::recording::Recording;
+use super::spill::StackFrame;
+use super::syntax::StatementKind;
 use crate::firmware::Firmware;
 use crate::isa::text::{names, split_name};
 use crate::isa::{self, Effect, Flow, Registers, Stack, numbers};
-use crate::verify::Recording;
 
 /// A load's offset addresses a read port with its low five bits, so those of the scratch word are zero.
 const SCRATCH_ALIGNMENT: i32 = 32;
@@ -50,18 +50,18 @@ pub(super) struct Site {
     pub visits: usize,
 }
 
-pub(super) struct Program<'a> {
+pub(super) struct SiteList<'a> {
     pub listing: &'a Listing,
     pub dialect: &'static dyn Dialect,
     /// With no additions.
     pub firmware: &'a Firmware,
-    pub graph: Graph,
+    pub graph: FlowGraph,
     /// In the order of the source.
     pub sites: Vec<Site>,
     /// For each node, its site.
     pub owners: Vec<Option<usize>>,
     /// The functions that can be given stack slots.
-    pub frames: Vec<Frame>,
+    pub frames: Vec<StackFrame>,
     scratch: i32,
     /// The source keeps data below the stack pointer, which a push would overwrite.
     uses_red_zone: bool,
@@ -93,7 +93,7 @@ impl Original<'_> {
         for id in self.listing.leaves() {
             let statement = self.listing.statement(id);
             let text = || names(&statement.code).chain(names(self.listing.body(id).unwrap_or_default()));
-            if statement.kind == Kind::Label {
+            if statement.kind == StatementKind::Label {
                 defined.insert(&*statement.code);
             } else if ![".type", ".size", ".thumb_func"].contains(&split_name(&statement.code).0)
                 && text().any(|name| symbols.contains(name))
@@ -110,16 +110,16 @@ impl Original<'_> {
     }
 }
 
-impl<'a> Program<'a> {
+impl<'a> SiteList<'a> {
     pub fn new(original: &Original<'a>, dialect: &'static dyn Dialect, boundary: &Boundary) -> Self {
-        let graph = Graph::new(dialect, original.firmware, boundary);
+        let graph = FlowGraph::new(dialect, original.firmware, boundary);
         let offsets = graph.nodes.iter().filter_map(|node| match node.effect.stack {
             Some(Stack::Access { offset, .. }) => Some(offset),
             _ => None,
         });
         let lowest = offsets.fold(0, i32::min);
         let stack_pointer = isa::roles(original.firmware.architecture).stack;
-        let is_below_stack = |Node { effect, .. }: &Node| {
+        let is_below_stack = |FlowNode { effect, .. }: &FlowNode| {
             effect.writes & stack_pointer == 0
                 && effect.access.is_some_and(|it| 1 << it.base == stack_pointer && it.offset < 0)
         };
@@ -138,13 +138,13 @@ impl<'a> Program<'a> {
         for id in original.listing.leaves() {
             if let Some(extent) = original.extents.get(&id) {
                 program.add_sites(id, extent, std::mem::take(&mut labels), original.opaque.contains(&id));
-            } else if original.listing.statement(id).kind == Kind::Label {
+            } else if original.listing.statement(id).kind == StatementKind::Label {
                 labels.push(id);
             }
         }
         program.observe(original.recording);
         if dialect.convention().spills {
-            program.frames = Frame::find_all(&program);
+            program.frames = StackFrame::find_all(&program);
         }
         program
     }
@@ -205,11 +205,17 @@ impl<'a> Program<'a> {
     }
 
     /// Where the sites lie with no additions.
-    pub fn layout(&self) -> Layout {
+    pub fn layout(&self) -> SiteMap {
         let whole = self.sites.iter().enumerate().filter(|(number, site)| site.pieces.start == *number);
-        Layout::new(whole.map(|(site, Site { address, nodes, .. })| {
+        SiteMap::new(whole.map(|(site, Site { address, nodes, .. })| {
             let last = &self.graph.nodes[nodes.end - 1];
-            Span { site, start: *address, gap: *address, own: *address, end: last.address + last.effect.size }
+            SiteSpan {
+                site,
+                start: *address,
+                gap: *address,
+                own: *address,
+                end: last.address + last.effect.size,
+            }
         }))
     }
 

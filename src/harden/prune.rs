@@ -10,11 +10,11 @@ use hashbrown::HashMap;
 
 use super::diagnose::Diagnosis;
 use super::dialect::Remedy;
-use super::history::History;
+use super::history::SourceHistory;
 use super::plan::{Addition, Plan};
 use super::repair::has_glitches;
-use super::workshop::{Extent, START_CYCLES, Workshop};
-use crate::error::Result;
+use super::workshop::{START_CYCLES, TrialLength, Workshop};
+use crate::base::error::Result;
 
 /// Budgets in simulated cycles, so that the result does not depend on the machine.
 const WORK_IN_GROUPS: u64 = 800_000;
@@ -61,12 +61,12 @@ fn in_groups(workshop: &mut Workshop, proved: Plan) -> Result<Plan> {
         if points.is_empty() {
             break;
         }
-        if !restore(workshop, &mut plan, &proved, &group, Extent::Around(&points), &mut chances)? {
+        if !restore(workshop, &mut plan, &proved, &group, TrialLength::Around(&points), &mut chances)? {
             return Ok(proved);
         }
     }
     let holds = plan.len() == proved.len()
-        || restore(workshop, &mut plan, &proved, &[], Extent::Whole, &mut chances)?;
+        || restore(workshop, &mut plan, &proved, &[], TrialLength::Whole, &mut chances)?;
     Ok(if holds { plan } else { proved })
 }
 
@@ -76,7 +76,7 @@ fn restore(
     plan: &mut Plan,
     proved: &Plan,
     group: &[Addition],
-    extent: Extent,
+    extent: TrialLength,
     chances: &mut HashMap<Addition, u8>,
 ) -> Result<bool> {
     let mut restored: Vec<Addition> = Vec::new();
@@ -124,7 +124,7 @@ fn restore(
 }
 
 /// Those suspects that would have run last before a step; all of them, if none would have.
-fn latest(history: &History, step: usize, suspects: &[Addition]) -> Vec<Addition> {
+fn latest(history: &SourceHistory, step: usize, suspects: &[Addition]) -> Vec<Addition> {
     let sites = &history.program.sites;
     let at_step = |step| {
         let pieces = &sites[history.span(step)?.site].pieces;
@@ -144,7 +144,7 @@ fn one_by_one(workshop: &mut Workshop, mut plan: Plan) -> Result<(Plan, bool)> {
             break;
         }
         let Some(reason) = plan.remove(&addition) else { continue };
-        if workshop.trial(&plan, Extent::FirstLeak)?.recording.is_proof() {
+        if workshop.trial(&plan, TrialLength::FirstLeak)?.recording.is_proof() {
             needed_in_a_row = 0;
         } else {
             plan.insert(addition, reason);

@@ -2,8 +2,8 @@
 
 use super::listing::{Edit, Edits, Id};
 use super::plan::{Patch, line};
-use super::program::{Program, Site};
-use super::syntax::Kind;
+use super::program::{Site, SiteList};
+use super::syntax::StatementKind;
 use crate::isa::Flow;
 use crate::isa::text::{names, operands, split_name};
 
@@ -12,19 +12,19 @@ const LONGEST: u32 = 4;
 const ABOUT: &str = "reaches past the additions";
 
 /// The `.byte` directives of a table branch.
-fn table(program: &Program, site: &Site) -> Vec<Id> {
+fn table(program: &SiteList, site: &Site) -> Vec<Id> {
     let listing = program.listing;
     let following = listing.leaves().into_iter().skip_while(|&id| id != site.id).skip(1);
-    let data = following.take_while(|&id| listing.statement(id).kind != Kind::Instruction);
+    let data = following.take_while(|&id| listing.statement(id).kind != StatementKind::Instruction);
     data.filter(|&id| split_name(&listing.statement(id).code).0 == ".byte").collect()
 }
 
-fn is_table_branch(program: &Program, site: &Site) -> bool {
+fn is_table_branch(program: &SiteList, site: &Site) -> bool {
     program.context(site).canonical.starts_with("tbb [pc")
 }
 
 /// The address that a site refers to; of several, the farthest.
-fn target(program: &Program, site: &Site) -> Option<u32> {
+fn target(program: &SiteList, site: &Site) -> Option<u32> {
     match site.effect.flow {
         Flow::Jump(target) | Flow::Call(Some(target)) => Some(target),
         _ if is_table_branch(program, site) => {
@@ -38,7 +38,7 @@ fn target(program: &Program, site: &Site) -> Option<u32> {
 }
 
 /// Returns the edits to branch tables.
-pub(super) fn extend(program: &Program, patches: &mut [Patch]) -> Edits {
+pub(super) fn extend(program: &SiteList, patches: &mut [Patch]) -> Edits {
     let mut by_address: Vec<usize> = (0..program.sites.len()).collect();
     by_address.sort_by_key(|&site| program.sites[site].address);
     let position = |address| by_address.partition_point(|&site| program.sites[site].address < address);

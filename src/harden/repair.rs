@@ -1,14 +1,14 @@
 //! Adds remedies for all leaks of a run at once, until a run has none.
 
 use super::diagnose::{Diagnosis, Flaw};
-use super::history::History;
+use super::history::SourceHistory;
 use super::plan::{Addition, Draft, Plan, Reason};
-use super::workshop::{Extent, Workshop};
-use crate::error::Result;
+use super::recording::Leak;
+use super::workshop::{TrialLength, Workshop};
+use crate::base::error::Result;
 use crate::isa::Registers;
 use crate::policy::{Model, Probe};
 use crate::report::{Verdict, without_bit};
-use crate::verify::Leak;
 
 const MOST_ROUNDS: usize = 200;
 
@@ -33,7 +33,7 @@ pub(super) fn has_glitches(workshop: &Workshop) -> bool {
 }
 
 pub(super) fn repair(workshop: &mut Workshop) -> Result<std::result::Result<Plan, Impasse>> {
-    let (mut plan, mut extent) = (Plan::new(), Extent::Sample);
+    let (mut plan, mut extent) = (Plan::new(), TrialLength::Sample);
     for _ in 0..MOST_ROUNDS {
         let history = workshop.trial(&plan, extent)?;
         let recording = &history.recording;
@@ -41,7 +41,7 @@ pub(super) fn repair(workshop: &mut Workshop) -> Result<std::result::Result<Plan
             return Ok(Err(Impasse::unknown(limit.clone())));
         }
         if recording.leaks.is_empty() && recording.has_gaps {
-            extent = Extent::Whole;
+            extent = TrialLength::Whole;
             continue;
         }
         if recording.leaks.is_empty() {
@@ -89,7 +89,7 @@ fn secrets(leak: &Leak) -> String {
 }
 
 /// Such as `key leaked on data_rdata_i, lines 12 and 14`.
-fn reason(history: &History, leak: &Leak, diagnosis: &Diagnosis) -> String {
+fn reason(history: &SourceHistory, leak: &Leak, diagnosis: &Diagnosis) -> String {
     let program = history.program;
     let line = |step| Some(program.listing.line(program.sites[history.span(step)?.site].id));
     let lines = match (diagnosis.oldest().and_then(line), line(diagnosis.newest).or_else(|| line(leak.step)))
@@ -104,7 +104,7 @@ fn reason(history: &History, leak: &Leak, diagnosis: &Diagnosis) -> String {
     format!("{} {verb} on {}{lines}", secrets(leak), &word[start..])
 }
 
-fn impasse(history: &History, leak: &Leak, progress: usize) -> Impasse {
+fn impasse(history: &SourceHistory, leak: &Leak, progress: usize) -> Impasse {
     let diagnosis = Diagnosis::new(history, leak);
     let place = |step| match history.span(step) {
         Some(span) => history.program.describe(span.site),

@@ -1,6 +1,6 @@
 //! Remedies in RV32 assembly.
 
-use super::dialect::{Code, Context, Convention, Dialect, Piece, Remedy};
+use super::dialect::{Context, Convention, Dialect, Remedy, RemedyCode, TransferWord};
 use crate::cpu::RISCV_REGISTERS;
 use crate::firmware::{Architecture, Firmware};
 use crate::isa::text::{operands, split_name};
@@ -27,7 +27,7 @@ const CONVENTION: Convention = Convention {
     spills: true,
 };
 
-pub(super) struct Rv32;
+pub(super) struct Rv32Dialect;
 
 /// In lower case, and without the prefix that asks for a compressed encoding.
 fn mnemonic(code: &str) -> String {
@@ -64,20 +64,20 @@ fn clear(register: u8) -> String {
     format!("li {}, 0", RISCV_REGISTERS[register as usize])
 }
 
-fn reroute(context: &Context) -> Option<Code> {
+fn reroute(context: &Context) -> Option<RemedyCode> {
     let effect = context.effect;
     let base = numbers(effect.reads & effect.kills).next().filter(|_| effect.unit == Some(Unit::Load))?;
     let spare = numbers(CONVENTION.general & !CONVENTION.preserved & !context.live).next()?;
     let (offset, _) = operands(split_name(context.source).1).last()?.rsplit_once('(')?;
     let [from, to] = [base, spare].map(|register| RISCV_REGISTERS[register as usize]);
-    Some(Code {
+    Some(RemedyCode {
         before: vec![format!("mv {to}, {from}"), clear(base)],
         instead: Some(with_address(context.source, &format!("{offset}({to})"))?),
         after: vec![clear(spare)],
     })
 }
 
-impl Dialect for Rv32 {
+impl Dialect for Rv32Dialect {
     fn convention(&self) -> &'static Convention {
         &CONVENTION
     }
@@ -90,11 +90,11 @@ impl Dialect for Rv32 {
         mnemonic(context.source) == "auipc"
     }
 
-    fn split(&self, _: &Context) -> Vec<Piece> {
+    fn split(&self, _: &Context) -> Vec<TransferWord> {
         Vec::new()
     }
 
-    fn code(&self, remedy: Remedy, context: &Context) -> Option<Code> {
+    fn code(&self, remedy: Remedy, context: &Context) -> Option<RemedyCode> {
         let line = match remedy {
             Remedy::Pause | Remedy::Settle(_) => "nop".to_owned(),
             Remedy::Clear(register) => clear(register),
@@ -104,7 +104,7 @@ impl Dialect for Rv32 {
             Remedy::WriteBus | Remedy::ReadBus => {
                 let access = if remedy == Remedy::WriteBus { save(0, 0) } else { reload(0, 0) };
                 let before = vec![move_stack(context.scratch), access, move_stack(-context.scratch)];
-                return Some(Code { before, ..Code::default() });
+                return Some(RemedyCode { before, ..RemedyCode::default() });
             }
             Remedy::Wipe => {
                 let store = mnemonic(context.source);
@@ -114,7 +114,7 @@ impl Dialect for Rv32 {
             Remedy::Reroute => return reroute(context),
             Remedy::CodeBus | Remedy::Flags | Remedy::WipeSlot | Remedy::Split => return None,
         };
-        Some(Code { before: vec![line], ..Code::default() })
+        Some(RemedyCode { before: vec![line], ..RemedyCode::default() })
     }
 
     fn reach(&self, context: &Context) -> Option<u32> {

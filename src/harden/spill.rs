@@ -10,7 +10,7 @@ use super::dialect::Remedy;
 use super::flow::Function;
 use super::listing::Id;
 use super::plan::{Addition, Patch, Plan, line};
-use super::program::Program;
+use super::program::SiteList;
 use super::riscv::{move_stack, reload, save, with_address};
 use crate::isa::text::operands;
 use crate::isa::{Constant, Flow, Registers, Stack, numbers};
@@ -25,7 +25,7 @@ const ALIGNMENT: u32 = 16;
 const DEEPEST: i32 = 1900;
 
 /// A function whose use of the stack is understood.
-pub(super) struct Frame {
+pub(super) struct StackFrame {
     function: usize,
     /// For each node, how far the stack pointer is below its value at the entry.
     depths: HashMap<usize, i32>,
@@ -34,7 +34,7 @@ pub(super) struct Frame {
 }
 
 /// Whether the frame pointer, which points at the caller's frame, serves only for what lies below it.
-fn stays_in_frame(program: &Program, function: &Function) -> bool {
+fn stays_in_frame(program: &SiteList, function: &Function) -> bool {
     let effects = function.body.iter().map(|&at| &program.graph.nodes[at].effect);
     effects.filter(|effect| effect.reads >> FRAME_POINTER & 1 == 1).all(|effect| {
         match (effect.access, effect.constant) {
@@ -46,15 +46,15 @@ fn stays_in_frame(program: &Program, function: &Function) -> bool {
 }
 
 /// Whether the top word of the frame saves the return address, and so is no argument that joins those on the stack.
-fn keeps_link_on_top(program: &Program, depths: &HashMap<usize, i32>) -> bool {
+fn keeps_link_on_top(program: &SiteList, depths: &HashMap<usize, i32>) -> bool {
     depths.iter().any(|(&at, depth)| {
         program.graph.nodes[at].effect.stack
             == Some(Stack::Access { register: LINK.ilog2() as u8, offset: depth - 4 })
     })
 }
 
-impl Frame {
-    pub fn find_all(program: &Program) -> Vec<Self> {
+impl StackFrame {
+    pub fn find_all(program: &SiteList) -> Vec<Self> {
         let mut owners = vec![0; program.graph.nodes.len()];
         program
             .graph
@@ -67,7 +67,7 @@ impl Frame {
         own.filter_map(|(number, function)| Self::find(program, number, function)).collect()
     }
 
-    fn find(program: &Program, number: usize, function: &Function) -> Option<Self> {
+    fn find(program: &SiteList, number: usize, function: &Function) -> Option<Self> {
         let nodes = &program.graph.nodes;
         let entry = &program.sites[program.owners[function.entry]?];
         // Only a computed jump leads to code that has no symbol.
@@ -133,7 +133,7 @@ impl Frame {
     }
 
     /// Adds the frame, saves and reloads that the plan's clearings of live registers need.
-    pub fn write(&self, program: &Program, plan: &Plan, patches: &mut [Patch]) {
+    pub fn write(&self, program: &SiteList, plan: &Plan, patches: &mut [Patch]) {
         let (graph, convention) = (&program.graph, program.dialect.convention());
         let function = &graph.functions[self.function];
         let (mut cleared, mut reasons) = (HashMap::new(), HashMap::new());
@@ -199,7 +199,7 @@ impl Frame {
     }
 
     /// By node, the registers that it needs and that a clearing may have reached.
-    fn reloads(&self, program: &Program, cleared: &HashMap<usize, Registers>) -> Vec<Registers> {
+    fn reloads(&self, program: &SiteList, cleared: &HashMap<usize, Registers>) -> Vec<Registers> {
         let (graph, preserved) = (&program.graph, program.dialect.convention().preserved);
         let (mut absent, mut reloads) = (vec![0; graph.nodes.len()], vec![0; graph.nodes.len()]);
         let mut changed = !cleared.is_empty();
@@ -217,7 +217,7 @@ impl Frame {
     }
 
     /// By node, the registers whose slots must be up to date before it.
-    fn wanted(&self, program: &Program, reloads: &[Registers]) -> Vec<Registers> {
+    fn wanted(&self, program: &SiteList, reloads: &[Registers]) -> Vec<Registers> {
         let (graph, preserved) = (&program.graph, program.dialect.convention().preserved);
         let (mut wanted, mut changed) = (reloads.to_vec(), true);
         while std::mem::take(&mut changed) {

@@ -11,7 +11,7 @@ const PREPROCESSOR: [&str; 12] = [
 const REPEATS: [&str; 4] = [".rept", ".rep", ".irp", ".irpc"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum StatementKind {
     Label,
     Directive,
     /// Or the use of a macro.
@@ -23,7 +23,7 @@ pub(super) enum Kind {
 
 #[derive(Debug, Clone)]
 pub(super) struct Statement {
-    pub kind: Kind,
+    pub kind: StatementKind,
     /// Without comments. Of a block, its first statement; of a label, its name.
     pub code: String,
     pub span: Range<usize>,
@@ -66,7 +66,7 @@ fn join_blocks(flat: &[Statement]) -> Vec<Statement> {
         joined.push(match length {
             0 => first.clone(),
             _ => Statement {
-                kind: Kind::Block(first.end..last.span.start),
+                kind: StatementKind::Block(first.end..last.span.start),
                 span: first.span.start..last.span.end,
                 end: last.end,
                 ..first.clone()
@@ -129,7 +129,7 @@ impl<'a> Scanner<'a> {
             && line.is_some_and(|line| PREPROCESSOR.contains(&split_name(line).0))
     }
 
-    fn statement(&mut self) -> Option<(Kind, String, Range<usize>)> {
+    fn statement(&mut self) -> Option<(StatementKind, String, Range<usize>)> {
         loop {
             self.skip_comments();
             match self.rest().chars().next()? {
@@ -144,19 +144,19 @@ impl<'a> Scanner<'a> {
             && !name.is_empty()
         {
             self.at = self.text.len() - after.len();
-            return Some((Kind::Label, name.to_owned(), start..self.at));
+            return Some((StatementKind::Label, name.to_owned(), start..self.at));
         }
         let kind = match rest.as_bytes()[0] {
-            b'#' => Kind::Preprocessor,
-            b'.' => Kind::Directive,
-            _ => Kind::Instruction,
+            b'#' => StatementKind::Preprocessor,
+            b'.' => StatementKind::Directive,
+            _ => StatementKind::Instruction,
         };
         let (code, end) = self.code(&kind, rest[name.len()..].starts_with('('));
         Some((kind, code, start..end))
     }
 
     /// The arguments of a preprocessor macro may span lines, if it `is_call`.
-    fn code(&mut self, kind: &Kind, is_call: bool) -> (String, usize) {
+    fn code(&mut self, kind: &StatementKind, is_call: bool) -> (String, usize) {
         let (mut code, mut end, mut depth) = (String::new(), self.at, 0);
         while let Some(next) = self.rest().chars().next() {
             if self.skip_inner_break() {
@@ -164,7 +164,7 @@ impl<'a> Scanner<'a> {
                 continue;
             }
             let ends = match kind {
-                Kind::Preprocessor => next == '\n' || self.rest().starts_with("//"),
+                StatementKind::Preprocessor => next == '\n' || self.rest().starts_with("//"),
                 _ => !(is_call && depth > 0) && (matches!(next, '\n' | ';') || self.is_at_line_comment()),
             };
             if ends {
@@ -230,7 +230,7 @@ mod tests {
     fn blocks_nest_and_keep_their_line() {
         let statements = parse("nop\n.rept 2\n.irp r, a\nx\n.endr\n.endr\nret\n.macro open", '#');
         let shape: Vec<_> =
-            statements.iter().map(|it| (it.line, matches!(it.kind, Kind::Block(_)))).collect();
+            statements.iter().map(|it| (it.line, matches!(it.kind, StatementKind::Block(_)))).collect();
         assert_eq!(shape, [(1, false), (2, true), (7, false), (8, false)]);
     }
 }

@@ -1,15 +1,16 @@
 //! Builds a plan and runs it on the core.
 
 use super::brief::{Brief, run_of};
-use super::build::Builder;
-use super::history::{History, milestone};
-use super::layout::Layout;
+use super::build::BuildCommand;
+use super::history::{SourceHistory, milestone};
+use super::layout::SiteMap;
 use super::plan::{Draft, Plan};
-use super::program::Program;
-use crate::Progress;
-use crate::error::Result;
+use super::program::SiteList;
+use super::recording::Recording;
+use super::watch::{Bench, Course};
+use crate::base::error::Result;
+use crate::base::progress::Progress;
 use crate::policy::Policy;
-use crate::verify::{Bench, Course, Recording};
 
 /// A run that has found leaks ends after this many steps without a new one.
 const PATIENCE: usize = 3000;
@@ -23,7 +24,7 @@ const MARGIN: usize = 100;
 
 /// How much of the program a trial checks. None goes on for long once it has found leaks.
 #[derive(Clone, Copy)]
-pub(super) enum Extent<'a> {
+pub(super) enum TrialLength<'a> {
     Whole,
     Sample,
     /// A sample that includes these points of progress, and ends soon after the last.
@@ -32,8 +33,8 @@ pub(super) enum Extent<'a> {
 }
 
 pub(super) struct Workshop<'a> {
-    pub program: &'a Program<'a>,
-    pub builder: &'a Builder,
+    pub program: &'a SiteList<'a>,
+    pub builder: &'a BuildCommand,
     pub brief: &'a Brief,
     pub bench: &'a mut Bench,
     pub progress: &'a dyn Progress,
@@ -44,16 +45,16 @@ pub(super) struct Workshop<'a> {
 
 impl<'a> Workshop<'a> {
     /// Puts the plan's build on the bench. Returns where its sites lie, and the policy for it.
-    pub fn build(&mut self, plan: &Plan) -> Result<(Layout, Policy)> {
+    pub fn build(&mut self, plan: &Plan) -> Result<(SiteMap, Policy)> {
         let built = self.builder.build(&Draft::new(self.program, plan).text(true));
         self.bench
             .load(built.map_err(|cause| cause.within("the source builds, but not with aleak's additions"))?);
-        let layout = Layout::read(self.bench.firmware());
+        let layout = SiteMap::read(self.bench.firmware());
         let policy = self.brief.policy(&self.builder.elf, Some((self.program, &layout)))?;
         Ok((layout, policy))
     }
 
-    pub fn trial(&mut self, plan: &Plan, extent: Extent) -> Result<History<'a>> {
+    pub fn trial(&mut self, plan: &Plan, extent: TrialLength) -> Result<SourceHistory<'a>> {
         let (layout, mut policy) = self.build(plan)?;
         let (program, calls) = (self.program, run_of(&mut policy).calls.unwrap_or(1) as usize);
         let (mut progress, mut passes, mut is_sampled) = (0usize, vec![0; program.sites.len()], true);
@@ -67,14 +68,16 @@ impl<'a> Workshop<'a> {
             let quiet = recording.leaks.last().map(|leak| last - leak.step);
             match extent {
                 _ if quiet.is_some_and(|steps| steps >= PATIENCE) => Course::Stop,
-                Extent::FirstLeak if quiet.is_some() => Course::Stop,
-                Extent::Around(points) if points.iter().all(|&point| progress > point + MARGIN) => {
+                TrialLength::FirstLeak if quiet.is_some() => Course::Stop,
+                TrialLength::Around(points) if points.iter().all(|&point| progress > point + MARGIN) => {
                     Course::Stop
                 }
-                Extent::Around(points) if points.iter().any(|&point| progress.abs_diff(point) <= MARGIN) => {
+                TrialLength::Around(points)
+                    if points.iter().any(|&point| progress.abs_diff(point) <= MARGIN) =>
+                {
                     Course::Check
                 }
-                Extent::Sample | Extent::Around(_) if !is_sampled => Course::Skip,
+                TrialLength::Sample | TrialLength::Around(_) if !is_sampled => Course::Skip,
                 _ => Course::Check,
             }
         };
@@ -82,6 +85,6 @@ impl<'a> Workshop<'a> {
         self.trials += 1;
         self.work += recording.cycles + START_CYCLES;
         self.progress.advance(1);
-        Ok(History::new(program, self.bench.firmware(), recording, layout))
+        Ok(SourceHistory::new(program, self.bench.firmware(), recording, layout))
     }
 }

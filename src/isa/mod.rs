@@ -16,7 +16,7 @@ pub(crate) const EVERYTHING: Registers = FLAGS | 0xffff_ffff;
 
 /// The numbers of the registers in a set, without the flags.
 pub(crate) fn numbers(registers: Registers) -> impl Iterator<Item = u8> {
-    crate::sim::set_bits(registers & !FLAGS).map(|number| number as u8)
+    crate::base::bits::set_bits(registers & !FLAGS).map(|number| number as u8)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]

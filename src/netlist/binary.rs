@@ -2,7 +2,7 @@
 
 use super::circuit::NO_CELL;
 use super::graph::{Gate, Net, Netlist};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 
 /// Its number goes up with each change to the stored types or to what the importer builds.
 pub(crate) const FORMAT: &str = "aleak netlist 1\n";

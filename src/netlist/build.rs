@@ -2,28 +2,28 @@
 
 use super::LoadOptions;
 use super::cells;
-use super::circuit::{Circuit, Node, UNDEFINED, Wire};
+use super::circuit::{Circuit, CircuitNode, UNDEFINED, WireId};
 use super::clock;
 use super::flatten::Flat;
 use super::graph::{Gate, Net, Netlist, Register, Signal};
 use super::json::{self, Direction};
 use super::library::Library;
-use super::names::{Names, Role};
-use crate::error::{Error, Result, bail};
+use super::names::{NameRole, NameTable};
+use crate::base::error::{Error, Result, bail};
 use crate::yosys::Elaborated;
 
 pub(super) type Ports = Vec<(Signal, Direction)>;
 
 /// `read` is the reader's account, where the design was Verilog.
 pub(super) fn design(
-    design: &json::Design,
+    design: &json::JsonDesign,
     read: Option<&Elaborated>,
     library: &Library,
     options: &LoadOptions,
 ) -> Result<Netlist> {
     let mut flat = Flat::new(UNDEFINED);
     let top = flat.add_design(design, options.top.as_deref(), library, true)?;
-    let mut names = Names::default();
+    let mut names = NameTable::default();
     if let Some(read) = read {
         names.rename_files(design, |file| read.file_name(file));
     }
@@ -44,7 +44,7 @@ pub(super) fn ports_of(flat: &Flat, instance: usize) -> Ports {
 /// Turns a flattened design whose wires are all joined into a netlist.
 pub(super) fn finish(
     mut flat: Flat,
-    mut names: Names,
+    mut names: NameTable,
     mut ports: Ports,
     implicit_nets: &[(String, String)],
     library: &Library,
@@ -81,7 +81,7 @@ pub(super) fn finish(
 /// A design between lowering and numbering. Its signals hold wires.
 pub(super) struct Import {
     pub circuit: Circuit,
-    pub names: Names,
+    pub names: NameTable,
     pub inputs: Vec<Signal>,
     pub outputs: Vec<Signal>,
     pub assumptions: Vec<String>,
@@ -90,7 +90,7 @@ pub(super) struct Import {
 impl Import {
     fn add_input(&mut self, port: Signal) -> Result<()> {
         for &wire in &port.nets {
-            if self.circuit.node(wire) != Node::Undriven {
+            if self.circuit.node(wire) != CircuitNode::Undriven {
                 bail!("the input `{}` is also driven by a constant or another input", port.name);
             }
             self.circuit.make_input(wire);
@@ -100,7 +100,8 @@ impl Import {
     }
 
     fn add_inout(&mut self, port: Signal) -> Result<()> {
-        let undriven = port.nets.iter().filter(|&&wire| self.circuit.node(wire) == Node::Undriven).count();
+        let undriven =
+            port.nets.iter().filter(|&&wire| self.circuit.node(wire) == CircuitNode::Undriven).count();
         if undriven == port.nets.len() {
             return self.add_input(port);
         }
@@ -135,7 +136,7 @@ impl Import {
                     bail!(
                         "`{place}` cannot be cut from its driver: the netlist holds a constant in its place"
                     );
-                } else if self.circuit.node(*wire) == Node::Undriven {
+                } else if self.circuit.node(*wire) == CircuitNode::Undriven {
                     self.circuit.make_input(*wire);
                     self.circuit.cuts.insert(*wire);
                 } else {
@@ -156,24 +157,26 @@ impl Import {
         let (mut gates, mut probed) = (Vec::new(), Vec::new());
         for wire in circuit.sorted(&names)? {
             nets[wire.index()] = match circuit.node(wire) {
-                Node::Gate(gate) => {
+                CircuitNode::Gate(gate) => {
                     gates.push(gate.map(|input| nets[input.index()]));
                     probed.push(circuit.probed[wire.index()]);
                     names.origins.push(circuit.origins[wire.index()]);
                     Net(gates.len() as u32 - 1)
                 }
-                Node::Alias(driver) => nets[driver.index()],
-                Node::Undriven => Net::ZERO,
-                Node::Latch { .. } | Node::Clocked { .. } => unreachable!("the clock is resolved"),
+                CircuitNode::Alias(driver) => nets[driver.index()],
+                CircuitNode::Undriven => Net::ZERO,
+                CircuitNode::Latch { .. } | CircuitNode::Clocked { .. } => {
+                    unreachable!("the clock is resolved")
+                }
             };
         }
-        let net = |wire: Wire| nets[wire.index()];
-        let all = |wires: &[Wire]| wires.iter().map(|&wire| net(wire)).collect::<Vec<Net>>();
+        let net = |wire: WireId| nets[wire.index()];
+        let all = |wires: &[WireId]| wires.iter().map(|&wire| net(wire)).collect::<Vec<Net>>();
         names.map_nets(net);
         inputs.iter_mut().chain(&mut outputs).for_each(|port| port.nets = all(&port.nets));
         inputs.retain(|port| !port.nets.iter().all(|net| net.is_literal()));
         // What a core's glue drives into the core is the core's port, and so is probed.
-        for port in names.entries.iter().filter(|name| name.role == Role::Input) {
+        for port in names.entries.iter().filter(|name| name.role == NameRole::Input) {
             names.nets(port).iter().for_each(|net| probed[net.index()] = gates[net.index()] != Gate::Literal);
         }
         let flops = circuit.flops.iter();

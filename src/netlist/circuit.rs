@@ -3,17 +3,17 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::graph::{Gate, Net};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 
 /// An index into [`Circuit::nodes`]. Ordering the circuit turns wires into nets.
-pub(super) type Wire = Net;
+pub(super) type WireId = Net;
 
 /// A 0 that a lowering brings in itself, to extend an operand for instance. Gates on it fold away, whereas
 /// gates on the design's own constants stay, because they may pass glitches on.
-pub(super) const PAD: Wire = Net(2);
-pub(super) const PAD_ONE: Wire = Net(3);
+pub(super) const PAD: WireId = Net(2);
+pub(super) const PAD_ONE: WireId = Net(3);
 /// An `x` or `z` in the user's design.
-pub(super) const UNDEFINED: Wire = Net(4);
+pub(super) const UNDEFINED: WireId = Net(4);
 pub(super) const RESERVED_WIRES: u32 = 5;
 
 /// The origin of what no cell made.
@@ -23,72 +23,72 @@ pub(super) const NO_CELL: u32 = u32::MAX;
 const MAX_WIRES: usize = 1 << 26;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Node {
+pub(super) enum CircuitNode {
     Gate(Gate),
     Undriven,
-    Alias(Wire),
+    Alias(WireId),
     /// Transparent while `enable` is 1. Only a clock gate may hold one.
     Latch {
-        enable: Wire,
-        data: Wire,
+        enable: WireId,
+        data: WireId,
     },
     /// `take` where the clock pin `domain` sees an edge at the end of this cycle, else `hold`.
     Clocked {
         domain: u32,
-        hold: Wire,
-        take: Wire,
+        hold: WireId,
+        take: WireId,
     },
 }
 
 /// A control pin with its polarity.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Control {
-    pub wire: Wire,
+pub(super) struct ControlPin {
+    pub wire: WireId,
     /// Active high, or on the rising edge.
     pub positive: bool,
 }
 
 pub(super) struct Domain {
-    pub clock: Control,
+    pub clock: ControlPin,
     /// The first cell on this clock, for messages.
     pub cell: u32,
 }
 
 pub(super) struct Flop {
-    pub output: Wire,
+    pub output: WireId,
     /// What the design sees: `output` behind the multiplexers of asynchronous resets.
-    pub visible: Wire,
-    pub next: Wire,
+    pub visible: WireId,
+    pub next: WireId,
     pub start: Option<bool>,
     pub domain: Option<u32>,
 }
 
 #[derive(Default)]
 pub(super) struct Circuit {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<CircuitNode>,
     pub probed: Vec<bool>,
     /// The cell that made each node.
     pub origins: Vec<u32>,
     pub flops: Vec<Flop>,
     pub domains: Vec<Domain>,
     /// Outputs of word-level cells, with the cell.
-    pub words: Vec<(Vec<Wire>, u32)>,
+    pub words: Vec<(Vec<WireId>, u32)>,
     /// Wires that ignore their drivers.
-    pub cuts: HashSet<Wire>,
+    pub cuts: HashSet<WireId>,
     /// What those would carry without the cut.
-    pub cut_drivers: Vec<(Wire, Wire)>,
+    pub cut_drivers: Vec<(WireId, WireId)>,
     /// What flows into black boxes, each with its cell.
-    pub unseen: Vec<(Wire, u32)>,
-    pub tristates: HashSet<Wire>,
+    pub unseen: Vec<(WireId, u32)>,
+    pub tristates: HashSet<WireId>,
     /// Each of those with the enable of one of its drivers.
-    pub bus_enables: Vec<(Wire, Wire)>,
+    pub bus_enables: Vec<(WireId, WireId)>,
     /// A wire that was given a second driver.
-    pub conflict: Option<Wire>,
+    pub conflict: Option<WireId>,
     /// Whether new gates are probed.
     pub probing: bool,
     cell: u32,
-    domain_numbers: HashMap<Control, u32>,
-    shared: HashMap<Gate, Wire>,
+    domain_numbers: HashMap<ControlPin, u32>,
+    shared: HashMap<Gate, WireId>,
 }
 
 /// Each step that grows the design comes by here, so this is also where loading can be stopped.
@@ -96,15 +96,15 @@ pub(super) fn check_size(wires: usize) -> Result<()> {
     if wires > MAX_WIRES {
         bail!("the design is too large: it has more than {MAX_WIRES} wires as one-bit gates");
     }
-    crate::cancel::check()
+    crate::base::cancel::check()
 }
 
-pub(super) fn is_pad(wire: Wire) -> bool {
+pub(super) fn is_pad(wire: WireId) -> bool {
     wire == PAD || wire == PAD_ONE
 }
 
 /// Lets a constant of the design fold like padding, where no probe can tell the difference.
-pub(super) fn as_pad(wire: Wire) -> Wire {
+pub(super) fn as_pad(wire: WireId) -> WireId {
     match wire {
         Net::ZERO => PAD,
         Net::ONE => PAD_ONE,
@@ -115,10 +115,15 @@ pub(super) fn as_pad(wire: Wire) -> Wire {
 impl Circuit {
     /// The literals, the padding, and undriven wires up to `wire_count`.
     pub fn new(wire_count: usize) -> Circuit {
-        let literal = Node::Gate(Gate::Literal);
-        let mut nodes =
-            vec![literal, literal, Node::Alias(Net::ZERO), Node::Alias(Net::ONE), Node::Alias(Net::ZERO)];
-        nodes.resize(wire_count, Node::Undriven);
+        let literal = CircuitNode::Gate(Gate::Literal);
+        let mut nodes = vec![
+            literal,
+            literal,
+            CircuitNode::Alias(Net::ZERO),
+            CircuitNode::Alias(Net::ONE),
+            CircuitNode::Alias(Net::ZERO),
+        ];
+        nodes.resize(wire_count, CircuitNode::Undriven);
         let (probed, origins) = (vec![false; wire_count], vec![NO_CELL; wire_count]);
         Circuit { nodes, probed, origins, cell: NO_CELL, ..Circuit::default() }
     }
@@ -137,25 +142,25 @@ impl Circuit {
         check_size(wanted.saturating_add(self.nodes.len()))
     }
 
-    pub fn node(&self, wire: Wire) -> Node {
+    pub fn node(&self, wire: WireId) -> CircuitNode {
         self.nodes[wire.index()]
     }
 
-    pub fn add(&mut self, node: Node) -> Wire {
+    pub fn add(&mut self, node: CircuitNode) -> WireId {
         self.nodes.push(node);
         self.probed.push(self.probing);
         self.origins.push(self.cell);
         Net(self.nodes.len() as u32 - 1)
     }
 
-    pub fn make_input(&mut self, wire: Wire) {
-        self.nodes[wire.index()] = Node::Gate(Gate::Input);
+    pub fn make_input(&mut self, wire: WireId) {
+        self.nodes[wire.index()] = CircuitNode::Gate(Gate::Input);
         self.probed[wire.index()] = true;
     }
 
-    pub fn drive(&mut self, wire: Wire, value: Wire) {
-        if self.node(wire) == Node::Undriven {
-            self.nodes[wire.index()] = Node::Alias(value);
+    pub fn drive(&mut self, wire: WireId, value: WireId) {
+        if self.node(wire) == CircuitNode::Undriven {
+            self.nodes[wire.index()] = CircuitNode::Alias(value);
             self.origins[wire.index()] = self.cell;
         } else if self.cuts.contains(&wire) {
             self.cut_drivers.push((wire, value));
@@ -165,47 +170,47 @@ impl Circuit {
     }
 
     /// A released driver gives 0, so a bus is the OR of its drivers.
-    pub fn drive_tristate(&mut self, wire: Wire, value: Wire) {
+    pub fn drive_tristate(&mut self, wire: WireId, value: WireId) {
         match self.node(wire) {
-            Node::Alias(others) if self.tristates.contains(&wire) => {
-                self.nodes[wire.index()] = Node::Alias(self.or(others, value));
+            CircuitNode::Alias(others) if self.tristates.contains(&wire) => {
+                self.nodes[wire.index()] = CircuitNode::Alias(self.or(others, value));
             }
             _ => self.drive(wire, value),
         }
         self.tristates.insert(wire);
     }
 
-    pub fn add_word(&mut self, wires: &[Wire]) {
+    pub fn add_word(&mut self, wires: &[WireId]) {
         if self.probing {
             self.words.push((wires.to_vec(), self.cell));
         }
     }
 
     /// Builds the function of a one-bit cell: of its new gates only the result is probed.
-    pub fn opaque(&mut self, function: impl FnOnce(&mut Circuit) -> Wire) -> Wire {
+    pub fn opaque(&mut self, function: impl FnOnce(&mut Circuit) -> WireId) -> WireId {
         let probing = std::mem::replace(&mut self.probing, false);
         let result = function(self);
         self.probing = probing;
-        if self.origins[result.index()] == self.cell && matches!(self.node(result), Node::Gate(_)) {
+        if self.origins[result.index()] == self.cell && matches!(self.node(result), CircuitNode::Gate(_)) {
             self.probed[result.index()] = probing;
         }
         result
     }
 
-    pub fn domain(&mut self, clock: Control) -> u32 {
+    pub fn domain(&mut self, clock: ControlPin) -> u32 {
         *self.domain_numbers.entry(clock).or_insert_with(|| {
             self.domains.push(Domain { clock, cell: self.cell });
             self.domains.len() as u32 - 1
         })
     }
 
-    pub fn gate(&mut self, gate: Gate) -> Wire {
+    pub fn gate(&mut self, gate: Gate) -> WireId {
         let simpler = if gate.inputs().any(is_pad) { self.without_padding(gate) } else { None };
-        simpler.unwrap_or_else(|| self.add(Node::Gate(gate)))
+        simpler.unwrap_or_else(|| self.add(CircuitNode::Gate(gate)))
     }
 
     /// Builds each distinct gate once in a cell. Twins carry the same signal, so no probe is lost.
-    pub fn shared(&mut self, gate: Gate) -> Wire {
+    pub fn shared(&mut self, gate: Gate) -> WireId {
         if let Some(&wire) = self.shared.get(&gate) {
             return wire;
         }
@@ -214,7 +219,7 @@ impl Circuit {
         wire
     }
 
-    fn without_padding(&mut self, gate: Gate) -> Option<Wire> {
+    fn without_padding(&mut self, gate: Gate) -> Option<WireId> {
         Some(match gate {
             Gate::Not(PAD) | Gate::Or(PAD_ONE, _) | Gate::Or(_, PAD_ONE) => PAD_ONE,
             Gate::Not(PAD_ONE) | Gate::And(PAD, _) | Gate::And(_, PAD) => PAD,
@@ -229,53 +234,53 @@ impl Circuit {
         })
     }
 
-    pub fn not(&mut self, a: Wire) -> Wire {
+    pub fn not(&mut self, a: WireId) -> WireId {
         self.gate(Gate::Not(a))
     }
 
-    pub fn and(&mut self, a: Wire, b: Wire) -> Wire {
+    pub fn and(&mut self, a: WireId, b: WireId) -> WireId {
         self.gate(Gate::And(a, b))
     }
 
-    pub fn or(&mut self, a: Wire, b: Wire) -> Wire {
+    pub fn or(&mut self, a: WireId, b: WireId) -> WireId {
         self.gate(Gate::Or(a, b))
     }
 
-    pub fn xor(&mut self, a: Wire, b: Wire) -> Wire {
+    pub fn xor(&mut self, a: WireId, b: WireId) -> WireId {
         self.gate(Gate::Xor(a, b))
     }
 
-    pub fn mux(&mut self, select: Wire, low: Wire, high: Wire) -> Wire {
+    pub fn mux(&mut self, select: WireId, low: WireId, high: WireId) -> WireId {
         self.gate(Gate::Mux { select, low, high })
     }
 
     /// A multiplexer whose arms swap for an active-low control, so that it needs no inverter.
-    pub fn choose(&mut self, control: Control, inactive: Wire, active: Wire) -> Wire {
+    pub fn choose(&mut self, control: ControlPin, inactive: WireId, active: WireId) -> WireId {
         let (low, high) = if control.positive { (inactive, active) } else { (active, inactive) };
         self.mux(control.wire, low, high)
     }
 
     /// A balanced tree of `gate` over neighbours, or `empty`.
-    pub fn reduce(&mut self, wires: &[Wire], gate: fn(Wire, Wire) -> Gate, empty: Wire) -> Wire {
+    pub fn reduce(&mut self, wires: &[WireId], gate: fn(WireId, WireId) -> Gate, empty: WireId) -> WireId {
         let mut level = wires.to_vec();
         while level.len() > 1 {
-            let join = |pair: &[Wire]| if let [a, b] = *pair { self.gate(gate(a, b)) } else { pair[0] };
+            let join = |pair: &[WireId]| if let [a, b] = *pair { self.gate(gate(a, b)) } else { pair[0] };
             level = level.chunks(2).map(join).collect();
         }
         level.first().copied().unwrap_or(empty)
     }
 
-    pub fn any(&mut self, wires: &[Wire]) -> Wire {
+    pub fn any(&mut self, wires: &[WireId]) -> WireId {
         self.reduce(wires, Gate::Or, PAD)
     }
 
-    pub fn all(&mut self, wires: &[Wire]) -> Wire {
+    pub fn all(&mut self, wires: &[WireId]) -> WireId {
         self.reduce(wires, Gate::And, PAD_ONE)
     }
 }
 
-impl Control {
-    pub fn high(wire: Wire) -> Control {
-        Control { wire, positive: true }
+impl ControlPin {
+    pub fn high(wire: WireId) -> ControlPin {
+        ControlPin { wire, positive: true }
     }
 }

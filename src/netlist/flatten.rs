@@ -2,12 +2,13 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::circuit::{RESERVED_WIRES, Wire, as_pad, check_size};
+use super::circuit::{RESERVED_WIRES, WireId, as_pad, check_size};
 use super::graph::{Net, Signal};
-use super::json::{Bit, Cell, Design, Direction, Module, Port};
+use super::json::{Direction, JsonBit, JsonCell, JsonDesign, JsonPort, Module};
 use super::library::Library;
-use super::{counted, listing};
-use crate::error::{Error, Result, bail, suggestion};
+use super::listing;
+use crate::base::error::{Error, Result, bail, suggestion};
+use crate::base::text::counted;
 
 pub(super) struct Instance<'a> {
     pub module: &'a Module<'a>,
@@ -15,13 +16,13 @@ pub(super) struct Instance<'a> {
     pub prefix: String,
     pub probed: bool,
     first_wire: u32,
-    undefined: Wire,
+    undefined: WireId,
 }
 
 pub(super) struct Leaf<'a> {
     pub instance: usize,
     pub name: &'a str,
-    pub cell: &'a Cell<'a>,
+    pub cell: &'a JsonCell<'a>,
     /// The cell's ports, where the design declares it as a black box.
     pub declaration: Option<&'a Module<'a>>,
 }
@@ -30,11 +31,11 @@ pub(super) struct Flat<'a> {
     pub instances: Vec<Instance<'a>>,
     pub leaves: Vec<Leaf<'a>>,
     /// What an `x` or a `z` reads: 0 in a core.
-    pub undefined: Wire,
+    pub undefined: WireId,
     /// How many of them were read.
     pub undefined_bits: std::cell::Cell<usize>,
     /// A union-find forest of the wires that ports join. The lowest wire is the root, so a literal is one.
-    parents: Vec<Wire>,
+    parents: Vec<WireId>,
 }
 
 type Modules<'a> = HashMap<&'a str, &'a Module<'a>>;
@@ -57,23 +58,23 @@ const IGNORED: [&str; 12] = [
 
 impl Instance<'_> {
     /// What a select or an address reads where there is nothing.
-    pub fn out_of_range(&self) -> Wire {
+    pub fn out_of_range(&self) -> WireId {
         as_pad(self.undefined)
     }
 
-    pub fn wire(&self, bit: Bit) -> Wire {
+    pub fn wire(&self, bit: JsonBit) -> WireId {
         match bit {
-            Bit::Net(number) => Net(self.first_wire + number),
-            Bit::Constant(value) => Net::literal(value),
-            Bit::Unknown | Bit::Floating => self.undefined,
+            JsonBit::Net(number) => Net(self.first_wire + number),
+            JsonBit::Constant(value) => Net::literal(value),
+            JsonBit::Unknown | JsonBit::Floating => self.undefined,
         }
     }
 
-    pub fn wires(&self, bits: &[Bit]) -> Vec<Wire> {
+    pub fn wires(&self, bits: &[JsonBit]) -> Vec<WireId> {
         bits.iter().map(|&bit| self.wire(bit)).collect()
     }
 
-    pub fn port(&self, name: &str, port: &Port) -> Signal {
+    pub fn port(&self, name: &str, port: &JsonPort) -> Signal {
         Signal {
             name: name.to_owned(),
             nets: self.wires(&port.bits),
@@ -84,7 +85,7 @@ impl Instance<'_> {
 }
 
 impl<'a> Flat<'a> {
-    pub fn new(undefined: Wire) -> Flat<'a> {
+    pub fn new(undefined: WireId) -> Flat<'a> {
         let parents = (0..RESERVED_WIRES).map(Net).collect();
         Flat { instances: Vec::new(), leaves: Vec::new(), undefined, undefined_bits: 0.into(), parents }
     }
@@ -96,7 +97,7 @@ impl<'a> Flat<'a> {
     /// Adds a design's top module and all below it, and returns the top's instance.
     pub fn add_design(
         &mut self,
-        design: &'a Design<'a>,
+        design: &'a JsonDesign<'a>,
         top: Option<&str>,
         library: &Library,
         probed: bool,
@@ -131,7 +132,7 @@ impl<'a> Flat<'a> {
         Ok(first)
     }
 
-    pub fn join(&mut self, a: Wire, b: Wire) -> Result<()> {
+    pub fn join(&mut self, a: WireId, b: WireId) -> Result<()> {
         let (a, b) = (self.find(a), self.find(b));
         if a != b && a.is_literal() && b.is_literal() {
             bail!("a net is tied to both 0 and 1");
@@ -148,16 +149,16 @@ impl<'a> Flat<'a> {
     }
 
     /// The one wire that stands for all that are joined with `wire`.
-    pub fn root(&self, wire: Wire) -> Wire {
+    pub fn root(&self, wire: WireId) -> WireId {
         self.parents[wire.index()]
     }
 
-    pub fn count_undefined(&self, bits: &[Bit]) {
-        let count = bits.iter().filter(|bit| matches!(bit, Bit::Unknown | Bit::Floating)).count();
+    pub fn count_undefined(&self, bits: &[JsonBit]) {
+        let count = bits.iter().filter(|bit| matches!(bit, JsonBit::Unknown | JsonBit::Floating)).count();
         self.undefined_bits.set(self.undefined_bits.get() + count);
     }
 
-    fn find(&mut self, mut wire: Wire) -> Wire {
+    fn find(&mut self, mut wire: WireId) -> WireId {
         while self.parents[wire.index()] != wire {
             self.parents[wire.index()] = self.parents[self.parents[wire.index()].index()];
             wire = self.parents[wire.index()];
@@ -172,7 +173,7 @@ impl<'a> Flat<'a> {
         self.instances.len() - 1
     }
 
-    fn add_connection(&mut self, instance: usize, cell: &Cell, output: &str) -> Result<()> {
+    fn add_connection(&mut self, instance: usize, cell: &JsonCell, output: &str) -> Result<()> {
         match (cell.connections.get("A"), cell.connections.get(output)) {
             (Some(from), Some(to)) if from.len() == to.len() => {
                 self.connect((instance, from), (instance, to))?;
@@ -182,7 +183,7 @@ impl<'a> Flat<'a> {
         }
     }
 
-    fn add_child(&mut self, parent: usize, name: &str, cell: &Cell, body: &'a Module<'a>) -> Result<()> {
+    fn add_child(&mut self, parent: usize, name: &str, cell: &JsonCell, body: &'a Module<'a>) -> Result<()> {
         let defaults = &body.parameter_default_values;
         if let Some((changed, _)) =
             cell.parameters.iter().find(|(key, value)| defaults.get(key) != Some(value))
@@ -216,9 +217,9 @@ impl<'a> Flat<'a> {
     }
 
     /// Each side is an instance and bits in it. A `z` drives nothing, so that another driver may.
-    fn connect(&mut self, from: (usize, &[Bit]), to: (usize, &[Bit])) -> Result<()> {
+    fn connect(&mut self, from: (usize, &[JsonBit]), to: (usize, &[JsonBit])) -> Result<()> {
         for (&driver, &load) in from.1.iter().zip(to.1) {
-            if matches!(load, Bit::Net(_)) && driver != Bit::Floating {
+            if matches!(load, JsonBit::Net(_)) && driver != JsonBit::Floating {
                 self.count_undefined(&[driver]);
                 self.join(self.instances[from.0].wire(driver), self.instances[to.0].wire(load))?;
             }
@@ -232,7 +233,7 @@ pub(super) fn is_internal(kind: &str) -> bool {
     kind.starts_with('$') && !kind.starts_with("$paramod") && !kind.starts_with("$abstract")
 }
 
-fn find_top<'a>(design: &'a Design, bodies: &Modules<'a>, wanted: Option<&str>) -> Result<&'a str> {
+fn find_top<'a>(design: &'a JsonDesign, bodies: &Modules<'a>, wanted: Option<&str>) -> Result<&'a str> {
     let names = || design.modules.keys().filter(|name| bodies.contains_key(name));
     if let Some(wanted) = wanted {
         return names().find(|&name| name == wanted).ok_or_else(|| {

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::names::Names;
-use crate::error::{Result, bail};
+use super::names::NameTable;
+use crate::base::error::{Result, bail};
 
 /// One wire, numbered by the gate that drives it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -166,7 +166,7 @@ pub(crate) struct Netlist {
     /// For each word, the cell in `names` that it comes from.
     pub(super) word_cells: Vec<u32>,
     pub(super) loose_registers: usize,
-    pub(super) names: Names,
+    pub(super) names: NameTable,
 }
 
 impl Netlist {
@@ -194,7 +194,7 @@ impl Netlist {
             cut_drivers: Vec::new(),
             word_cells: Vec::new(),
             loose_registers: 0,
-            names: Names::default(),
+            names: NameTable::default(),
         }
     }
 }

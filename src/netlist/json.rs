@@ -9,13 +9,13 @@ use hashbrown::HashMap;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, Unexpected, Visitor};
 
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with the key `modules`")]
-pub(super) struct Design<'a> {
+pub(super) struct JsonDesign<'a> {
     #[serde(borrow)]
-    pub modules: Entries<'a, Module<'a>>,
+    pub modules: JsonEntries<'a, Module<'a>>,
 }
 
 #[derive(Deserialize, Default)]
@@ -23,11 +23,11 @@ pub(super) struct Design<'a> {
 pub(super) struct Module<'a> {
     #[serde(borrow)]
     pub attributes: ModuleAttributes<'a>,
-    pub parameter_default_values: Entries<'a, Value<'a>>,
-    pub ports: Entries<'a, Port>,
-    pub cells: Entries<'a, Cell<'a>>,
-    pub memories: Entries<'a, Memory>,
-    pub netnames: Entries<'a, NetName<'a>>,
+    pub parameter_default_values: JsonEntries<'a, JsonValue<'a>>,
+    pub ports: JsonEntries<'a, JsonPort>,
+    pub cells: JsonEntries<'a, JsonCell<'a>>,
+    pub memories: JsonEntries<'a, JsonMemory>,
+    pub netnames: JsonEntries<'a, NetName<'a>>,
     /// Nets are renumbered from 0 up to this.
     #[serde(skip)]
     pub net_count: u32,
@@ -36,9 +36,9 @@ pub(super) struct Module<'a> {
 #[derive(Deserialize, Default)]
 pub(super) struct ModuleAttributes<'a> {
     #[serde(borrow)]
-    top: Option<Value<'a>>,
-    blackbox: Option<Value<'a>>,
-    whitebox: Option<Value<'a>>,
+    top: Option<JsonValue<'a>>,
+    blackbox: Option<JsonValue<'a>>,
+    whitebox: Option<JsonValue<'a>>,
 }
 
 #[derive(Deserialize, Clone, Copy, PartialEq, Eq)]
@@ -51,9 +51,9 @@ pub(super) enum Direction {
 
 #[derive(Deserialize)]
 #[serde(expecting = "a port")]
-pub(super) struct Port {
+pub(super) struct JsonPort {
     pub direction: Direction,
-    pub bits: Vec<Bit>,
+    pub bits: Vec<JsonBit>,
     #[serde(default)]
     pub offset: i64,
     #[serde(default)]
@@ -62,20 +62,20 @@ pub(super) struct Port {
 
 #[derive(Deserialize)]
 #[serde(expecting = "a cell")]
-pub(super) struct Cell<'a> {
+pub(super) struct JsonCell<'a> {
     #[serde(borrow, rename = "type")]
     pub kind: Cow<'a, str>,
     #[serde(default)]
-    pub parameters: Entries<'a, Value<'a>>,
+    pub parameters: JsonEntries<'a, JsonValue<'a>>,
     #[serde(default)]
     pub attributes: Attributes<'a>,
     #[serde(default)]
-    pub connections: Entries<'a, Vec<Bit>>,
+    pub connections: JsonEntries<'a, Vec<JsonBit>>,
 }
 
 #[derive(Deserialize)]
 #[serde(expecting = "a memory")]
-pub(super) struct Memory {
+pub(super) struct JsonMemory {
     pub width: usize,
     #[serde(default)]
     pub start_offset: i64,
@@ -85,7 +85,7 @@ pub(super) struct Memory {
 #[derive(Deserialize)]
 #[serde(expecting = "a net name")]
 pub(super) struct NetName<'a> {
-    pub bits: Vec<Bit>,
+    pub bits: Vec<JsonBit>,
     #[serde(default)]
     pub offset: i64,
     #[serde(default)]
@@ -97,12 +97,12 @@ pub(super) struct NetName<'a> {
 #[derive(Deserialize, Default)]
 pub(super) struct Attributes<'a> {
     #[serde(borrow)]
-    src: Option<Value<'a>>,
-    pub init: Option<Value<'a>>,
+    src: Option<JsonValue<'a>>,
+    pub init: Option<JsonValue<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Bit {
+pub(super) enum JsonBit {
     Constant(bool),
     Unknown,
     Floating,
@@ -111,18 +111,18 @@ pub(super) enum Bit {
 
 /// A parameter or attribute.
 #[derive(PartialEq)]
-pub(super) enum Value<'a> {
+pub(super) enum JsonValue<'a> {
     /// Bits, highest first, or else a string.
     Text(Cow<'a, str>),
     Number(i64),
 }
 
 /// A JSON object in the order of the file.
-pub(super) struct Entries<'a, T>(Vec<(Cow<'a, str>, T)>);
+pub(super) struct JsonEntries<'a, T>(Vec<(Cow<'a, str>, T)>);
 
-pub(super) fn parse(json: &[u8]) -> Result<Design<'_>> {
+pub(super) fn parse(json: &[u8]) -> Result<JsonDesign<'_>> {
     let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-    let mut design: Design = serde_json::from_slice(json).map_err(|cause| {
+    let mut design: JsonDesign = serde_json::from_slice(json).map_err(|cause| {
         let problem = if cause.is_data() { "not a netlist from Yosys's `write_json`" } else { "broken JSON" };
         Error::new(format!("{problem}: {cause}"))
     })?;
@@ -137,12 +137,12 @@ pub(super) fn parse(json: &[u8]) -> Result<Design<'_>> {
 
 impl Module<'_> {
     pub fn is_marked_top(&self) -> bool {
-        self.attributes.top.as_ref().is_some_and(Value::is_true)
+        self.attributes.top.as_ref().is_some_and(JsonValue::is_true)
     }
 
     /// Whether it only declares a library cell. A white box's body is a simulation model, not the design.
     pub fn is_box(&self) -> bool {
-        [&self.attributes.blackbox, &self.attributes.whitebox].into_iter().flatten().any(Value::is_true)
+        [&self.attributes.blackbox, &self.attributes.whitebox].into_iter().flatten().any(JsonValue::is_true)
     }
 
     /// Whether it has only ports, and drives none of them.
@@ -153,8 +153,9 @@ impl Module<'_> {
                 .filter(move |(_, port)| port.direction == direction)
                 .flat_map(|(_, port)| &port.bits)
         };
-        let is_driven =
-            |bit: &Bit| matches!(bit, Bit::Constant(_)) || bits(Direction::Input).any(|input| input == bit);
+        let is_driven = |bit: &JsonBit| {
+            matches!(bit, JsonBit::Constant(_)) || bits(Direction::Input).any(|input| input == bit)
+        };
         self.cells.is_empty() && !bits(Direction::Output).any(is_driven)
     }
 
@@ -166,7 +167,7 @@ impl Module<'_> {
             self.cells.0.iter_mut().flat_map(|(_, cell)| &mut cell.connections.0).map(|pin| &mut pin.1);
         let names = self.netnames.0.iter_mut().map(|(_, name)| &mut name.bits);
         for bit in ports.chain(pins).chain(names).flatten() {
-            if let Bit::Net(number) = bit {
+            if let JsonBit::Net(number) = bit {
                 let fresh = numbers.len() as u32;
                 *number = *numbers.entry(*number).or_insert(fresh);
             }
@@ -177,15 +178,15 @@ impl Module<'_> {
 
 impl Attributes<'_> {
     pub fn source(&self) -> &str {
-        self.src.as_ref().map_or("", Value::text)
+        self.src.as_ref().map_or("", JsonValue::text)
     }
 }
 
-impl Value<'_> {
+impl JsonValue<'_> {
     pub fn text(&self) -> &str {
         match self {
-            Value::Text(text) => text,
-            Value::Number(_) => "",
+            JsonValue::Text(text) => text,
+            JsonValue::Number(_) => "",
         }
     }
 
@@ -195,21 +196,21 @@ impl Value<'_> {
 
     pub fn is_true(&self) -> bool {
         match self {
-            Value::Text(bits) => bits.contains('1'),
-            Value::Number(number) => *number != 0,
+            JsonValue::Text(bits) => bits.contains('1'),
+            JsonValue::Number(number) => *number != 0,
         }
     }
 
     /// Bits beyond the value's width are 0, and `x` and `z` are `None`.
     pub fn bit(&self, index: usize) -> Option<bool> {
         match self {
-            Value::Text(bits) if index >= bits.len() => Some(false),
-            Value::Text(bits) => match bits.as_bytes()[bits.len() - 1 - index] {
+            JsonValue::Text(bits) if index >= bits.len() => Some(false),
+            JsonValue::Text(bits) => match bits.as_bytes()[bits.len() - 1 - index] {
                 b'0' => Some(false),
                 b'1' => Some(true),
                 _ => None,
             },
-            Value::Number(number) => Some(index < 64 && number >> index & 1 == 1),
+            JsonValue::Number(number) => Some(index < 64 && number >> index & 1 == 1),
         }
     }
 
@@ -219,7 +220,7 @@ impl Value<'_> {
     }
 }
 
-impl<T> Entries<'_, T> {
+impl<T> JsonEntries<'_, T> {
     pub fn get(&self, key: &str) -> Option<&T> {
         self.0.iter().find(|entry| entry.0 == key).map(|entry| &entry.1)
     }
@@ -229,7 +230,7 @@ impl<T> Entries<'_, T> {
     }
 }
 
-impl<'a, T> Deref for Entries<'a, T> {
+impl<'a, T> Deref for JsonEntries<'a, T> {
     type Target = [(Cow<'a, str>, T)];
 
     fn deref(&self) -> &Self::Target {
@@ -237,20 +238,20 @@ impl<'a, T> Deref for Entries<'a, T> {
     }
 }
 
-impl<T> Default for Entries<'_, T> {
+impl<T> Default for JsonEntries<'_, T> {
     fn default() -> Self {
-        Entries(Vec::new())
+        JsonEntries(Vec::new())
     }
 }
 
-impl<'de: 'a, 'a, T: Deserialize<'de>> Deserialize<'de> for Entries<'a, T> {
+impl<'de: 'a, 'a, T: Deserialize<'de>> Deserialize<'de> for JsonEntries<'a, T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> std::result::Result<Self, D::Error> {
         #[derive(Deserialize)]
-        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+        struct JsonKey<'a>(#[serde(borrow)] Cow<'a, str>);
 
-        struct Object<'a, T>(PhantomData<Entries<'a, T>>);
+        struct Object<'a, T>(PhantomData<JsonEntries<'a, T>>);
         impl<'de: 'a, 'a, T: Deserialize<'de>> Visitor<'de> for Object<'a, T> {
-            type Value = Entries<'a, T>;
+            type Value = JsonEntries<'a, T>;
 
             fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
                 out.write_str("an object")
@@ -258,62 +259,62 @@ impl<'de: 'a, 'a, T: Deserialize<'de>> Deserialize<'de> for Entries<'a, T> {
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> std::result::Result<Self::Value, A::Error> {
                 let mut entries = Vec::new();
-                while let Some((Key(key), value)) = map.next_entry()? {
+                while let Some((JsonKey(key), value)) = map.next_entry()? {
                     entries.push((key, value));
                 }
-                Ok(Entries(entries))
+                Ok(JsonEntries(entries))
             }
         }
         input.deserialize_map(Object(PhantomData))
     }
 }
 
-impl<'de> Deserialize<'de> for Bit {
+impl<'de> Deserialize<'de> for JsonBit {
     fn deserialize<D: Deserializer<'de>>(input: D) -> std::result::Result<Self, D::Error> {
-        let value = Value::deserialize(input)?;
+        let value = JsonValue::deserialize(input)?;
         let bit = match &value {
-            Value::Number(number) => u32::try_from(*number).ok().map(Bit::Net),
-            Value::Text(text) => match &**text {
-                "0" | "1" => Some(Bit::Constant(text == "1")),
-                "x" => Some(Bit::Unknown),
-                "z" => Some(Bit::Floating),
+            JsonValue::Number(number) => u32::try_from(*number).ok().map(JsonBit::Net),
+            JsonValue::Text(text) => match &**text {
+                "0" | "1" => Some(JsonBit::Constant(text == "1")),
+                "x" => Some(JsonBit::Unknown),
+                "z" => Some(JsonBit::Floating),
                 _ => None,
             },
         };
         bit.ok_or_else(|| {
             let found = match &value {
-                Value::Number(number) => Unexpected::Signed(*number),
-                Value::Text(text) => Unexpected::Str(text),
+                JsonValue::Number(number) => Unexpected::Signed(*number),
+                JsonValue::Text(text) => Unexpected::Str(text),
             };
             de::Error::invalid_value(found, &r#"a net's number, or "0", "1", "x" or "z""#)
         })
     }
 }
 
-impl<'de: 'a, 'a> Deserialize<'de> for Value<'a> {
+impl<'de: 'a, 'a> Deserialize<'de> for JsonValue<'a> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> std::result::Result<Self, D::Error> {
         struct Scalar;
         impl<'de> Visitor<'de> for Scalar {
-            type Value = Value<'de>;
+            type Value = JsonValue<'de>;
 
             fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
                 out.write_str("an integer or a string")
             }
 
             fn visit_borrowed_str<E>(self, text: &'de str) -> std::result::Result<Self::Value, E> {
-                Ok(Value::Text(Cow::Borrowed(text)))
+                Ok(JsonValue::Text(Cow::Borrowed(text)))
             }
 
             fn visit_str<E>(self, text: &str) -> std::result::Result<Self::Value, E> {
-                Ok(Value::Text(Cow::Owned(text.to_owned())))
+                Ok(JsonValue::Text(Cow::Owned(text.to_owned())))
             }
 
             fn visit_i64<E>(self, number: i64) -> std::result::Result<Self::Value, E> {
-                Ok(Value::Number(number))
+                Ok(JsonValue::Number(number))
             }
 
             fn visit_u64<E>(self, number: u64) -> std::result::Result<Self::Value, E> {
-                Ok(Value::Number(number as i64))
+                Ok(JsonValue::Number(number as i64))
             }
         }
         input.deserialize_any(Scalar)

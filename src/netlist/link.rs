@@ -3,14 +3,15 @@
 use hashbrown::HashSet;
 
 use super::build::{Ports, finish, ports_of};
-use super::circuit::Wire;
+use super::circuit::WireId;
 use super::flatten::Flat;
 use super::graph::{Net, Netlist, Signal};
 use super::json::{self, Direction};
 use super::library::Library;
-use super::names::{Names, Position, Role};
-use super::{LoadOptions, counted, listing};
-use crate::error::{Result, bail, suggestion};
+use super::names::{NameRole, NameTable, RtlLine};
+use super::{LoadOptions, listing};
+use crate::base::error::{Result, bail, suggestion};
+use crate::base::text::counted;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Link {
@@ -32,7 +33,7 @@ pub(crate) fn link(core: &[u8], glue: &[u8], link: &Link, options: &LoadOptions)
     let mut flat = Flat::new(Net::ZERO);
     let core_top = options.top.as_deref().or(link.core_top.as_deref());
     let core = flat.add_design(&core, core_top, &library, true)?;
-    let mut names = Names::default();
+    let mut names = NameTable::default();
     flat.instances.iter().for_each(|instance| names.add_instance(instance));
     let glue = flat.add_design(&glue, link.glue_top.as_deref(), &library, false);
     let glue = glue.map_err(|error| error.within("the glue"))?;
@@ -42,7 +43,7 @@ pub(crate) fn link(core: &[u8], glue: &[u8], link: &Link, options: &LoadOptions)
         .filter(|port| port.1 == Direction::Input)
         .map(|port| port.0)
         .collect();
-    let inputs: HashSet<Wire> = core_inputs.iter().flat_map(|port| port.nets.clone()).collect();
+    let inputs: HashSet<WireId> = core_inputs.iter().flat_map(|port| port.nets.clone()).collect();
     let mut joiner =
         Joiner { undriven: inputs.clone(), inputs, names: &names, flat: &mut flat, absent: Vec::new() };
     let ports = joiner.join_all(glue, link)?;
@@ -55,17 +56,17 @@ pub(crate) fn link(core: &[u8], glue: &[u8], link: &Link, options: &LoadOptions)
 
     // The result's ports are found first, should the core have a net of the same name.
     let core_names = names.entries.len();
-    ports.iter().for_each(|(port, _)| names.add("", port, Role::Glue, Position::default()));
+    ports.iter().for_each(|(port, _)| names.add("", port, NameRole::Glue, RtlLine::default()));
     names.entries.rotate_left(core_names);
     Ok(Netlist { absent_ports, ..finish(flat, names, ports, &[], &library, options)? })
 }
 
 struct Joiner<'a, 'design> {
     flat: &'a mut Flat<'design>,
-    names: &'a Names,
+    names: &'a NameTable,
     /// The bits of the core's input ports.
-    inputs: HashSet<Wire>,
-    undriven: HashSet<Wire>,
+    inputs: HashSet<WireId>,
+    undriven: HashSet<WireId>,
     absent: Vec<String>,
 }
 

@@ -3,12 +3,12 @@
 use hashbrown::HashMap;
 
 use super::graph::{Gate, Location, Net, Netlist, hdl_index, range_text};
-use super::names::{CellName, Name, Names, Position, Role};
+use super::names::{CellName, NameEntry, NameRole, NameTable, RtlLine};
 
 /// Built on first use: a run that finds nothing needs no names.
 #[derive(Clone)]
 pub(super) struct Index {
-    /// Net, entry in [`Names::entries`], and the net's position in that name. Sorted.
+    /// Net, entry in [`NameTable::entries`], and the net's position in that name. Sorted.
     mentions: Vec<(Net, u32, u32)>,
     /// For each net, the nearest named net that it feeds, or itself if it is named. Else a literal.
     nearest: Vec<Net>,
@@ -26,7 +26,9 @@ impl Index {
     fn new(netlist: &Netlist) -> Index {
         let names = &netlist.names;
         let mut mentions = Vec::new();
-        for (entry, name) in names.entries.iter().enumerate().filter(|(_, name)| name.role != Role::Hidden) {
+        for (entry, name) in
+            names.entries.iter().enumerate().filter(|(_, name)| name.role != NameRole::Hidden)
+        {
             let nets = names.nets(name).iter().zip(0..).filter(|(net, _)| !net.is_literal());
             mentions.extend(nets.map(|(&net, position)| (net, entry as u32, position)));
         }
@@ -56,13 +58,13 @@ impl Index {
     }
 }
 
-impl Names {
-    pub fn source(&self, position: Position) -> Option<String> {
+impl NameTable {
+    pub fn source(&self, position: RtlLine) -> Option<String> {
         (position.line > 0).then(|| format!("{}:{}", self.text(position.file), position.line))
     }
 
     /// `name[high:low]` for these positions, or the bare name where that is all of it.
-    pub fn part_text(&self, name: &Name, high: usize, low: usize) -> String {
+    pub fn part_text(&self, name: &NameEntry, high: usize, low: usize) -> String {
         let (text, width) = (self.text(name.text), self.nets(name).len());
         if high - low + 1 == width {
             return text.to_owned();
@@ -98,7 +100,7 @@ impl Netlist {
     }
 
     /// The names that hold `net`, and where in them.
-    pub(super) fn mentions(&self, net: Net) -> impl Iterator<Item = (&Name, usize)> {
+    pub(super) fn mentions(&self, net: Net) -> impl Iterator<Item = (&NameEntry, usize)> {
         let (net, mentions) = (self.names.visible(net), &self.index().mentions);
         let from_first = &mentions[mentions.partition_point(|mention| mention.0 < net)..];
         let own = from_first.iter().take_while(move |mention| mention.0 == net);
@@ -136,9 +138,9 @@ impl Netlist {
     }
 
     /// The part of the best name that holds all of `nets`, and where that name is declared.
-    fn best_name(&self, nets: &[Net]) -> Option<(String, Position)> {
+    fn best_name(&self, nets: &[Net]) -> Option<(String, RtlLine)> {
         // For each name of the first net: how many of the nets it holds, and its highest and lowest position.
-        let key = |name: &Name| std::ptr::from_ref(name);
+        let key = |name: &NameEntry| std::ptr::from_ref(name);
         let mut held: HashMap<_, _> =
             self.mentions(nets[0]).map(|(name, at)| (key(name), (1, at, at))).collect();
         for (seen, &net) in nets.iter().enumerate().skip(1) {
@@ -157,12 +159,12 @@ impl Netlist {
 
     /// Lower is better. Yosys keeps no owner among the names of a net, but the name that a cell drives is
     /// mostly the one declared last before it in the same file.
-    fn rank(&self, name: &Name, net: Net) -> impl Ord {
+    fn rank(&self, name: &NameEntry, net: Net) -> impl Ord {
         let text = self.names.text(name.text);
         let cell = self.names.cell(self.names.origins[net.index()]);
         let is_register = cell.is_some_and(|cell| self.names.text(cell.kind).to_lowercase().contains("ff"))
             || self.gates[net.index()] == Gate::Register;
-        let is_own_port = name.role == Role::Input || (name.role == Role::Output && !is_register);
+        let is_own_port = name.role == NameRole::Input || (name.role == NameRole::Output && !is_register);
         let same_file =
             cell.map(|cell| cell.position).filter(|at| at.line > 0 && at.file == name.position.file);
         let lines_above = same_file.and_then(|at| at.line.checked_sub(name.position.line));
@@ -170,7 +172,7 @@ impl Netlist {
         let is_passed_on =
             ["_i", "_o"].iter().any(|suffix| text.ends_with(suffix)) || text.contains("unused");
         (
-            (name.role == Role::Glue, is_made_up(text), !is_own_port || (is_bundle && cell.is_some())),
+            (name.role == NameRole::Glue, is_made_up(text), !is_own_port || (is_bundle && cell.is_some())),
             (lines_above.is_none(), is_passed_on, is_bundle, lines_above),
             (text.matches('.').count(), text.len()),
         )

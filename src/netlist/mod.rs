@@ -24,8 +24,8 @@ mod words;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
-use crate::input::Content;
+use crate::base::error::Result;
+use crate::base::input::FileKind;
 pub(crate) use crate::yosys::Verilog;
 pub(crate) use graph::*;
 use library::Library;
@@ -59,7 +59,7 @@ pub(crate) struct LoadOptions {
 /// Reads a Yosys JSON file.
 pub(crate) fn load(path: &Path, options: &LoadOptions) -> Result<Netlist> {
     let library = Library::load(options)?;
-    let json = Content::Design.read(path)?;
+    let json = FileKind::Design.read(path)?;
     let netlist = json::parse(&json).and_then(|design| build::design(&design, None, &library, options));
     netlist.map_err(|error| error.within(path.display()))
 }
@@ -79,9 +79,4 @@ fn listing<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
-}
-
-/// "1 bit", "2 bits".
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

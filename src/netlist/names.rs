@@ -8,26 +8,26 @@ use serde::{Deserialize, Serialize};
 use super::circuit::NO_CELL;
 use super::flatten::{Instance, Leaf};
 use super::graph::{Net, Netlist, Signal};
-use super::json::{Design, Direction};
+use super::json::{Direction, JsonDesign};
 use super::locate::Index;
-use crate::error::{Result, bail, suggestion};
+use crate::base::error::{Result, bail, suggestion};
 
-/// A stretch of [`Names::text`] or [`Names::nets`].
+/// A stretch of [`NameTable::text`] or [`NameTable::nets`].
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Span {
+pub(super) struct Slice {
     start: u32,
     len: u32,
 }
 
 /// A line of RTL. Line 0 is nowhere.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Position {
-    pub file: Span,
+pub(super) struct RtlLine {
+    pub file: Slice,
     pub line: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Role {
+pub(super) enum NameRole {
     /// A port of the top module or of a linked core.
     Input,
     Output,
@@ -39,30 +39,30 @@ pub(super) enum Role {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Name {
-    pub text: Span,
-    pub nets: Span,
+pub(super) struct NameEntry {
+    pub text: Slice,
+    pub nets: Slice,
     pub offset: i64,
     pub ascending: bool,
-    pub role: Role,
-    pub position: Position,
+    pub role: NameRole,
+    pub position: RtlLine,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct CellName {
-    pub kind: Span,
+    pub kind: Slice,
     /// The cell's hierarchical name, or only the prefix `outer.inner.` where Yosys made the name up.
-    pub name: Span,
-    pub position: Position,
+    pub name: Slice,
+    pub position: RtlLine,
     /// A gate or a library cell, as opposed to a word-level cell.
     pub one_bit: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Names {
+pub(super) struct NameTable {
     text: String,
     nets: Vec<Net>,
-    pub entries: Vec<Name>,
+    pub entries: Vec<NameEntry>,
     pub cells: Vec<CellName>,
     /// For each net, the cell that made it.
     pub origins: Vec<u32>,
@@ -71,24 +71,24 @@ pub(super) struct Names {
     #[serde(skip)]
     pub index: OnceLock<Index>,
     #[serde(skip)]
-    interned: HashMap<String, Span>,
+    interned: HashMap<String, Slice>,
     /// The user's names for the files in `src` attributes, where they differ.
     #[serde(skip)]
-    files: HashMap<String, Span>,
+    files: HashMap<String, Slice>,
 }
 
-impl Span {
+impl Slice {
     fn range(self) -> std::ops::Range<usize> {
         self.start as usize..self.start as usize + self.len as usize
     }
 }
 
-impl Names {
-    pub fn text(&self, span: Span) -> &str {
+impl NameTable {
+    pub fn text(&self, span: Slice) -> &str {
         &self.text[span.range()]
     }
 
-    pub fn nets(&self, name: &Name) -> &[Net] {
+    pub fn nets(&self, name: &NameEntry) -> &[Net] {
         &self.nets[name.nets.range()]
     }
 
@@ -96,8 +96,8 @@ impl Names {
         self.cells.get(cell as usize)
     }
 
-    pub fn shown(&self) -> impl Iterator<Item = &Name> {
-        self.entries.iter().filter(|name| name.role != Role::Hidden)
+    pub fn shown(&self) -> impl Iterator<Item = &NameEntry> {
+        self.entries.iter().filter(|name| name.role != NameRole::Hidden)
     }
 
     /// The net that carries a flip-flop's name; any other net stands for itself.
@@ -105,11 +105,11 @@ impl Names {
         self.visible.binary_search_by_key(&net, |pair| pair.0).map_or(net, |found| self.visible[found].1)
     }
 
-    pub fn add(&mut self, prefix: &str, signal: &Signal, role: Role, position: Position) {
-        let nets = Span { start: self.nets.len() as u32, len: signal.nets.len() as u32 };
+    pub fn add(&mut self, prefix: &str, signal: &Signal, role: NameRole, position: RtlLine) {
+        let nets = Slice { start: self.nets.len() as u32, len: signal.nets.len() as u32 };
         self.nets.extend(&signal.nets);
         let text = self.store(prefix, &signal.name);
-        self.entries.push(Name {
+        self.entries.push(NameEntry {
             text,
             nets,
             offset: signal.offset,
@@ -125,8 +125,8 @@ impl Names {
         let mut ports = HashMap::new();
         for (name, port) in module.ports.iter().filter(|_| instance.prefix.is_empty()) {
             ports.insert(&**name, self.entries.len());
-            let role = if port.direction == Direction::Input { Role::Input } else { Role::Output };
-            self.add("", &instance.port(name, port), role, Position::default());
+            let role = if port.direction == Direction::Input { NameRole::Input } else { NameRole::Output };
+            self.add("", &instance.port(name, port), role, RtlLine::default());
         }
         for (name, net) in module.netnames.iter() {
             let hidden = name.starts_with('$');
@@ -144,7 +144,7 @@ impl Names {
                 self.add(
                     &instance.prefix,
                     &signal,
-                    if hidden { Role::Hidden } else { Role::Inner },
+                    if hidden { NameRole::Hidden } else { NameRole::Inner },
                     position,
                 );
             }
@@ -152,7 +152,7 @@ impl Names {
     }
 
     /// Call it before any name is added.
-    pub fn rename_files(&mut self, design: &Design, rename: impl Fn(&str) -> String) {
+    pub fn rename_files(&mut self, design: &JsonDesign, rename: impl Fn(&str) -> String) {
         for (_, module) in design.modules.iter() {
             let of_cells = module.cells.iter().map(|(_, cell)| &cell.attributes);
             let attributes = of_cells.chain(module.netnames.iter().map(|(_, net)| &net.attributes));
@@ -211,8 +211,8 @@ impl Names {
 
     /// Whether every index and span is in range, for a netlist of `net_count` nets.
     pub fn is_consistent(&self, net_count: usize) -> bool {
-        let is_text = |span: Span| self.text.get(span.range()).is_some();
-        let is_name = |name: &Name| {
+        let is_text = |span: Slice| self.text.get(span.range()).is_some();
+        let is_name = |name: &NameEntry| {
             is_text(name.text) && is_text(name.position.file) && self.nets.get(name.nets.range()).is_some()
         };
         let mut nets =
@@ -227,13 +227,13 @@ impl Names {
             && self.origins.iter().all(|&cell| cell == NO_CELL || self.cell(cell).is_some())
     }
 
-    fn store(&mut self, prefix: &str, name: &str) -> Span {
+    fn store(&mut self, prefix: &str, name: &str) -> Slice {
         let start = self.text.len() as u32;
         self.text.extend([prefix, name]);
-        Span { start, len: self.text.len() as u32 - start }
+        Slice { start, len: self.text.len() as u32 - start }
     }
 
-    fn intern(&mut self, text: &str) -> Span {
+    fn intern(&mut self, text: &str) -> Slice {
         if let Some(&span) = self.interned.get(text) {
             return span;
         }
@@ -242,9 +242,9 @@ impl Names {
         span
     }
 
-    fn position(&mut self, source: &str) -> Position {
-        let Some((file, line)) = own_position(source) else { return Position::default() };
-        Position { file: self.files.get(file).copied().unwrap_or_else(|| self.intern(file)), line }
+    fn position(&mut self, source: &str) -> RtlLine {
+        let Some((file, line)) = own_position(source) else { return RtlLine::default() };
+        RtlLine { file: self.files.get(file).copied().unwrap_or_else(|| self.intern(file)), line }
     }
 }
 

@@ -1,19 +1,19 @@
 //! Sorts a circuit so that each gate follows its inputs, and numbers its nets.
 
-use super::circuit::{Circuit, NO_CELL, Node, Wire};
+use super::circuit::{Circuit, CircuitNode, NO_CELL, WireId};
 use super::graph::{Gate, Net};
 use super::listing;
-use super::names::Names;
-use crate::error::{Error, Result};
+use super::names::NameTable;
+use crate::base::error::{Error, Result};
 
-impl Node {
+impl CircuitNode {
     /// A latch's data is left out: it is checked apart, and a loop through a latch is the latch's fault.
-    pub fn inputs(self) -> impl Iterator<Item = Wire> {
+    pub fn inputs(self) -> impl Iterator<Item = WireId> {
         match self {
-            Node::Gate(gate) => gate,
-            Node::Undriven => Gate::Literal,
-            Node::Alias(wire) | Node::Latch { enable: wire, .. } => Gate::Not(wire),
-            Node::Clocked { hold, take, .. } => Gate::And(hold, take),
+            CircuitNode::Gate(gate) => gate,
+            CircuitNode::Undriven => Gate::Literal,
+            CircuitNode::Alias(wire) | CircuitNode::Latch { enable: wire, .. } => Gate::Not(wire),
+            CircuitNode::Clocked { hold, take, .. } => Gate::And(hold, take),
         }
         .inputs()
     }
@@ -21,33 +21,33 @@ impl Node {
 
 impl Circuit {
     /// All wires, each after its inputs: the literals, the inputs, the flip-flops, and then depth first.
-    pub fn sorted(&self, names: &Names) -> Result<Vec<Wire>> {
+    pub fn sorted(&self, names: &NameTable) -> Result<Vec<WireId>> {
         #[derive(Clone, Copy, PartialEq)]
-        enum State {
+        enum Visit {
             New,
             Open,
             Done,
         }
         let wires = || (0..self.nodes.len() as u32).map(Net);
-        let sources = |gate| wires().filter(move |&wire| self.node(wire) == Node::Gate(gate));
+        let sources = |gate| wires().filter(move |&wire| self.node(wire) == CircuitNode::Gate(gate));
         let roots = [Gate::Literal, Gate::Input, Gate::Register].into_iter().flat_map(sources).chain(wires());
-        let mut states = vec![State::New; self.nodes.len()];
+        let mut states = vec![Visit::New; self.nodes.len()];
         let mut order = Vec::with_capacity(self.nodes.len());
         let mut path = Vec::new();
         for root in roots {
-            if states[root.index()] == State::New {
+            if states[root.index()] == Visit::New {
                 path.push(root);
             }
             while let Some(&wire) = path.last() {
-                states[wire.index()] = State::Open;
-                match self.node(wire).inputs().find(|input| states[input.index()] != State::Done) {
-                    Some(input) if states[input.index()] == State::New => path.push(input),
+                states[wire.index()] = Visit::Open;
+                match self.node(wire).inputs().find(|input| states[input.index()] != Visit::Done) {
+                    Some(input) if states[input.index()] == Visit::New => path.push(input),
                     Some(input) => {
-                        let cycle: Vec<Wire> = path.into_iter().skip_while(|&wire| wire != input).collect();
+                        let cycle: Vec<WireId> = path.into_iter().skip_while(|&wire| wire != input).collect();
                         return Err(self.loop_error(&cycle, names));
                     }
                     None => {
-                        states[wire.index()] = State::Done;
+                        states[wire.index()] = Visit::Done;
                         order.push(wire);
                         path.pop();
                     }
@@ -57,7 +57,7 @@ impl Circuit {
         Ok(order)
     }
 
-    fn loop_error(&self, cycle: &[Wire], names: &Names) -> Error {
+    fn loop_error(&self, cycle: &[WireId], names: &NameTable) -> Error {
         let cell = cycle.iter().map(|wire| self.origins[wire.index()]).find(|&cell| cell != NO_CELL);
         let cell = names.describe_cell(cell.unwrap_or(NO_CELL));
         let named = names.of_wires(cycle.iter().rev().copied());
@@ -66,11 +66,11 @@ impl Circuit {
     }
 }
 
-impl Names {
+impl NameTable {
     /// A name for each of `wires` that has one. It scans all names, so it is for messages.
-    pub fn of_wires(&self, wires: impl IntoIterator<Item = Wire>) -> Vec<String> {
-        let wires: Vec<Wire> = wires.into_iter().collect();
-        let mut found: hashbrown::HashMap<Wire, Option<String>> =
+    pub fn of_wires(&self, wires: impl IntoIterator<Item = WireId>) -> Vec<String> {
+        let wires: Vec<WireId> = wires.into_iter().collect();
+        let mut found: hashbrown::HashMap<WireId, Option<String>> =
             wires.iter().map(|&wire| (wire, None)).collect();
         for name in self.shown().filter(|_| !wires.is_empty()) {
             for (position, net) in self.nets(name).iter().enumerate() {
@@ -82,7 +82,7 @@ impl Names {
         wires.iter().filter_map(|wire| found.remove(wire)?).collect()
     }
 
-    pub fn of_wire(&self, wire: Wire) -> String {
+    pub fn of_wire(&self, wire: WireId) -> String {
         self.of_wires([wire]).pop().map_or_else(|| "an unnamed net".to_owned(), |name| format!("`{name}`"))
     }
 }

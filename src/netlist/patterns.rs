@@ -2,7 +2,7 @@
 
 use super::graph::{Net, Netlist};
 use super::listing;
-use crate::error::{Result, bail, suggestion};
+use crate::base::error::{Result, bail, suggestion};
 
 /// What is known of the named nets that a net is, or feeds through unnamed gates.
 const MATCHED: u8 = 1;

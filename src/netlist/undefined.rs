@@ -3,29 +3,32 @@
 //! A register without an initial value is then the only kind of bit that nobody gave, and a run treats all alike.
 
 use super::build::Import;
-use super::circuit::{Circuit, Flop, Node, UNDEFINED, Wire};
+use super::circuit::{Circuit, CircuitNode, Flop, UNDEFINED, WireId};
 use super::graph::Gate;
-use super::{counted, listing};
-use crate::error::{Result, bail};
+use super::listing;
+use crate::base::error::{Result, bail};
+use crate::base::text::counted;
 
-impl Node {
-    fn map(self, mut replace: impl FnMut(Wire) -> Wire) -> Node {
+impl CircuitNode {
+    fn map(self, mut replace: impl FnMut(WireId) -> WireId) -> CircuitNode {
         match self {
-            Node::Gate(gate) => Node::Gate(gate.map(replace)),
-            Node::Undriven => self,
-            Node::Alias(wire) => Node::Alias(replace(wire)),
-            Node::Latch { enable, data } => Node::Latch { enable: replace(enable), data: replace(data) },
-            Node::Clocked { domain, hold, take } => {
-                Node::Clocked { domain, hold: replace(hold), take: replace(take) }
+            CircuitNode::Gate(gate) => CircuitNode::Gate(gate.map(replace)),
+            CircuitNode::Undriven => self,
+            CircuitNode::Alias(wire) => CircuitNode::Alias(replace(wire)),
+            CircuitNode::Latch { enable, data } => {
+                CircuitNode::Latch { enable: replace(enable), data: replace(data) }
+            }
+            CircuitNode::Clocked { domain, hold, take } => {
+                CircuitNode::Clocked { domain, hold: replace(hold), take: replace(take) }
             }
         }
     }
 }
 
 impl Circuit {
-    fn unknown_constant(&mut self, cell: u32) -> Wire {
+    fn unknown_constant(&mut self, cell: u32) -> WireId {
         self.begin_cell(cell, false);
-        let output = self.add(Node::Gate(Gate::Register));
+        let output = self.add(CircuitNode::Gate(Gate::Register));
         self.flops.push(Flop { output, visible: output, next: output, start: None, domain: None });
         output
     }
@@ -36,26 +39,26 @@ impl Circuit {
         enables.sort_unstable();
         for drivers in enables.chunk_by(|a, b| a.0 == b.0) {
             let bus = drivers[0].0;
-            let Node::Alias(driven) = self.node(bus) else { continue };
+            let CircuitNode::Alias(driven) = self.node(bus) else { continue };
             self.begin_cell(self.origins[bus.index()], self.probed[driven.index()]);
             let floating = self.opaque(|circuit| {
                 let is_driven = circuit.any(&drivers.iter().map(|driver| driver.1).collect::<Vec<_>>());
                 circuit.mux(is_driven, UNDEFINED, driven)
             });
-            self.nodes[bus.index()] = Node::Alias(floating);
+            self.nodes[bus.index()] = CircuitNode::Alias(floating);
         }
     }
 
     /// The undriven wires that logic reads.
-    fn undriven(&self) -> Vec<Wire> {
-        let mut read: Vec<Wire> = self.flops.iter().map(|flop| flop.next).collect();
+    fn undriven(&self) -> Vec<WireId> {
+        let mut read: Vec<WireId> = self.flops.iter().map(|flop| flop.next).collect();
         for node in &self.nodes {
             node.map(|wire| {
-                read.extend(Some(wire).filter(|&wire| self.node(wire) == Node::Undriven));
+                read.extend(Some(wire).filter(|&wire| self.node(wire) == CircuitNode::Undriven));
                 wire
             });
         }
-        read.retain(|&wire| self.node(wire) == Node::Undriven);
+        read.retain(|&wire| self.node(wire) == CircuitNode::Undriven);
         read.sort_unstable();
         read.dedup();
         read
@@ -90,7 +93,7 @@ impl Import {
         }
         for wire in undriven {
             circuit.nodes[wire.index()] =
-                Node::Alias(circuit.unknown_constant(circuit.origins[wire.index()]));
+                CircuitNode::Alias(circuit.unknown_constant(circuit.origins[wire.index()]));
         }
         Ok(())
     }
@@ -105,13 +108,13 @@ impl Import {
         let others = (circuit.domains.iter().map(|domain| domain.clock.wire))
             .chain(self.outputs.iter().flat_map(|port| port.nets.iter().copied()));
         let mut undriven = circuit.undriven();
-        undriven.extend(others.filter(|&wire| circuit.node(wire) == Node::Undriven));
+        undriven.extend(others.filter(|&wire| circuit.node(wire) == CircuitNode::Undriven));
         undriven.sort_unstable();
         undriven.dedup();
         self.note_undriven(&undriven, "read as 0");
     }
 
-    fn note_undriven(&mut self, undriven: &[Wire], meaning: &str) {
+    fn note_undriven(&mut self, undriven: &[WireId], meaning: &str) {
         if !undriven.is_empty() {
             let (count, named) =
                 (counted(undriven.len(), "bit"), self.names.of_wires(undriven.iter().copied()));
@@ -121,8 +124,8 @@ impl Import {
     }
 
     /// No value of such a net gives the design that its author meant.
-    fn refuse_misspelt(&self, undriven: &[Wire], implicit: &[(String, String)]) -> Result<()> {
-        let is_undriven = |wire: &Wire| undriven.binary_search(wire).is_ok();
+    fn refuse_misspelt(&self, undriven: &[WireId], implicit: &[(String, String)]) -> Result<()> {
+        let is_undriven = |wire: &WireId| undriven.binary_search(wire).is_ok();
         for name in self.names.shown().filter(|name| self.names.nets(name).iter().any(is_undriven)) {
             let text = self.names.text(name.text);
             let is_named = |net: &str| {

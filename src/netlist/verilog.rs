@@ -2,8 +2,8 @@
 
 use super::library::Library;
 use super::{LoadOptions, Netlist, Verilog, build, json};
-use crate::error::{Result, bail};
-use crate::report::printable;
+use crate::base::error::{Result, bail};
+use crate::base::text::printable;
 use crate::yosys::{self, Elaborated};
 
 const WARNINGS_SHOWN: usize = 10;
@@ -28,7 +28,7 @@ pub(crate) fn from_verilog(verilog: &Verilog, options: &LoadOptions) -> Result<N
 }
 
 /// The reader ignores a value for a parameter that the top module lacks, and would verify the default.
-fn check_parameters(verilog: &Verilog, read: &Elaborated, design: &json::Design) -> Result<()> {
+fn check_parameters(verilog: &Verilog, read: &Elaborated, design: &json::JsonDesign) -> Result<()> {
     if verilog.parameters.is_empty() {
         return Ok(());
     }
@@ -48,7 +48,7 @@ fn check_parameters(verilog: &Verilog, read: &Elaborated, design: &json::Design)
     }
     match verilog.parameters.keys().find(|name| !known.contains(&name.as_str())) {
         Some(name) => {
-            bail!("the top module has no parameter `{name}`{}", crate::error::suggestion(name, known))
+            bail!("the top module has no parameter `{name}`{}", crate::base::error::suggestion(name, known))
         }
         None => Ok(()),
     }

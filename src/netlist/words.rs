@@ -5,7 +5,7 @@ use hashbrown::{HashMap, HashSet};
 use super::circuit::NO_CELL;
 use super::graph::{Gate, Net, Netlist};
 use super::locate::is_made_up;
-use super::names::{Name, Role};
+use super::names::{NameEntry, NameRole};
 
 const WORD_BITS: usize = 32;
 
@@ -67,21 +67,21 @@ impl Netlist {
 
     fn named_words(&self, word_level: bool, flop_behind: &[Option<Net>]) -> Vec<Vec<Net>> {
         let names = &self.names;
-        let candidates = || names.entries.iter().filter(|name| name.role != Role::Glue);
+        let candidates = || names.entries.iter().filter(|name| name.role != NameRole::Glue);
         let wires =
-            |name: &Name| names.nets(name).iter().filter(|net| !net.is_literal()).map(|net| net.index());
+            |name: &NameEntry| names.nets(name).iter().filter(|net| !net.is_literal()).map(|net| net.index());
         let mut narrowest = vec![usize::MAX; self.gates.len()];
-        for name in candidates().filter(|name| name.role != Role::Hidden) {
+        for name in candidates().filter(|name| name.role != NameRole::Hidden) {
             wires(name).for_each(|net| narrowest[net] = narrowest[net].min(names.nets(name).len()));
         }
         let cell_of = |flop: Net| names.origins[flop.index()];
         let mut flops_in_cell: HashMap<u32, usize> = HashMap::new();
         self.registers.iter().for_each(|flop| *flops_in_cell.entry(cell_of(flop.output)).or_default() += 1);
         let from_one_bit_cell = |net: usize| names.cell(names.origins[net]).is_some_and(|cell| cell.one_bit);
-        let is_word = |name: &&Name| {
+        let is_word = |name: &&NameEntry| {
             let width = names.nets(name).len();
             let is_bundle = wires(name).all(|net| narrowest[net] < width);
-            if word_level && name.role == Role::Input {
+            if word_level && name.role == NameRole::Input {
                 // Names are no words here, so no narrower word would take the port's place.
                 return true;
             }
@@ -91,7 +91,7 @@ impl Netlist {
             if width == 1 && is_split_off(names.text(name.text)) {
                 return false;
             }
-            let is_port = matches!(name.role, Role::Input | Role::Output);
+            let is_port = matches!(name.role, NameRole::Input | NameRole::Output);
             // One register may be several cells, where its parts have different enables or resets.
             let is_register = !is_bundle && wires(name).all(|net| flop_behind[net].is_some()) && {
                 let cells: HashSet<u32> =

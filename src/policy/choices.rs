@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValue, TypedValueParser};
 
-use crate::error::{Error, Result, suggestion};
+use crate::base::error::{Error, Result, suggestion};
 
 pub(crate) trait Choice: FromStr<Err = Error> + Clone + Send + Sync + 'static {
     const WORDS: &[&str];
@@ -64,9 +64,9 @@ macro_rules! choice {
         }
 
         impl std::str::FromStr for $name {
-            type Err = $crate::error::Error;
+            type Err = $crate::base::error::Error;
 
-            fn from_str(text: &str) -> $crate::error::Result<Self> {
+            fn from_str(text: &str) -> $crate::base::error::Result<Self> {
                 Ok([$(Self::$variant),+][$crate::policy::choose(text, &[$($word),+])?])
             }
         }

@@ -2,8 +2,8 @@
 
 use super::entries::allow_inner;
 use super::relation::Relation;
-use super::{Field, Label, Origin, Role, Table, keys};
-use crate::error::{Error, Result, bail, suggestion};
+use super::{Label, LabelRole, Origin, TomlField, TomlTable, keys};
+use crate::base::error::{Error, Result, bail, suggestion};
 
 const TITLE: &str = keys::CONSTRAINT.title;
 const RULE_KEYS: [&str; 4] = ["range", "alphabet", "length", "grammar"];
@@ -11,12 +11,12 @@ const RULE_KEYS: [&str; 4] = ["range", "alphabet", "length", "grammar"];
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Constraint {
     pub origin: Origin,
-    pub rule: Rule,
+    pub rule: FieldRule,
 }
 
 /// A `field` is the name of a label.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Rule {
+pub(crate) enum FieldRule {
     /// Inclusive, for the whole field or for `each` piece of so many bits. Signed if `low` is negative.
     Range {
         field: String,
@@ -37,12 +37,12 @@ pub(crate) enum Rule {
     /// For each rule, its alternatives. The first rule is the start.
     Grammar {
         field: String,
-        rules: Vec<Vec<Vec<Symbol>>>,
+        rules: Vec<Vec<Vec<GrammarSymbol>>>,
     },
     Holds(Relation),
 }
 
-impl Rule {
+impl FieldRule {
     /// The one field that it is about, unless it is a relation.
     pub fn field(&self) -> Option<&String> {
         match self {
@@ -56,39 +56,39 @@ impl Rule {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Symbol {
+pub(crate) enum GrammarSymbol {
     OneOf(Vec<u8>),
     Rule(usize),
 }
 
-pub(super) fn read(table: &Table<'_>, labels: &[Label]) -> Result<Vec<Constraint>> {
+pub(super) fn read(table: &TomlTable<'_>, labels: &[Label]) -> Result<Vec<Constraint>> {
     allow_inner(table, &keys::CONSTRAINT)?;
     if table.get("range").is_none() {
         table.refuse(&["each"], "this goes only with `range`")?;
     }
     let mut constraints = table.list("holds", |field| {
         let relation = field.parsed(|text| Relation::parse(text, labels))?;
-        Ok(Constraint { origin: field.origin(), rule: Rule::Holds(relation) })
+        Ok(Constraint { origin: field.origin(), rule: FieldRule::Holds(relation) })
     })?;
     for value in RULE_KEYS.into_iter().filter_map(|key| table.get(key)) {
         let field = table.require("field", TITLE)?.parsed(|name| variable(name, labels))?;
         let rule = match value.key {
             "range" => {
                 let (low, high) = bounds(&value)?;
-                Rule::Range { field, low, high, each: table.optional("each", Field::positive)? }
+                FieldRule::Range { field, low, high, each: table.optional("each", TomlField::positive)? }
             }
             "length" => {
                 let (low, high) = bounds(&value)?;
-                Rule::Length { field, low, high }
+                FieldRule::Length { field, low, high }
             }
             "alphabet" if value.is_list() => {
-                Rule::Alphabet { field, bytes: table.list("alphabet", Field::number)? }
+                FieldRule::Alphabet { field, bytes: table.list("alphabet", TomlField::number)? }
             }
             "alphabet" => {
                 let bytes = class(text(&value)?).map_err(|cause| value.error(cause))?;
-                Rule::Alphabet { field, bytes }
+                FieldRule::Alphabet { field, bytes }
             }
-            _ => Rule::Grammar { field, rules: grammar(&value.table()?)? },
+            _ => FieldRule::Grammar { field, rules: grammar(&value.table()?)? },
         };
         constraints.push(Constraint { origin: value.origin(), rule });
     }
@@ -105,13 +105,13 @@ pub(super) fn variable(name: &str, labels: &[Label]) -> Result<String> {
             let names = labels.iter().map(|label| label.name.as_str());
             bail!("no secret, public or mask is named `{name}`{}", suggestion(name, names))
         }
-        Some(label) if label.role == Role::Fixed => bail!("`{name}` is fixed, so it has only one value"),
+        Some(label) if label.role == LabelRole::Fixed => bail!("`{name}` is fixed, so it has only one value"),
         Some(label) if label.fresh => bail!("`{name}` is fresh, and a fresh label cannot be constrained"),
         Some(_) => Ok(name.to_owned()),
     }
 }
 
-fn bounds<T: TryFrom<i128> + PartialOrd>(field: &Field<'_>) -> Result<(T, T)> {
+fn bounds<T: TryFrom<i128> + PartialOrd>(field: &TomlField<'_>) -> Result<(T, T)> {
     let [low, high] = field.items()[..] else { return Err(field.mismatch("[lowest, highest]")) };
     let (low, high) = (low.number()?, high.number()?);
     if low > high {
@@ -121,7 +121,7 @@ fn bounds<T: TryFrom<i128> + PartialOrd>(field: &Field<'_>) -> Result<(T, T)> {
 }
 
 /// Untrimmed, since a space is a character like any other.
-fn text<'a>(field: &Field<'a>) -> Result<&'a [u8]> {
+fn text<'a>(field: &TomlField<'a>) -> Result<&'a [u8]> {
     field.as_str().map(str::as_bytes).ok_or_else(|| field.mismatch("text in quotes"))
 }
 
@@ -158,27 +158,30 @@ fn class(mut text: &[u8]) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn grammar(table: &Table<'_>) -> Result<Vec<Vec<Vec<Symbol>>>> {
+fn grammar(table: &TomlTable<'_>) -> Result<Vec<Vec<Vec<GrammarSymbol>>>> {
     table.require("start", "a grammar")?;
     let mut rules = table.fields();
     rules.sort_by_key(|rule| rule.key != "start");
     let names: Vec<&str> = rules.iter().map(|rule| rule.key).collect();
-    let alternative = |field: &Field<'_>| symbols(text(field)?, &names).map_err(|cause| field.error(cause));
+    let alternative =
+        |field: &TomlField<'_>| symbols(text(field)?, &names).map_err(|cause| field.error(cause));
     rules.iter().map(|rule| rule.items().iter().map(alternative).collect()).collect()
 }
 
-fn symbols(mut text: &[u8], names: &[&str]) -> Result<Vec<Symbol>> {
+fn symbols(mut text: &[u8], names: &[&str]) -> Result<Vec<GrammarSymbol>> {
     let mut symbols = Vec::new();
     while let Some(&first) = text.first() {
         symbols.push(match first {
-            b'[' => Symbol::OneOf(class(take_enclosed(&mut text, b']')?)?),
+            b'[' => GrammarSymbol::OneOf(class(take_enclosed(&mut text, b']')?)?),
             b'<' => {
                 let name = String::from_utf8_lossy(take_enclosed(&mut text, b'>')?);
                 let help = suggestion(&name, names.iter().copied());
                 let rule = names.iter().position(|known| *known == name);
-                Symbol::Rule(rule.ok_or_else(|| Error::new(format!("there is no rule `{name}`{help}")))?)
+                GrammarSymbol::Rule(
+                    rule.ok_or_else(|| Error::new(format!("there is no rule `{name}`{help}")))?,
+                )
             }
-            _ => Symbol::OneOf(vec![take_byte(&mut text)?]),
+            _ => GrammarSymbol::OneOf(vec![take_byte(&mut text)?]),
         });
     }
     Ok(symbols)

@@ -9,8 +9,8 @@ use toml::de::{DeTable, DeValue};
 
 use super::keys::Keys;
 use super::limits::MOST_CYCLES;
-use crate::error::{Error, Result, suggestion};
-use crate::input::Content;
+use crate::base::error::{Error, Result, suggestion};
+use crate::base::input::FileKind;
 
 /// Where the user wrote something. Displays as `file:line`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +41,7 @@ pub(crate) struct Document {
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = text_of(path, Content::Toml)?;
+        let text = text_of(path, FileKind::Toml)?;
         let file: Arc<str> = path.display().to_string().into();
         let lines = text.split('\n').zip(1..).map(|(text, line)| (text, Origin { file: file.clone(), line }));
         Ok(Self {
@@ -61,7 +61,7 @@ impl Document {
     }
 
     /// Parses the text and hands its top-level table to `read`.
-    pub fn parse<T>(&self, read: impl FnOnce(Table<'_>) -> Result<T>) -> Result<T> {
+    pub fn parse<T>(&self, read: impl FnOnce(TomlTable<'_>) -> Result<T>) -> Result<T> {
         let root = DeTable::parse(&self.text).map_err(|cause| {
             let (start, origin) = self.line_at(cause.span().map_or(0, |span| span.start));
             let line = self.text[*start..].lines().next().unwrap_or_default();
@@ -73,7 +73,7 @@ impl Document {
             });
             origin.error(format!("not valid TOML: {}, in `{shown}`{hint}", cause.message()))
         })?;
-        read(Table { document: self, entries: root.get_ref(), origin: self.origin(0) })
+        read(TomlTable { document: self, entries: root.get_ref(), origin: self.origin(0) })
     }
 
     fn origin(&self, offset: usize) -> Origin {
@@ -87,52 +87,56 @@ impl Document {
 
 /// A text file of any likely size, such as a report.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    text_of(path, Content::Large)
+    text_of(path, FileKind::Large)
 }
 
 /// A text file without its byte-order mark, and with plain line ends.
-fn text_of(path: &Path, content: Content) -> Result<String> {
+fn text_of(path: &Path, content: FileKind) -> Result<String> {
     let text = String::from_utf8(content.read(path)?)
         .map_err(|_| Error::in_file(path, "is not text in UTF-8 or UTF-16"))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
 #[derive(Clone)]
-pub(crate) struct Table<'a> {
+pub(crate) struct TomlTable<'a> {
     document: &'a Document,
     entries: &'a DeTable<'a>,
     pub origin: Origin,
 }
 
-impl<'a> Table<'a> {
+impl<'a> TomlTable<'a> {
     /// In the order of the file.
-    pub fn fields(&self) -> Vec<Field<'a>> {
+    pub fn fields(&self) -> Vec<TomlField<'a>> {
         let mut fields: Vec<_> = (self.entries.iter())
-            .map(|(key, value)| Field { document: self.document, key: key.get_ref(), value })
+            .map(|(key, value)| TomlField { document: self.document, key: key.get_ref(), value })
             .collect();
         fields.sort_by_key(|field| field.value.span().start);
         fields
     }
 
-    pub fn get(&self, key: &str) -> Option<Field<'a>> {
+    pub fn get(&self, key: &str) -> Option<TomlField<'a>> {
         self.fields().into_iter().find(|field| field.is(key))
     }
 
-    pub fn require(&self, key: &str, title: &str) -> Result<Field<'a>> {
+    pub fn require(&self, key: &str, title: &str) -> Result<TomlField<'a>> {
         self.get(key).ok_or_else(|| self.origin.error(format!("{title} needs `{key}`")))
     }
 
-    pub fn optional<T>(&self, key: &str, read: impl FnOnce(&Field<'a>) -> Result<T>) -> Result<Option<T>> {
+    pub fn optional<T>(
+        &self,
+        key: &str,
+        read: impl FnOnce(&TomlField<'a>) -> Result<T>,
+    ) -> Result<Option<T>> {
         self.get(key).as_ref().map(read).transpose()
     }
 
     /// Reads a key that holds one item or a list of them. A missing key is an empty list.
-    pub fn list<T>(&self, key: &str, read: impl FnMut(&Field<'a>) -> Result<T>) -> Result<Vec<T>> {
+    pub fn list<T>(&self, key: &str, read: impl FnMut(&TomlField<'a>) -> Result<T>) -> Result<Vec<T>> {
         self.get(key).map(|field| field.items()).unwrap_or_default().iter().map(read).collect()
     }
 
     pub fn flag(&self, key: &str) -> Result<bool> {
-        Ok(self.optional(key, Field::boolean)?.unwrap_or(false))
+        Ok(self.optional(key, TomlField::boolean)?.unwrap_or(false))
     }
 
     /// Fails on a key that is not `known`, or that stands twice in different spellings.
@@ -174,13 +178,13 @@ impl<'a> Table<'a> {
 
 /// The value of a key, or one item of it.
 #[derive(Clone, Copy)]
-pub(crate) struct Field<'a> {
+pub(crate) struct TomlField<'a> {
     document: &'a Document,
     pub key: &'a str,
     value: &'a Spanned<DeValue<'a>>,
 }
 
-impl<'a> Field<'a> {
+impl<'a> TomlField<'a> {
     /// A key may be spelled as on the command line, with `-` for `_`.
     fn is(&self, key: &str) -> bool {
         self.key.bytes().map(|byte| if byte == b'-' { b'_' } else { byte }).eq(key.bytes())
@@ -279,15 +283,15 @@ impl<'a> Field<'a> {
     }
 
     /// The items of a list. Any other value is a list of one.
-    pub fn items(&self) -> Vec<Field<'a>> {
+    pub fn items(&self) -> Vec<TomlField<'a>> {
         match self.value.get_ref() {
-            DeValue::Array(items) => items.iter().map(|value| Field { value, ..*self }).collect(),
+            DeValue::Array(items) => items.iter().map(|value| TomlField { value, ..*self }).collect(),
             _ => vec![*self],
         }
     }
 
-    pub fn table(&self) -> Result<Table<'a>> {
+    pub fn table(&self) -> Result<TomlTable<'a>> {
         let entries = self.value.get_ref().as_table().ok_or_else(|| self.mismatch("a table"))?;
-        Ok(Table { document: self.document, entries, origin: self.origin() })
+        Ok(TomlTable { document: self.document, entries, origin: self.origin() })
     }
 }

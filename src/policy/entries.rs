@@ -5,12 +5,13 @@ use super::limits::{MOST_PIECES, MOST_SHARES};
 use super::options::OPTION_KEYS;
 use super::value::integer;
 use super::{
-    Base, CodePoint, Cycles, Field, Label, Moment, Output, Place, Role, Share, Sharing, Table, Value,
+    Base, CodePoint, Cycles, Label, LabelRole, Literal, Moment, Output, Place, Share, Sharing, TomlField,
+    TomlTable,
 };
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// Checks the keys of a table below the top, where an option is a common slip.
-pub(super) fn allow_inner(table: &Table<'_>, keys: &Keys) -> Result<()> {
+pub(super) fn allow_inner(table: &TomlTable<'_>, keys: &Keys) -> Result<()> {
     let title = keys.title;
     let reason = format!("this belongs at the top of the policy, above the first table, not in {title}");
     table.refuse(&OPTION_KEYS, &reason)?;
@@ -18,7 +19,7 @@ pub(super) fn allow_inner(table: &Table<'_>, keys: &Keys) -> Result<()> {
     table.allow_keys(keys)
 }
 
-pub(super) fn read_cycles(field: &Field<'_>) -> Result<Cycles> {
+pub(super) fn read_cycles(field: &TomlField<'_>) -> Result<Cycles> {
     let [first, last] = field.items()[..] else {
         return Err(field.mismatch("[first, last], where last may be \"end\""));
     };
@@ -31,7 +32,7 @@ pub(super) fn read_cycles(field: &Field<'_>) -> Result<Cycles> {
     }
 }
 
-fn read_last_cycle(field: &Field<'_>) -> Result<Option<u64>> {
+fn read_last_cycle(field: &TomlField<'_>) -> Result<Option<u64>> {
     match field.as_str() {
         Some(word) if word.trim().eq_ignore_ascii_case("end") => Ok(None),
         Some(word) if integer(word).is_none() => Err(field.mismatch("a cycle or \"end\"")),
@@ -41,25 +42,25 @@ fn read_last_cycle(field: &Field<'_>) -> Result<Option<u64>> {
 
 /// Reads entries for one kind of input.
 #[derive(Clone, Copy)]
-pub(super) struct Entries {
+pub(super) struct EntryReader {
     pub firmware: bool,
 }
 
-impl Entries {
-    pub fn label(self, role: Role, table: &Table<'_>) -> Result<Label> {
+impl EntryReader {
+    pub fn label(self, role: LabelRole, table: &TomlTable<'_>) -> Result<Label> {
         let keys = match role {
-            Role::Secret => &keys::SECRET,
-            Role::Mask => &keys::MASK,
-            Role::Public => &keys::PUBLIC,
-            Role::Fixed => &keys::FIXED,
+            LabelRole::Secret => &keys::SECRET,
+            LabelRole::Mask => &keys::MASK,
+            LabelRole::Public => &keys::PUBLIC,
+            LabelRole::Fixed => &keys::FIXED,
         };
         let title = keys.title;
         match role {
-            Role::Secret => {
+            LabelRole::Secret => {
                 table.refuse(&["at"], "a secret has `shares`; one place is an unshared secret")?
             }
-            Role::Fixed => table.refuse(&["fresh"], "a fixed value cannot be fresh")?,
-            Role::Mask | Role::Public => {}
+            LabelRole::Fixed => table.refuse(&["fresh"], "a fixed value cannot be fresh")?,
+            LabelRole::Mask | LabelRole::Public => {}
         }
         allow_inner(table, keys)?;
         let cycles = self.timing(table)?;
@@ -69,21 +70,21 @@ impl Entries {
                 self.shares(&shares, cycles)?
             }
             None => {
-                let at = table.require(if role == Role::Secret { "shares" } else { "at" }, title)?;
+                let at = table.require(if role == LabelRole::Secret { "shares" } else { "at" }, title)?;
                 table.refuse(&["sharing", "modulus"], "this goes only with `shares`")?;
                 vec![self.share(&at, cycles)?]
             }
         };
         let name = match table.get("name") {
-            None if role != Role::Secret => default_name(&shares[0]),
+            None if role != LabelRole::Secret => default_name(&shares[0]),
             _ => table.require("name", title)?.string()?,
         };
         let value = match table.get("value") {
             Some(number) => {
                 table.refuse(&["bytes"], "give `value` or `bytes`, not both")?;
-                Some(Value::from_number(&number)?)
+                Some(Literal::from_number(&number)?)
             }
-            None => table.optional("bytes", Value::from_hex)?,
+            None => table.optional("bytes", Literal::from_hex)?,
         };
         let (fresh, serial) = (table.flag("fresh")?, table.flag("serial")?);
         let sharing = read_sharing(table)?;
@@ -100,7 +101,7 @@ impl Entries {
         })
     }
 
-    pub fn output(self, table: &Table<'_>) -> Result<Output> {
+    pub fn output(self, table: &TomlTable<'_>) -> Result<Output> {
         const TITLE: &str = keys::OUTPUT.title;
         allow_inner(table, &keys::OUTPUT)?;
         let shares = self.shares(&table.require("shares", TITLE)?, self.timing(table)?)?;
@@ -125,14 +126,14 @@ impl Entries {
             name: table.require("name", TITLE)?.string()?,
             shares,
             sharing: read_sharing(table)?,
-            expect: table.optional("expect", Value::from_hex)?,
+            expect: table.optional("expect", Literal::from_hex)?,
             serial,
             declassify,
             uniform: table.flag("uniform")?,
         })
     }
 
-    fn timing(self, table: &Table<'_>) -> Result<Option<Cycles>> {
+    fn timing(self, table: &TomlTable<'_>) -> Result<Option<Cycles>> {
         if self.firmware {
             table
                 .refuse(&["cycles", "cycle", "serial"], "this is for netlists, and the input is firmware")?;
@@ -142,7 +143,7 @@ impl Entries {
         Ok(read_last_cycle(&cycle)?.map(|cycle| Cycles { first: cycle, last: Some(cycle) }))
     }
 
-    fn shares(self, field: &Field<'_>, cycles: Option<Cycles>) -> Result<Vec<Share>> {
+    fn shares(self, field: &TomlField<'_>, cycles: Option<Cycles>) -> Result<Vec<Share>> {
         if field.items().is_empty() {
             return Err(field.mismatch("at least one share"));
         }
@@ -152,7 +153,7 @@ impl Entries {
         field.items().iter().map(|share| self.share(share, cycles)).collect()
     }
 
-    fn share(self, field: &Field<'_>, cycles: Option<Cycles>) -> Result<Share> {
+    fn share(self, field: &TomlField<'_>, cycles: Option<Cycles>) -> Result<Share> {
         let origin = field.origin();
         if !field.is_table() {
             return Ok(Share { origin, places: self.places(field)?, rotate: 0, lane: None, cycles });
@@ -162,13 +163,13 @@ impl Entries {
         Ok(Share {
             origin,
             places: self.pieces(&table)?,
-            rotate: table.optional("rotate", Field::number)?.unwrap_or(0),
-            lane: table.optional("lane", Field::positive::<u32>)?.map(|lane| lane as usize),
+            rotate: table.optional("rotate", TomlField::number)?.unwrap_or(0),
+            lane: table.optional("lane", TomlField::positive::<u32>)?.map(|lane| lane as usize),
             cycles: self.timing(&table)?.or(cycles),
         })
     }
 
-    fn places(self, field: &Field<'_>) -> Result<Vec<Place>> {
+    fn places(self, field: &TomlField<'_>) -> Result<Vec<Place>> {
         let mut places = Vec::new();
         for item in field.items() {
             if item.is_table() {
@@ -195,7 +196,7 @@ impl Entries {
     }
 
     /// `at`, repeated `count` times `stride` bytes apart.
-    fn pieces(self, table: &Table<'_>) -> Result<Vec<Place>> {
+    fn pieces(self, table: &TomlTable<'_>) -> Result<Vec<Place>> {
         if !self.firmware {
             table
                 .refuse(&["count", "stride"], "this counts bytes of memory; in a netlist, list the places")?;
@@ -232,7 +233,7 @@ fn default_name(share: &Share) -> String {
     }
 }
 
-fn read_sharing(table: &Table<'_>) -> Result<Sharing> {
+fn read_sharing(table: &TomlTable<'_>) -> Result<Sharing> {
     let kind = table.optional("sharing", |f| f.parsed(|text| super::choose(text, keys::SHARINGS)))?;
     let bits = table.optional("modulus", modulus_bits)?;
     if kind == Some(1) {
@@ -243,7 +244,7 @@ fn read_sharing(table: &Table<'_>) -> Result<Sharing> {
 }
 
 /// The k of a modulus 2^k.
-fn modulus_bits(field: &Field<'_>) -> Result<u32> {
+fn modulus_bits(field: &TomlField<'_>) -> Result<u32> {
     let text = field.scalar()?.replace(' ', "");
     if let Some(Ok(bits @ 1..)) = text.strip_prefix("2^").or(text.strip_prefix("2**")).map(str::parse) {
         return Ok(bits);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Policy, Settings, Target, is_verilog};
-use crate::input::Content;
+use crate::base::input::FileKind;
 
 /// Their order does not depend on where they lie.
 ///
@@ -20,7 +20,7 @@ pub(crate) fn files(input: &Path, policy: &Policy, settings: &Settings) -> Vec<P
     let mut known: hashbrown::HashSet<PathBuf> = files.iter().flat_map(|file| file.canonicalize()).collect();
     while let Some(file) = files.get(next).filter(|_| is_verilog(input)).cloned() {
         next += 1;
-        let text = Content::Design.read(&file).unwrap_or_default();
+        let text = FileKind::Design.read(&file).unwrap_or_default();
         let text = String::from_utf8_lossy(&text);
         for name in text.lines().flat_map(|line| line.split('"').skip(1).step_by(2)) {
             let places = file.parent().into_iter().chain(run.include.iter().map(PathBuf::as_path));

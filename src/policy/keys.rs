@@ -1,9 +1,9 @@
 //! The keys of each table in a policy. The reader allows these, and the JSON Schema is made from them.
 
-use Shape::{Either, Flag, List, Map, Number, Pair, Positive, Scalar, Table, Text, Words};
+use KeyShape::{Either, Flag, List, Map, Number, Pair, Positive, Scalar, Table, Text, Words};
 
 /// What a value looks like. The reader checks the rest.
-pub(super) enum Shape {
+pub(super) enum KeyShape {
     Text,
     Flag,
     Number,
@@ -11,17 +11,17 @@ pub(super) enum Shape {
     /// Text, a number or a flag.
     Scalar,
     Words(&'static [&'static str]),
-    Pair(&'static Shape),
+    Pair(&'static KeyShape),
     /// A list of these, or one alone.
-    List(&'static Shape),
+    List(&'static KeyShape),
     /// A table with any keys.
-    Map(&'static Shape),
+    Map(&'static KeyShape),
     Table(&'static Keys),
-    Either(&'static [Shape]),
+    Either(&'static [KeyShape]),
 }
 
 /// Its name, its shape and what it means.
-pub(super) struct Key(pub &'static str, pub Shape, pub &'static str);
+pub(super) struct Key(pub &'static str, pub KeyShape, pub &'static str);
 
 pub(super) struct Keys {
     /// What messages call the table.
@@ -39,11 +39,11 @@ impl Keys {
 pub(super) const SHARINGS: &[&str] = &["boolean", "arithmetic"];
 
 /// A place or a point in code, where a number is an address.
-const PLACE: Shape = Either(&[Text, Number]);
-const PLACES: Shape = List(&Either(&[PLACE, Table(&PART)]));
-const SHARE: Shape = Either(&[PLACES, Table(&SHARE_TABLE)]);
-const LAST_CYCLE: Shape = Either(&[Number, Words(&["end"])]);
-const DEFINITIONS: Shape = Either(&[Map(&Scalar), List(&Text)]);
+const PLACE: KeyShape = Either(&[Text, Number]);
+const PLACES: KeyShape = List(&Either(&[PLACE, Table(&PART)]));
+const SHARE: KeyShape = Either(&[PLACES, Table(&SHARE_TABLE)]);
+const LAST_CYCLE: KeyShape = Either(&[Number, Words(&["end"])]);
+const DEFINITIONS: KeyShape = Either(&[Map(&Scalar), List(&Text)]);
 
 const NAME: Key = Key("name", Text, "What reports call it");
 const AT: Key = Key("at", SHARE, "Where its bits are");

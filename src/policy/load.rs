@@ -4,19 +4,23 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::entries::Entries;
+use super::entries::EntryReader;
 use super::marks::{self, Marks};
 use super::options::OPTION_KEYS;
 use super::{
-    Document, Label, NetlistRun, Options, Origin, Policy, ProbeFilter, Role, Settings, Table, Target,
-    constraints, keys, sections,
+    Document, Label, LabelRole, NetlistSection, Options, Origin, Policy, ProbeFilter, Settings, Target,
+    TomlTable, constraints, keys, sections,
 };
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::firmware::Firmware;
 
 pub(super) const VERSION: u64 = 1;
-const ROLES: [(&str, Role); 4] =
-    [("secret", Role::Secret), ("mask", Role::Mask), ("public", Role::Public), ("fixed", Role::Fixed)];
+const ROLES: [(&str, LabelRole); 4] = [
+    ("secret", LabelRole::Secret),
+    ("mask", LabelRole::Mask),
+    ("public", LabelRole::Public),
+    ("fixed", LabelRole::Fixed),
+];
 
 /// The policy of `input`, and its options under those of the `command_line`.
 ///
@@ -29,7 +33,8 @@ pub(crate) fn load(input: &Path, command_line: &Options) -> Result<(Policy, Sett
     };
     needs_elf(command_line)?;
     let marks = if firmware { Marks::read(&Firmware::load(input)?)? } else { Marks::default() };
-    let target = if firmware { Target::Firmware(marks.run) } else { Target::Netlist(NetlistRun::default()) };
+    let target =
+        if firmware { Target::Firmware(marks.run) } else { Target::Netlist(NetlistSection::default()) };
     let (labels, outputs, probes) = (marks.labels, marks.outputs, ProbeFilter::default());
     let mut policy =
         Policy { path: input.to_owned(), labels, outputs, probes, constraints: Vec::new(), target };
@@ -55,8 +60,8 @@ pub(crate) fn load(input: &Path, command_line: &Options) -> Result<(Policy, Sett
     marks::declassify(&mut policy.outputs, marks.declassified)?;
     // No value may be chosen silently, so the verdict covers them all.
     let without_value =
-        policy.labels.iter_mut().filter(|label| label.role == Role::Fixed && label.value.is_none());
-    without_value.for_each(|label| (label.role, label.is_ungiven) = (Role::Public, true));
+        policy.labels.iter_mut().filter(|label| label.role == LabelRole::Fixed && label.value.is_none());
+    without_value.for_each(|label| (label.role, label.is_ungiven) = (LabelRole::Public, true));
     policy.labels.sort_by_key(|label| label.role);
     check(&policy)?;
     number_repeated_names(&mut policy.labels);
@@ -95,7 +100,7 @@ fn has_extension(path: &Path, extension: &str) -> bool {
 }
 
 /// Adds what a policy file says to `policy`.
-fn add(top: &Table<'_>, policy: &mut Policy, verilog: bool) -> Result<()> {
+fn add(top: &TomlTable<'_>, policy: &mut Policy, verilog: bool) -> Result<()> {
     let writes = ["json", "html", "vcd", "sarif", "junit"];
     top.refuse(&writes, "a policy cannot name a file to write; give it on the command line")?;
     top.refuse(&["build"], "a policy cannot name a command to run; give it on the command line")?;
@@ -125,7 +130,7 @@ fn add(top: &Table<'_>, policy: &mut Policy, verilog: bool) -> Result<()> {
         }
     }
 
-    let entries = Entries { firmware: matches!(policy.target, Target::Firmware(_)) };
+    let entries = EntryReader { firmware: matches!(policy.target, Target::Firmware(_)) };
     for (key, role) in ROLES {
         policy.labels.extend(top.list(key, |field| entries.label(role, &field.table()?))?);
     }
@@ -138,7 +143,7 @@ fn add(top: &Table<'_>, policy: &mut Policy, verilog: bool) -> Result<()> {
 
 /// Checks what must hold across entries, wherever they were written.
 fn check(policy: &Policy) -> Result<()> {
-    let secrets = policy.labels.iter().filter(|label| label.role == Role::Secret);
+    let secrets = policy.labels.iter().filter(|label| label.role == LabelRole::Secret);
     distinct("a secret", secrets.map(|label| (&label.name, &label.origin)))?;
     distinct("an output", policy.outputs.iter().map(|output| (&output.name, &output.origin)))?;
     if let Target::Firmware(run) = &policy.target {

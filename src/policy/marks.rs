@@ -6,16 +6,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::entries::Entries;
-use super::{CodePoint, Document, FirmwareRun, Label, Moment, Origin, Output, Position, Role, Share};
-use crate::error::{Error, Result, bail, suggestion};
+use super::entries::EntryReader;
+use super::{
+    CodePoint, Document, FirmwareSection, Label, LabelRole, Moment, Origin, Output, Position, Share,
+};
+use crate::base::error::{Error, Result, bail, suggestion};
 use crate::firmware::Firmware;
 
 const VERSION: u32 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
-    Label { role: Role, fresh: bool },
+enum MarkKind {
+    Label { role: LabelRole, fresh: bool },
     Output,
     Set,
     Call,
@@ -27,27 +29,27 @@ enum Kind {
 }
 
 /// In the order of their numbers in the header, from 1.
-const KINDS: [Kind; 13] = [
-    Kind::Label { role: Role::Secret, fresh: false },
-    Kind::Label { role: Role::Mask, fresh: false },
-    Kind::Label { role: Role::Mask, fresh: true },
-    Kind::Label { role: Role::Public, fresh: false },
-    Kind::Label { role: Role::Fixed, fresh: false },
-    Kind::Output,
-    Kind::Set,
-    Kind::Call,
-    Kind::Within,
-    Kind::Begin,
-    Kind::End,
-    Kind::Stop,
-    Kind::Declassify,
+const KINDS: [MarkKind; 13] = [
+    MarkKind::Label { role: LabelRole::Secret, fresh: false },
+    MarkKind::Label { role: LabelRole::Mask, fresh: false },
+    MarkKind::Label { role: LabelRole::Mask, fresh: true },
+    MarkKind::Label { role: LabelRole::Public, fresh: false },
+    MarkKind::Label { role: LabelRole::Fixed, fresh: false },
+    MarkKind::Output,
+    MarkKind::Set,
+    MarkKind::Call,
+    MarkKind::Within,
+    MarkKind::Begin,
+    MarkKind::End,
+    MarkKind::Stop,
+    MarkKind::Declassify,
 ];
 
 /// One use of a macro.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Mark {
     origin: Origin,
-    kind: Kind,
+    kind: MarkKind,
     name: String,
 }
 
@@ -69,7 +71,7 @@ type Notes = BTreeMap<Mark, BTreeSet<Note>>;
 pub(super) struct Marks {
     pub labels: Vec<Label>,
     pub outputs: Vec<Output>,
-    pub run: FirmwareRun,
+    pub run: FirmwareSection,
     /// By the name of an output, which may be in the policy file.
     pub declassified: Vec<(String, CodePoint)>,
 }
@@ -86,31 +88,32 @@ impl Marks {
     }
 
     fn add(&mut self, mark: &Mark, parts: &BTreeSet<Note>, all: &Notes) -> Result<()> {
-        let entries = Entries { firmware: true };
+        let entries = EntryReader { firmware: true };
         let point =
             |text: &str, position| CodePoint { origin: mark.origin.clone(), text: text.to_owned(), position };
         let copies =
             |text| point(text, Position::Copies(parts.iter().map(|note| note.address & !1).collect()));
         match mark.kind {
-            Kind::Label { role, .. } => {
+            MarkKind::Label { role, .. } => {
                 let mut label = as_entry(mark, parts, all)?.parse(|table| entries.label(role, &table))?;
                 name_places(&mut label.shares, parts);
                 self.labels.push(label);
             }
-            Kind::Output => {
+            MarkKind::Output => {
                 let mut output = as_entry(mark, parts, all)?.parse(|table| entries.output(&table))?;
                 name_places(&mut output.shares, parts);
                 self.outputs.push(output);
             }
-            Kind::Set => {
-                let names =
-                    || all.keys().filter(|other| other.kind <= Kind::Output).map(|other| other.name.as_str());
+            MarkKind::Set => {
+                let names = || {
+                    all.keys().filter(|other| other.kind <= MarkKind::Output).map(|other| other.name.as_str())
+                };
                 if !names().any(|name| name == mark.name) {
                     let hint = suggestion(&mark.name, names());
                     return Err(mark.origin.error(format!("no mark is named `{}`{hint}", mark.name)));
                 }
             }
-            Kind::Call => {
+            MarkKind::Call => {
                 for note in parts {
                     let call = point(&note.text, Position::Address(note.address & !1));
                     if let Some(earlier) = self.run.call.replace(call) {
@@ -121,15 +124,15 @@ impl Marks {
                 }
             }
             // By name, so that the compiler's clones of the function count too.
-            Kind::Within => self.run.within.extend(
+            MarkKind::Within => self.run.within.extend(
                 parts
                     .iter()
                     .map(|note| point(&note.text, Position::Symbol { name: note.text.clone(), offset: 0 })),
             ),
-            Kind::Begin => self.run.from.push(copies("ALEAK_BEGIN")),
-            Kind::End => self.run.to.push(copies("ALEAK_END")),
-            Kind::Stop => self.run.stop.push(copies("ALEAK_STOP")),
-            Kind::Declassify => self.declassified.push((mark.name.clone(), copies("ALEAK_DECLASSIFY"))),
+            MarkKind::Begin => self.run.from.push(copies("ALEAK_BEGIN")),
+            MarkKind::End => self.run.to.push(copies("ALEAK_END")),
+            MarkKind::Stop => self.run.stop.push(copies("ALEAK_STOP")),
+            MarkKind::Declassify => self.declassified.push((mark.name.clone(), copies("ALEAK_DECLASSIFY"))),
         }
         Ok(())
     }
@@ -169,14 +172,14 @@ fn as_entry(mark: &Mark, parts: &BTreeSet<Note>, all: &Notes) -> Result<Document
     let shares = parts.iter().map(share).collect::<Vec<_>>().join(", ");
     let mut keys = vec![format!("name = {}", quoted(&mark.name))];
     match mark.kind {
-        Kind::Label { role: Role::Mask | Role::Fixed, fresh } => {
+        MarkKind::Label { role: LabelRole::Mask | LabelRole::Fixed, fresh } => {
             keys.push(format!("at = {shares}"));
             keys.extend(fresh.then(|| "fresh = true".to_owned()));
         }
         _ => keys.push(format!("shares = [{shares}]")),
     }
     let own = keys.into_iter().map(|key| (key, mark.origin.clone()));
-    let settings = all.iter().filter(|(other, _)| other.kind == Kind::Set && other.name == mark.name);
+    let settings = all.iter().filter(|(other, _)| other.kind == MarkKind::Set && other.name == mark.name);
     let added =
         settings.flat_map(|(set, keys)| keys.iter().map(|key| (key.text.clone(), set.origin.clone())));
     Ok(Document::from_lines(own.chain(added)))

@@ -19,8 +19,8 @@ mod settings;
 mod value;
 
 pub(crate) use choices::{Choice, ChoiceParser, choice, choose};
-pub(crate) use constraints::{Constraint, Rule, Symbol};
-pub(crate) use document::{Document, Field, Origin, Table, read_text};
+pub(crate) use constraints::{Constraint, FieldRule, GrammarSymbol};
+pub(crate) use document::{Document, Origin, TomlField, TomlTable, read_text};
 pub(crate) use files::files;
 pub(crate) use limits::MOST_BITS;
 pub(crate) use load::{beside, is_firmware, is_verilog, load};
@@ -31,4 +31,4 @@ pub(crate) use place::{Base, CodePoint, Place, Position};
 pub(crate) use relation::{Measure, Relation};
 pub(crate) use schema::json_schema;
 pub(crate) use settings::Settings;
-pub(crate) use value::Value;
+pub(crate) use value::Literal;

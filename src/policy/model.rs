@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{CodePoint, Constraint, MOST_BITS, Origin, Place, Value};
-use crate::error::Result;
+use super::{CodePoint, Constraint, Literal, MOST_BITS, Origin, Place};
+use crate::base::error::Result;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Policy {
@@ -20,12 +20,12 @@ pub(crate) struct Policy {
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Target {
-    Netlist(NetlistRun),
-    Firmware(FirmwareRun),
+    Netlist(NetlistSection),
+    Firmware(FirmwareSection),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Role {
+pub(crate) enum LabelRole {
     Secret,
     Mask,
     Public,
@@ -53,14 +53,14 @@ pub(crate) struct Cycles {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Label {
     pub origin: Origin,
-    pub role: Role,
+    pub role: LabelRole,
     /// As stated, else its place as written. No two labels have the same name.
     pub name: String,
     /// At least one; an entry with `at` has exactly one.
     pub shares: Vec<Share>,
     pub sharing: Sharing,
     /// The unshared value in the concrete run; `None` is seeded random. A fixed label has one.
-    pub value: Option<Value>,
+    pub value: Option<Literal>,
     pub fresh: bool,
     pub serial: bool,
     /// A public that was written as a `[[fixed]]` without a value.
@@ -109,7 +109,7 @@ pub(crate) struct Output {
     /// `cycle = n` gives each the cycles n to n. Only a serial output has longer ranges.
     pub shares: Vec<Share>,
     pub sharing: Sharing,
-    pub expect: Option<Value>,
+    pub expect: Option<Literal>,
     pub serial: bool,
     /// From here on the unshared value is public.
     pub declassify: Option<Moment>,
@@ -127,7 +127,7 @@ pub(crate) enum Moment {
 
 /// `[netlist]`.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct NetlistRun {
+pub(crate) struct NetlistSection {
     /// `None` where the policy has no such table.
     pub origin: Option<Origin>,
     pub top: Option<String>,
@@ -148,7 +148,7 @@ pub(crate) struct NetlistRun {
 pub(crate) struct Initial {
     /// For each undefined bit that `places` leaves out.
     pub all: Option<bool>,
-    pub places: Vec<(Place, Value)>,
+    pub places: Vec<(Place, Literal)>,
     /// No key of the policy. It gives the bits that are still without a value those of this number, in turn.
     pub choice: Option<u64>,
 }
@@ -163,7 +163,7 @@ pub(crate) struct Until {
 
 /// `[firmware]` and the buffers.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct FirmwareRun {
+pub(crate) struct FirmwareSection {
     pub call: Option<CodePoint>,
     /// Only with `call`.
     pub args: Vec<Argument>,

@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::value::integer;
-use super::{Field, Table, choice};
-use crate::error::{Error, Result, bail};
+use super::{TomlField, TomlTable, choice};
+use crate::base::error::{Error, Result, bail};
 
 choice! {
     /// What one probe sees.
@@ -194,15 +194,15 @@ impl Options {
     }
 
     /// Reads the options among the keys of `table`.
-    pub(super) fn read(table: &Table<'_>) -> Result<Self> {
+    pub(super) fn read(table: &TomlTable<'_>) -> Result<Self> {
         let cpu = table.optional("cpu", read_cpu)?;
         let model = table.optional("model", |field| field.parsed(str::parse))?;
         Ok(Self { cpu, model, ..Self::read_refinements(table)? })
     }
 
     /// Reads all but `cpu` and `model`, of which a sample may list several.
-    pub(crate) fn read_refinements(table: &Table<'_>) -> Result<Self> {
-        fn parsed<T>(table: &Table<'_>, key: &str, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
+    pub(crate) fn read_refinements(table: &TomlTable<'_>) -> Result<Self> {
+        fn parsed<T>(table: &TomlTable<'_>, key: &str, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
             table.optional(key, |field| field.parsed(parse))
         }
         Ok(Self {
@@ -214,10 +214,10 @@ impl Options {
             scope: parsed(table, "scope", str::parse)?,
             notion: parsed(table, "notion", str::parse)?,
             transition: parsed(table, "transition", str::parse)?,
-            no_stability: table.optional("no_stability", Field::boolean)?,
+            no_stability: table.optional("no_stability", TomlField::boolean)?,
             // `netlist` is also the name of a table.
             netlist: table.get("netlist").filter(|field| !field.is_table()).map(|f| f.path()).transpose()?,
-            liberty: table.optional("liberty", Field::path)?,
+            liberty: table.optional("liberty", TomlField::path)?,
             cells: parsed(table, "cells", str::parse)?,
             jobs: parsed(table, "jobs", positive)?,
             timeout: parsed(table, "timeout", duration)?,
@@ -271,7 +271,7 @@ pub(crate) fn cpu_name(text: &str) -> Result<String> {
     Ok(if is_profile_path(text) || Path::new(text).exists() { text.to_owned() } else { text.to_lowercase() })
 }
 
-pub(crate) fn read_cpu(field: &Field<'_>) -> Result<String> {
+pub(crate) fn read_cpu(field: &TomlField<'_>) -> Result<String> {
     let text = field.string()?;
     Ok(if is_profile_path(&text) { field.path()?.display().to_string() } else { text.to_lowercase() })
 }

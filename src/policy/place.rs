@@ -3,8 +3,8 @@
 use std::fmt::{self, Display};
 
 use super::value::integer;
-use super::{Field, Origin};
-use crate::error::{Error, Result};
+use super::{Origin, TomlField};
+use crate::base::error::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Base {
@@ -37,7 +37,7 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    pub(super) fn in_netlist(field: &Field<'_>) -> Result<Self> {
+    pub(super) fn in_netlist(field: &TomlField<'_>) -> Result<Self> {
         let text = field.string()?;
         let (name, range) = split_range(field, &text)?;
         Ok(Self { origin: field.origin(), base: Base::Name(name.to_owned()), offset: 0, range, text })
@@ -48,7 +48,7 @@ impl Place {
         Self { origin, text: text.to_owned(), base: Base::Name(text.to_owned()), offset: 0, range: None }
     }
 
-    pub(super) fn in_firmware(field: &Field<'_>) -> Result<Self> {
+    pub(super) fn in_firmware(field: &TomlField<'_>) -> Result<Self> {
         let text = text_or_address(field)?;
         let (rest, range) = split_range(field, &text)?;
         if let Some(BitRange { left, right }) = range
@@ -103,7 +103,7 @@ pub(crate) struct CodePoint {
 }
 
 impl CodePoint {
-    pub(super) fn read(field: &Field<'_>) -> Result<Self> {
+    pub(super) fn read(field: &TomlField<'_>) -> Result<Self> {
         let text = text_or_address(field)?;
         let line = text.rsplit_once(':').and_then(|(file, line)| Some((file, line.trim().parse().ok()?)));
         let position = if let Some((file, line)) = line {
@@ -130,11 +130,11 @@ impl Display for CodePoint {
     }
 }
 
-fn text_or_address(field: &Field<'_>) -> Result<String> {
+fn text_or_address(field: &TomlField<'_>) -> Result<String> {
     field.digits().map_or_else(|| field.string(), Ok)
 }
 
-fn split_range<'t>(field: &Field<'_>, text: &'t str) -> Result<(&'t str, Option<BitRange>)> {
+fn split_range<'t>(field: &TomlField<'_>, text: &'t str) -> Result<(&'t str, Option<BitRange>)> {
     let malformed = || field.error(format!("`{text}` is not a place; write name, name[high:low] or name[i]"));
     if text.matches('[').count() != text.matches(']').count() {
         return Err(malformed());
@@ -150,7 +150,7 @@ fn split_range<'t>(field: &Field<'_>, text: &'t str) -> Result<(&'t str, Option<
     Ok((name.trim_end(), Some(BitRange { left: index(left)?, right: index(right)? })))
 }
 
-fn split_offset<'t>(field: &Field<'_>, text: &'t str) -> Result<(&'t str, u32)> {
+fn split_offset<'t>(field: &TomlField<'_>, text: &'t str) -> Result<(&'t str, u32)> {
     let Some((name, offset)) = text.rsplit_once('+') else { return Ok((text, 0)) };
     match integer(offset).and_then(|offset| u32::try_from(offset).ok()) {
         Some(offset) if !name.is_empty() => Ok((name.trim_end(), offset)),
@@ -159,7 +159,7 @@ fn split_offset<'t>(field: &Field<'_>, text: &'t str) -> Result<(&'t str, u32)> 
 }
 
 /// `None` for a name, which never starts with a digit.
-fn address(field: &Field<'_>, text: &str) -> Result<Option<u32>> {
+fn address(field: &TomlField<'_>, text: &str) -> Result<Option<u32>> {
     if !text.starts_with(|c: char| c.is_ascii_digit() || c == '-') {
         return Ok(None);
     }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::Label;
 use super::constraints::variable;
 use super::value::integer;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 
 /// What a relation reads of a field.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,7 +41,7 @@ const COMPARISONS: [(&str, &[Ordering]); 6] = [
     (">", &[Ordering::Greater]),
 ];
 
-struct Parser<'a> {
+struct RelationParser<'a> {
     rest: &'a str,
     labels: &'a [Label],
 }
@@ -50,7 +50,7 @@ fn is_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 
-impl<'a> Parser<'a> {
+impl<'a> RelationParser<'a> {
     fn take(&mut self, token: &str) -> bool {
         self.rest.strip_prefix(token).map(|rest| self.rest = rest.trim_start()).is_some()
     }
@@ -125,7 +125,7 @@ impl<'a> Parser<'a> {
 
 impl Relation {
     pub(super) fn parse(text: &str, labels: &[Label]) -> Result<Self> {
-        let mut parser = Parser { rest: text.trim(), labels };
+        let mut parser = RelationParser { rest: text.trim(), labels };
         let mut relation = Self { summands: Vec::new(), constant: 0, allowed: &[] };
         parser.add_side(&mut relation, 1)?;
         let Some((_, allowed)) = COMPARISONS.into_iter().find(|(token, _)| parser.take(token)) else {

@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::{Map, Value, json};
 
 use super::Options;
-use super::keys::{Key, Keys, NETLIST, Shape, TOP};
+use super::keys::{Key, KeyShape, Keys, NETLIST, TOP};
 use super::load::VERSION;
 use super::options::OPTION_KEYS;
 
@@ -16,7 +16,7 @@ pub(crate) fn json_schema() -> Value {
         schema["properties"][key] = option(&command, key);
     }
     // `netlist` is an option and also a table.
-    let netlist = [schema["properties"]["netlist"].take(), definitions.shape(&Shape::Table(&NETLIST))];
+    let netlist = [schema["properties"]["netlist"].take(), definitions.shape(&KeyShape::Table(&NETLIST))];
     schema["properties"]["netlist"] = json!({ "anyOf": netlist });
     schema["properties"]["version"]["const"] = VERSION.into();
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
@@ -55,25 +55,25 @@ impl Definitions {
         json!({ "type": "object", "properties": properties, "required": table.required, "additionalProperties": false })
     }
 
-    fn shape(&mut self, shape: &Shape) -> Value {
+    fn shape(&mut self, shape: &KeyShape) -> Value {
         match shape {
-            Shape::Text => json!({ "type": "string" }),
-            Shape::Flag => json!({ "type": "boolean" }),
-            Shape::Number => json!({ "type": "integer" }),
-            Shape::Positive => json!({ "type": "integer", "minimum": 1 }),
-            Shape::Scalar => json!({ "type": ["string", "number", "boolean"] }),
-            Shape::Words(words) => json!({ "enum": words }),
-            Shape::Pair(item) => {
+            KeyShape::Text => json!({ "type": "string" }),
+            KeyShape::Flag => json!({ "type": "boolean" }),
+            KeyShape::Number => json!({ "type": "integer" }),
+            KeyShape::Positive => json!({ "type": "integer", "minimum": 1 }),
+            KeyShape::Scalar => json!({ "type": ["string", "number", "boolean"] }),
+            KeyShape::Words(words) => json!({ "enum": words }),
+            KeyShape::Pair(item) => {
                 json!({ "type": "array", "items": self.shape(item), "minItems": 2, "maxItems": 2 })
             }
-            Shape::List(item) => {
+            KeyShape::List(item) => {
                 json!({ "anyOf": [{ "type": "array", "items": self.shape(item) }, self.shape(item)] })
             }
-            Shape::Map(item) => json!({ "type": "object", "additionalProperties": self.shape(item) }),
-            Shape::Either(shapes) => {
+            KeyShape::Map(item) => json!({ "type": "object", "additionalProperties": self.shape(item) }),
+            KeyShape::Either(shapes) => {
                 json!({ "anyOf": Vec::from_iter(shapes.iter().map(|shape| self.shape(shape))) })
             }
-            Shape::Table(table) => {
+            KeyShape::Table(table) => {
                 let name = table.title.replace(['[', ']', '`'], "").replace(' ', "-");
                 // The name is taken first, since a table may hold itself.
                 if !self.0.contains_key(&name) {

@@ -2,12 +2,12 @@
 
 use super::entries::{allow_inner, read_cycles};
 use super::{
-    Argument, Base, Buffer, CodePoint, Field, FirmwareRun, Initial, NetlistRun, Pattern, Place, ProbeFilter,
-    Table, Until, Value, keys,
+    Argument, Base, Buffer, CodePoint, FirmwareSection, Initial, Literal, NetlistSection, Pattern, Place,
+    ProbeFilter, TomlField, TomlTable, Until, keys,
 };
-use crate::error::Result;
+use crate::base::error::Result;
 
-pub(super) fn netlist(table: &Table<'_>, verilog: bool) -> Result<NetlistRun> {
+pub(super) fn netlist(table: &TomlTable<'_>, verilog: bool) -> Result<NetlistSection> {
     allow_inner(table, &keys::NETLIST)?;
     if !verilog {
         table.refuse(
@@ -15,7 +15,7 @@ pub(super) fn netlist(table: &Table<'_>, verilog: bool) -> Result<NetlistRun> {
             "this is for Verilog input, and cannot change a JSON netlist",
         )?;
     }
-    let cycles = table.optional("cycles", Field::cycle_count)?;
+    let cycles = table.optional("cycles", TomlField::cycle_count)?;
     let check = table.optional("check", |field| match (read_cycles(field)?, cycles) {
         (check, Some(cycles)) if check.last.unwrap_or(check.first) >= cycles => {
             Err(field.error(format!("the run has only the cycles 0 to {}", cycles - 1)))
@@ -26,24 +26,24 @@ pub(super) fn netlist(table: &Table<'_>, verilog: bool) -> Result<NetlistRun> {
         Some(value) => Ok((name, value)),
         None => Err(table.origin.error(format!("the parameter `{name}` needs a value"))),
     });
-    Ok(NetlistRun {
+    Ok(NetlistSection {
         origin: Some(table.origin.clone()),
         top: table.optional("top", |field| inert(field, field.string()?))?,
-        clock: table.optional("clock", Field::string)?,
+        clock: table.optional("clock", TomlField::string)?,
         cycles,
         until: table.optional("until", until)?,
         check,
         initial: table.optional("initial", initial)?.unwrap_or_default(),
-        sources: table.list("sources", Field::path)?,
-        include: table.list("include", Field::path)?,
+        sources: table.list("sources", TomlField::path)?,
+        include: table.list("include", TomlField::path)?,
         define: definitions(table, "define")?,
         parameters: parameters.collect::<Result<_>>()?,
     })
 }
 
 /// Reads `0`, `1` or `{ place = value, "*" = 0 }`.
-fn initial(field: &Field<'_>) -> Result<Initial> {
-    let bit = |field: &Field<'_>| Ok(Value::from_number(field)?.bits(1)?[0]);
+fn initial(field: &TomlField<'_>) -> Result<Initial> {
+    let bit = |field: &TomlField<'_>| Ok(Literal::from_number(field)?.bits(1)?[0]);
     if !field.is_table() {
         return Ok(Initial { all: Some(bit(field)?), ..Initial::default() });
     }
@@ -51,13 +51,13 @@ fn initial(field: &Field<'_>) -> Result<Initial> {
     for entry in field.table()?.fields() {
         match entry.key {
             "*" => initial.all = Some(bit(&entry)?),
-            name => initial.places.push((Place::of_net(name, entry.origin()), Value::from_number(&entry)?)),
+            name => initial.places.push((Place::of_net(name, entry.origin()), Literal::from_number(&entry)?)),
         }
     }
     Ok(initial)
 }
 
-fn until(field: &Field<'_>) -> Result<Until> {
+fn until(field: &TomlField<'_>) -> Result<Until> {
     if !field.is_table() {
         return Ok(Until { at: Place::in_netlist(field)?, from: 0, extra: 0 });
     }
@@ -65,13 +65,13 @@ fn until(field: &Field<'_>) -> Result<Until> {
     table.allow_keys(&keys::UNTIL)?;
     Ok(Until {
         at: Place::in_netlist(&table.require("at", "`until`")?)?,
-        from: table.optional("from", Field::cycle)?.unwrap_or(0),
-        extra: table.optional("extra", Field::cycle)?.unwrap_or(0),
+        from: table.optional("from", TomlField::cycle)?.unwrap_or(0),
+        extra: table.optional("extra", TomlField::cycle)?.unwrap_or(0),
     })
 }
 
 /// Text that goes into a Yosys script, where it must not start a command of its own.
-fn inert(field: &Field<'_>, text: String) -> Result<String> {
+fn inert(field: &TomlField<'_>, text: String) -> Result<String> {
     if text.contains(|c: char| c.is_control() || c == ';') {
         return Err(field.error("a semicolon or a control character is not allowed here"));
     }
@@ -79,8 +79,8 @@ fn inert(field: &Field<'_>, text: String) -> Result<String> {
 }
 
 /// Reads `{ NAME = value }` or `["NAME=value", "NAME"]`.
-fn definitions(table: &Table<'_>, key: &str) -> Result<Vec<(String, Option<String>)>> {
-    let checked = |field: &Field<'_>, name: &str, value: Option<String>| {
+fn definitions(table: &TomlTable<'_>, key: &str) -> Result<Vec<(String, Option<String>)>> {
+    let checked = |field: &TomlField<'_>, name: &str, value: Option<String>| {
         let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "_$".contains(c));
         if !is_name {
@@ -88,8 +88,8 @@ fn definitions(table: &Table<'_>, key: &str) -> Result<Vec<(String, Option<Strin
         }
         Ok((name.to_owned(), value.map(|value| inert(field, value)).transpose()?))
     };
-    if let Some(map) = table.get(key).filter(Field::is_table) {
-        let entry = |field: &Field<'_>| match field.as_str() {
+    if let Some(map) = table.get(key).filter(TomlField::is_table) {
+        let entry = |field: &TomlField<'_>| match field.as_str() {
             Some("") => checked(field, field.key, None),
             _ if field.digits().is_some() => {
                 checked(field, field.key, Some(field.number::<i128>()?.to_string()))
@@ -108,19 +108,19 @@ fn definitions(table: &Table<'_>, key: &str) -> Result<Vec<(String, Option<Strin
 }
 
 /// Adds the table to what the marks in the source say.
-pub(super) fn firmware(table: &Table<'_>, marked: FirmwareRun) -> Result<FirmwareRun> {
+pub(super) fn firmware(table: &TomlTable<'_>, marked: FirmwareSection) -> Result<FirmwareSection> {
     table.refuse(&["cycles"], "this is for netlists; firmware runs to its end, or for `max_cycles`")?;
     allow_inner(table, &keys::FIRMWARE)?;
-    let run = FirmwareRun {
+    let run = FirmwareSection {
         call: table.optional("call", CodePoint::read)?.or(marked.call),
         args: table.list("args", argument)?,
-        calls: table.optional("calls", Field::cycle_count)?,
+        calls: table.optional("calls", TomlField::cycle_count)?,
         start: table.optional("start", CodePoint::read)?,
         from: [marked.from, table.list("from", CodePoint::read)?].concat(),
         to: [marked.to, table.list("to", CodePoint::read)?].concat(),
         within: [marked.within, table.list("within", CodePoint::read)?].concat(),
         stop: [marked.stop, table.list("stop", CodePoint::read)?].concat(),
-        max_cycles: table.optional("max_cycles", Field::cycle_count)?,
+        max_cycles: table.optional("max_cycles", TomlField::cycle_count)?,
         buffers: Vec::new(),
     };
     if run.call.is_none() && (!run.args.is_empty() || run.calls > Some(1)) {
@@ -129,9 +129,9 @@ pub(super) fn firmware(table: &Table<'_>, marked: FirmwareRun) -> Result<Firmwar
     Ok(run)
 }
 
-fn argument(field: &Field<'_>) -> Result<Argument> {
+fn argument(field: &TomlField<'_>) -> Result<Argument> {
     /// A signed or unsigned number of that width.
-    fn bits(field: &Field<'_>, width: u32) -> Result<u64> {
+    fn bits(field: &TomlField<'_>, width: u32) -> Result<u64> {
         match field.number::<i128>()? {
             number if (-(1 << (width - 1))..1 << width).contains(&number) => Ok(number as u64),
             number => {
@@ -161,7 +161,7 @@ fn argument(field: &Field<'_>) -> Result<Argument> {
     }
 }
 
-pub(super) fn buffer(table: &Table<'_>) -> Result<Buffer> {
+pub(super) fn buffer(table: &TomlTable<'_>) -> Result<Buffer> {
     const TITLE: &str = keys::BUFFER.title;
     allow_inner(table, &keys::BUFFER)?;
     let field = table.require("name", TITLE)?;
@@ -172,9 +172,9 @@ pub(super) fn buffer(table: &Table<'_>) -> Result<Buffer> {
     Ok(Buffer { origin: table.origin.clone(), name, size: table.require("size", TITLE)?.positive()? })
 }
 
-pub(super) fn probes(field: &Field<'_>) -> Result<ProbeFilter> {
+pub(super) fn probes(field: &TomlField<'_>) -> Result<ProbeFilter> {
     let table = field.table()?;
     table.allow_keys(&keys::PROBES)?;
-    let pattern = |field: &Field<'_>| Ok(Pattern { origin: field.origin(), text: field.string()? });
+    let pattern = |field: &TomlField<'_>| Ok(Pattern { origin: field.origin(), text: field.string()? });
     Ok(ProbeFilter { include: table.list("include", pattern)?, exclude: table.list("exclude", pattern)? })
 }

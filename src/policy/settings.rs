@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::limits::{HIGHEST_ORDER, MOST_EFFORT, MOST_JOBS};
 use super::{Cells, Model, Notion, Options, Probe, Scope, Shard, Transition};
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
+use crate::base::limits::Limits;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Settings {
@@ -50,6 +51,11 @@ fn in_range<T: PartialOrd + From<u8> + Display>(option: &str, value: Option<T>, 
 }
 
 impl Settings {
+    /// The clock of `--timeout` starts now.
+    pub fn start_limits(&self) -> Limits {
+        Limits::start(self.timeout, self.max_memory)
+    }
+
     pub(super) fn resolve(options: Options, input: &Path, firmware: bool) -> Result<Self> {
         let model = options.model.unwrap_or(Model::Robust);
         if options.transition.is_some() && model != Model::Transition {

@@ -1,8 +1,8 @@
 //! Numbers and byte strings of any width.
 
 use super::limits::MOST_DIGITS;
-use super::{Field, Origin};
-use crate::error::Result;
+use super::{Origin, TomlField};
+use crate::base::error::Result;
 
 /// Splits `-0x1f` into its sign, radix and digits.
 fn split_number(text: &str) -> Option<(bool, u32, String)> {
@@ -29,7 +29,7 @@ pub(super) fn integer(text: &str) -> Option<i128> {
 
 /// A stated value. Its width is only known once its place is resolved.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Value {
+pub(crate) struct Literal {
     pub origin: Origin,
     /// Lowest first, without the sign.
     magnitude: Vec<u8>,
@@ -38,8 +38,8 @@ pub(crate) struct Value {
     sized: bool,
 }
 
-impl Value {
-    pub(super) fn from_number(field: &Field<'_>) -> Result<Self> {
+impl Literal {
+    pub(super) fn from_number(field: &TomlField<'_>) -> Result<Self> {
         let (negative, radix, digits) =
             split_number(&field.scalar()?).ok_or_else(|| field.mismatch("a whole number"))?;
         if digits.len() > MOST_DIGITS {
@@ -60,7 +60,7 @@ impl Value {
         Ok(Self { origin: field.origin(), magnitude, negative, sized: false })
     }
 
-    pub(super) fn from_hex(field: &Field<'_>) -> Result<Self> {
+    pub(super) fn from_hex(field: &TomlField<'_>) -> Result<Self> {
         let text = field.as_str().ok_or_else(|| field.mismatch("hex bytes in quotes, such as \"00ff\""))?;
         let mut magnitude = Vec::new();
         for group in text.split(|c: char| c.is_whitespace() || ",:_".contains(c)) {

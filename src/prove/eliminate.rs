@@ -17,13 +17,13 @@ const REDUCTIONS_PER_STEP: u64 = 4;
 
 /// The XOR of some members of an observation.
 #[derive(Debug, Clone)]
-pub(super) struct Row {
+pub(super) struct Combination {
     pub sum: Sum,
     /// The positions of those members, as atoms. Empty where nobody asks.
     pub origin: Sum,
 }
 
-impl Row {
+impl Combination {
     fn untracked(sum: Sum) -> Self {
         Self { sum, origin: Sum::default() }
     }
@@ -32,18 +32,18 @@ impl Row {
         self.origin.atoms().map(Atom::index)
     }
 
-    pub fn add(&mut self, other: &Row) {
+    pub fn add(&mut self, other: &Combination) {
         self.sum.add(&other.sum);
         self.origin.add(&other.origin);
     }
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Rows(pub Vec<Row>);
+pub(super) struct Rows(pub Vec<Combination>);
 
 impl Rows {
     pub fn untracked(store: &Store, members: &[Expr]) -> Self {
-        Self(members.iter().map(|&member| Row::untracked(store.sum(member).clone())).collect())
+        Self(members.iter().map(|&member| Combination::untracked(store.sum(member).clone())).collect())
     }
 
     pub fn tracked(store: &Store, members: &[Expr]) -> Self {
@@ -60,7 +60,7 @@ impl Rows {
         Sum::union(self.0.iter().map(|row| &row.sum))
     }
 
-    pub fn unmasked<'a>(&'a self, store: &'a Store) -> impl Iterator<Item = &'a Row> {
+    pub fn unmasked<'a>(&'a self, store: &'a Store) -> impl Iterator<Item = &'a Combination> {
         self.0.iter().filter(|row| store.has_secret(&row.sum) && !store.has_mask(&row.sum))
     }
 
@@ -136,8 +136,8 @@ impl Rows {
         operands.dedup();
         store.spend(cone.len() as u64 + self.weight());
         // By their newest mask. Each is the masks of some operands and of the XOR of rows that is kept with it.
-        let mut pivots: HashMap<Atom, (Sum, Row)> = HashMap::new();
-        let mut reduce = |mut own: Sum, mut row: Row| {
+        let mut pivots: HashMap<Atom, (Sum, Combination)> = HashMap::new();
+        let mut reduce = |mut own: Sum, mut row: Combination| {
             while let Some(newest) = own.newest() {
                 let Some((other, rows)) = pivots.get(&newest) else {
                     pivots.insert(newest, (own, row));
@@ -149,7 +149,7 @@ impl Rows {
             Some(row)
         };
         for operand in operands {
-            reduce(store.sum(operand).common(&masks), Row::untracked(Sum::default()));
+            reduce(store.sum(operand).common(&masks), Combination::untracked(Sum::default()));
         }
         let count = self.0.len();
         self.0 = self.0.drain(..).filter_map(|row| reduce(row.sum.common(&masks), row)).collect();
@@ -160,7 +160,7 @@ impl Rows {
     }
 
     fn drop_masked_by(&mut self, free: &Sum) {
-        let mut pivots: Vec<(Atom, Row)> = Vec::new();
+        let mut pivots: Vec<(Atom, Combination)> = Vec::new();
         for mut row in std::mem::take(&mut self.0) {
             while !row.sum.is_empty() {
                 let Some(mask) = row.sum.newest_common(free) else {
@@ -200,7 +200,7 @@ impl Rows {
 
     /// The same span in reduced echelon form, where no row mixes masked atoms that could be kept apart.
     pub fn reduced(self, store: &Store) -> Self {
-        let mut reduced: Vec<(Option<Atom>, Row)> = Vec::new();
+        let mut reduced: Vec<(Option<Atom>, Combination)> = Vec::new();
         for mut row in self.0 {
             for (pivot, other) in &reduced {
                 if pivot.is_some_and(|pivot| row.sum.contains(pivot)) {
@@ -285,7 +285,7 @@ impl Rows {
         whole.sort_unstable();
         whole.dedup();
         self.0.extend(Self::untracked(store, &whole).0);
-        self.0.extend(merged.into_iter().map(Row::untracked));
+        self.0.extend(merged.into_iter().map(Combination::untracked));
     }
 }
 

@@ -3,7 +3,7 @@
 use super::memo::remembered;
 use super::substitute::{StandIns, Unmasked, substitute};
 use super::witness::{Candidate, Parity, Scenario};
-use super::{Goal, Row, Rows, count};
+use super::{Combination, Goal, Rows, count};
 use crate::expr::{Atom, Bdd, Diagram, PUBLIC_VALUES, Role, Store, Sum, Variable};
 
 const CONE_ATOMS: usize = 6000;
@@ -64,20 +64,20 @@ fn event(rows: &Rows, values: impl IntoIterator<Item = bool>) -> Vec<Parity> {
 }
 
 /// What is left of a question once masks are changed and eliminated.
-enum Rest {
+enum Remainder {
     Proved,
     TooLarge,
     Parts(Box<Store>, Vec<Rows>, StandIns),
 }
 
-fn simplify(store: &Store, rows: &Rows, goal: Goal, unmasked: Unmasked, limit: usize) -> Rest {
+fn simplify(store: &Store, rows: &Rows, goal: Goal, unmasked: Unmasked, limit: usize) -> Remainder {
     let Some((mut store, mut rows, stand_ins)) = substitute(store, rows, unmasked, limit) else {
-        return Rest::TooLarge;
+        return Remainder::TooLarge;
     };
     let mut size = usize::MAX;
     for _ in 0..SUBSTITUTION_PASSES {
         if rows.eliminate(&store, goal) {
-            return Rest::Proved;
+            return Remainder::Proved;
         }
         let previous = std::mem::replace(&mut size, store.cone(&rows.atoms()).len());
         let Some(smaller) = substitute(&store, &rows, Unmasked::Keep, limit).filter(|_| size < previous)
@@ -87,20 +87,20 @@ fn simplify(store: &Store, rows: &Rows, goal: Goal, unmasked: Unmasked, limit: u
         (store, rows, _) = smaller;
     }
     if rows.clone().prove_by_opening(&store, goal) {
-        return Rest::Proved;
+        return Remainder::Proved;
     }
     let mut parts = independent_parts(&store, rows);
     parts.retain(|part| !part.meet(&store, Goal::NoSecret));
-    Rest::Parts(Box::new(store), parts, stand_ins)
+    Remainder::Parts(Box::new(store), parts, stand_ins)
 }
 
 /// With a small budget, for a question that may well fail. `true` is a proof that the rows show no secret.
 pub(super) fn proves_cheaply(store: &Store, rows: &Rows, horizon: u32) -> bool {
     store.spend(NOMINAL_SMALL_STEPS);
     match simplify(store, rows, Goal::NoSecret, Unmasked::Abstract(horizon), SMALL_CONE_ATOMS) {
-        Rest::Proved => true,
-        Rest::TooLarge => false,
-        Rest::Parts(store, parts, _) => parts.iter().all(|part| {
+        Remainder::Proved => true,
+        Remainder::TooLarge => false,
+        Remainder::Parts(store, parts, _) => parts.iter().all(|part| {
             let stages = if store.has_tables() { &TABLE_STAGES[..] } else { &STAGES[..2] };
             let has_no_secret = || Some(sensitivities(&store, part, Goal::NoSecret, stages, 1)?.is_empty());
             remembered(&store, part, has_no_secret) == Some(true)
@@ -123,12 +123,12 @@ pub(super) fn decide(
     store.spend(nominal);
     let limit = CONE_ATOMS.saturating_mul(effort as usize);
     match simplify(store, rows, goal, unmasked, limit) {
-        Rest::Proved => Dependence::Allowed,
-        Rest::TooLarge => Dependence::TooLarge(format!("the expressions have more than {limit} terms")),
-        Rest::Parts(copy, parts, _) if unmasked == Unmasked::Keep => {
+        Remainder::Proved => Dependence::Allowed,
+        Remainder::TooLarge => Dependence::TooLarge(format!("the expressions have more than {limit} terms")),
+        Remainder::Parts(copy, parts, _) if unmasked == Unmasked::Keep => {
             decide_parts(&copy, parts, goal, stages, effort)
         }
-        Rest::Parts(copy, parts, stand_ins) => {
+        Remainder::Parts(copy, parts, stand_ins) => {
             let values = |variable| stand_ins.get(&variable).map(|sum| store.survey(sum));
             let mut dependence = Dependence::Allowed;
             for part in parts {
@@ -203,7 +203,7 @@ fn independent_parts(store: &Store, rows: Rows) -> Vec<Rows> {
 }
 
 fn linked_rows(store: &Store, rows: Rows) -> Vec<Rows> {
-    let mut parts: Vec<(Sum, Vec<Row>)> = Vec::new();
+    let mut parts: Vec<(Sum, Vec<Combination>)> = Vec::new();
     for row in rows.0 {
         let mut masks = store.cone(&row.sum).sift(&store.masks);
         let linked: Vec<_> =

@@ -11,11 +11,11 @@ use hashbrown::HashMap;
 use crate::expr::{Atom, Expr, Node, Role, Store, Sum};
 
 /// The number of an expression in a [`Catalogue`].
-pub(crate) type Entry = u32;
+pub(crate) type CatalogueIndex = u32;
 
 enum Column {
     Mask,
-    Product(Box<[Entry]>),
+    Product(Box<[CatalogueIndex]>),
     /// A variable of this label.
     Secret(u32),
     /// It has a secret and no mask, and no secret is allowed.
@@ -26,18 +26,18 @@ enum Column {
 pub(crate) struct Catalogue {
     columns: Vec<Column>,
     rows: Vec<Sum>,
-    entries: HashMap<Expr, Entry>,
+    entries: HashMap<Expr, CatalogueIndex>,
 }
 
 impl Catalogue {
     /// Without `some_secrets`, what has a secret and no mask is not looked into.
     pub fn new(store: &Store, members: impl Iterator<Item = Expr>, some_secrets: bool) -> Self {
-        let mut entries: HashMap<Expr, Entry> = HashMap::new();
+        let mut entries: HashMap<Expr, CatalogueIndex> = HashMap::new();
         let mut exprs: Vec<Expr> = Vec::new();
         let mut enter = |exprs: &mut Vec<Expr>, expr: Expr| {
             *entries.entry(expr).or_insert_with(|| {
                 exprs.push(expr);
-                exprs.len() as Entry - 1
+                exprs.len() as CatalogueIndex - 1
             })
         };
         members.for_each(|member| _ = enter(&mut exprs, member));
@@ -68,7 +68,7 @@ impl Catalogue {
         Self { columns: columns.into_iter().map(|(_, column)| column).collect(), rows, entries }
     }
 
-    pub fn entries(&self, members: &[Expr]) -> Vec<Entry> {
+    pub fn entries(&self, members: &[Expr]) -> Vec<CatalogueIndex> {
         members.iter().map(|member| self.entries[member]).collect()
     }
 }
@@ -86,8 +86,8 @@ pub(crate) struct Knowledge<'a> {
     /// The labels of the secret variables that the observer has to be given.
     labels: Vec<u32>,
     changed_columns: Vec<usize>,
-    learnt_rows: Vec<Entry>,
-    queue: Vec<Entry>,
+    learnt_rows: Vec<CatalogueIndex>,
+    queue: Vec<CatalogueIndex>,
     pub steps: u64,
 }
 
@@ -118,7 +118,7 @@ impl<'a> Knowledge<'a> {
     }
 
     /// Adds `entries` if all that is then known needs only secrets whose labels `accepts` allows.
-    pub fn learn(&mut self, entries: &[Entry], accepts: &impl Fn(&[u32]) -> bool) -> bool {
+    pub fn learn(&mut self, entries: &[CatalogueIndex], accepts: &impl Fn(&[u32]) -> bool) -> bool {
         let before =
             [self.pivots.len(), self.labels.len(), self.changed_columns.len(), self.learnt_rows.len()];
         self.steps += entries.len() as u64;
@@ -135,7 +135,7 @@ impl<'a> Knowledge<'a> {
         true
     }
 
-    fn insert(&mut self, entry: Entry, accepts: &impl Fn(&[u32]) -> bool) -> bool {
+    fn insert(&mut self, entry: CatalogueIndex, accepts: &impl Fn(&[u32]) -> bool) -> bool {
         self.learnt[entry as usize] = true;
         self.learnt_rows.push(entry);
         let mut row = Cow::Borrowed(&self.catalogue.rows[entry as usize]);

@@ -20,14 +20,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::expr::{Atom, Expr, Rule, Store, Sum, Unfold, Variable};
 use check::Checker;
-use eliminate::{Row, Rows};
+use eliminate::{Combination, Rows};
 use exact::Dependence;
 pub(crate) use exact::Patience;
-pub(crate) use knowledge::{Catalogue, Entry, Knowledge};
-use search::Search;
+pub(crate) use knowledge::{Catalogue, CatalogueIndex, Knowledge};
+use search::WitnessSearch;
 use substitute::Unmasked;
 use witness::Candidate;
-pub(crate) use witness::{Method, Scenario, Witness};
+pub(crate) use witness::{Distinguisher, Method, Scenario};
 
 /// What the cheap methods count as in the work of a whole run, beyond elimination.
 const NOMINAL_SEARCH_STEPS: u64 = 10_000;
@@ -47,7 +47,7 @@ pub(crate) enum Goal<'a> {
 #[derive(Debug, Clone)]
 pub(crate) enum Decision {
     Secure,
-    Leak(Box<Witness>),
+    Leak(Box<Distinguisher>),
     /// The limit that was hit.
     Unknown(String),
 }
@@ -70,7 +70,7 @@ impl Decision {
 /// Its answers depend on the question alone: what it keeps between calls only saves time.
 pub(crate) struct Prover {
     effort: u64,
-    search: Mutex<Search>,
+    search: Mutex<WitnessSearch>,
     checker: Mutex<Checker>,
 }
 
@@ -124,7 +124,7 @@ impl Prover {
 
     /// Call it when the store has been collected.
     pub fn forget(&self) {
-        *lock(&self.search) = Search::default();
+        *lock(&self.search) = WitnessSearch::default();
         *lock(&self.checker) = Checker::default();
     }
 
@@ -140,21 +140,21 @@ impl Prover {
             return Ok(Decision::Secure);
         }
         store.spend(NOMINAL_SEARCH_STEPS);
-        let refute = |find: fn(&mut Search, &Store, &Rows) -> Option<Candidate>| {
+        let refute = |find: fn(&mut WitnessSearch, &Store, &Rows) -> Option<Candidate>| {
             let candidate =
                 matches!(goal, Goal::NoSecret).then(|| find(&mut lock(&self.search), store, &rows))??;
             self.confirm(store, members, candidate).map(Decision::Leak)
         };
-        let decision = refute(Search::unmasked)
+        let decision = refute(WitnessSearch::unmasked)
             .or_else(|| rows.clone().prove_by_opening(store, goal).then_some(Decision::Secure))
-            .or_else(|| refute(Search::quick));
+            .or_else(|| refute(WitnessSearch::quick));
         decision.ok_or(rows)
     }
 
     /// In the check mode, looks for a witness against a set that was proved free of secrets.
     pub fn audit(&self, store: &Store, members: &[Expr]) {
         assert!(
-            !(crate::self_check::is_on() && self.has_plain_witness(store, members)),
+            !(crate::base::self_check::is_on() && self.has_plain_witness(store, members)),
             "a set that was proved secure has a witness"
         );
     }
@@ -165,7 +165,7 @@ impl Prover {
         candidate.and_then(|candidate| lock(&self.checker).confirm(store, members, candidate, 0)).is_some()
     }
 
-    fn confirm(&self, store: &Store, members: &[Expr], candidate: Candidate) -> Option<Box<Witness>> {
+    fn confirm(&self, store: &Store, members: &[Expr], candidate: Candidate) -> Option<Box<Distinguisher>> {
         lock(&self.checker).confirm(store, members, candidate, self.effort).map(Box::new)
     }
 

@@ -2,7 +2,7 @@
 
 use super::samples::dependences;
 use super::witness::{Candidate, Parity, Scenario};
-use super::{Row, Rows};
+use super::{Combination, Rows};
 use crate::expr::{Atom, Lanes, Role, Store, Sum};
 
 const STREAM: u64 = 3 << 48;
@@ -17,7 +17,7 @@ const ALL_PARITIES_UP_TO: usize = 12;
 const ALL_PAIRS_UP_TO: usize = 128;
 
 /// Simulations of the standard scenarios, which grow with the store and serve all observations.
-pub(super) struct Search {
+pub(super) struct WitnessSearch {
     quick: Vec<Vec<Sampler>>,
 }
 
@@ -36,7 +36,7 @@ impl Sampler {
 
     fn sample(&mut self, store: &Store, rows: &Rows) -> Samples {
         let Self { scenario, lanes } = self;
-        let sample = |row: &Row| {
+        let sample = |row: &Combination| {
             lanes.evaluate(store, &row.sum, |variable, word| match variable.role {
                 Role::Mask => variable.noise(STREAM + word as u64),
                 _ => u64::from(scenario.value(store, variable)).wrapping_neg(),
@@ -46,7 +46,7 @@ impl Sampler {
     }
 }
 
-impl Default for Search {
+impl Default for WitnessSearch {
     fn default() -> Self {
         let samplers = |&(public, secrets): &(u8, &[u8])| {
             secrets
@@ -58,10 +58,10 @@ impl Default for Search {
     }
 }
 
-impl Search {
+impl WitnessSearch {
     /// Two secrets that give a row without masks different values.
     pub fn unmasked(&mut self, store: &Store, rows: &Rows) -> Option<Candidate> {
-        let mut unmasked: Vec<&Row> = rows.unmasked(store).collect();
+        let mut unmasked: Vec<&Combination> = rows.unmasked(store).collect();
         unmasked.sort_by_key(|row| row.origin.len());
         unmasked.into_iter().find_map(|row| {
             let words = store.survey(&row.sum);
@@ -83,8 +83,9 @@ impl Search {
             return self.sample(store, rows);
         }
         [store.last_birth(&atoms), store.first_death(&atoms) - 1].into_iter().find_map(|epoch| {
-            let is_alive =
-                |row: &&Row| store.last_birth(&row.sum) <= epoch && epoch < store.first_death(&row.sum);
+            let is_alive = |row: &&Combination| {
+                store.last_birth(&row.sum) <= epoch && epoch < store.first_death(&row.sum)
+            };
             self.sample(store, &Rows(rows.0.iter().filter(is_alive).cloned().collect()))
         })
     }

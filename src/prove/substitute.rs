@@ -6,7 +6,7 @@
 
 use hashbrown::HashMap;
 
-use super::{Row, Rows};
+use super::{Combination, Rows};
 use crate::expr::{Atom, Expr, Role, Store, Sum, Variable};
 
 /// The label of variables that stand for a sum without masks.
@@ -82,7 +82,7 @@ pub(super) fn substitute(
     cone.atoms().try_for_each(|atom| copier.copy_atom(atom))?;
     let rows = rows.0.iter().map(|row| {
         let copy = copier.copy_sum(&row.sum)?;
-        Some(Row { sum: copier.to.sum(copy).clone(), origin: row.origin.clone() })
+        Some(Combination { sum: copier.to.sum(copy).clone(), origin: row.origin.clone() })
     });
     let rows = Rows(rows.collect::<Option<_>>()?);
     Some((copier.to, rows, copier.stand_ins))

@@ -56,7 +56,7 @@ pub(crate) enum Method {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Witness {
+pub(crate) struct Distinguisher {
     /// They agree on all publics.
     pub scenarios: [Scenario; 2],
     /// All of these hold.
@@ -67,7 +67,7 @@ pub(crate) struct Witness {
     pub method: Method,
 }
 
-impl Witness {
+impl Distinguisher {
     /// Those of an observation's members that the event looks at, sorted.
     pub fn members(&self, observed: &[Expr]) -> Vec<Expr> {
         let mut members: Vec<Expr> =

@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Accuracy, Extent, Finding, Instruction, Kind, Report, Verdict, printable, without_bit};
-use crate::error::{Error, Result};
+use super::{Accuracy, Extent, Finding, Instruction, Kind, Report, Verdict, without_bit};
+use crate::base::error::{Error, Result};
+use crate::base::text::printable;
 use crate::policy::Notion;
 
 const VERSION: u32 = 1;
@@ -40,21 +41,21 @@ pub(crate) struct Baseline {
     path: PathBuf,
     /// As the user wrote it, so that adding an entry keeps the comments.
     pub text: String,
-    entries: Vec<Entry>,
+    entries: Vec<AcceptedLeak>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct BaselineFile {
     #[serde(rename = "version")]
     _version: u32,
     #[serde(default)]
-    accept: Vec<Entry>,
+    accept: Vec<AcceptedLeak>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct AcceptedLeak {
     id: String,
     /// For the reader only.
     #[serde(default)]
@@ -151,7 +152,7 @@ impl Baseline {
 
     fn parse(path: &Path, text: String) -> Result<Self> {
         #[derive(Deserialize)]
-        struct Header {
+        struct BaselineHeader {
             version: u32,
         }
         let malformed = |cause: toml::de::Error| {
@@ -159,14 +160,14 @@ impl Baseline {
             let line = before.matches('\n').count() + 1;
             Error::new(format!("{}:{line}: is not a baseline: {}", path.display(), cause.message()))
         };
-        let Header { version } = toml::from_str(&text).map_err(malformed)?;
+        let BaselineHeader { version } = toml::from_str(&text).map_err(malformed)?;
         if version != VERSION {
             return Err(Error::in_file(
                 path,
                 format!("this aleak reads version {VERSION}, not version {version}"),
             ));
         }
-        let entries = toml::from_str::<File>(&text).map_err(malformed)?.accept;
+        let entries = toml::from_str::<BaselineFile>(&text).map_err(malformed)?.accept;
         if let Some(entry) = entries.iter().find(|entry| entry.reason.trim().is_empty()) {
             return Err(Error::in_file(path, format!("the entry `{}` gives no reason", entry.id)));
         }
@@ -174,14 +175,14 @@ impl Baseline {
     }
 
     /// The entries for a leak. One with a size takes the place of one without.
-    fn entries_for<'b>(&'b self, leak: &'b Finding) -> impl Iterator<Item = &'b Entry> {
+    fn entries_for<'b>(&'b self, leak: &'b Finding) -> impl Iterator<Item = &'b AcceptedLeak> {
         let named =
             self.entries.iter().filter(move |entry| entry.id == leak.id && leak.verdict == Verdict::Leak);
         let has_size = named.clone().any(|entry| entry.size.is_some());
         named.filter(move |entry| entry.size.is_some() == has_size)
     }
 
-    fn accepts<'b>(&'b self, leak: &'b Finding) -> Option<&'b Entry> {
+    fn accepts<'b>(&'b self, leak: &'b Finding) -> Option<&'b AcceptedLeak> {
         self.entries_for(leak).find(|entry| entry.size.is_none_or(|size| size.covers(leak)))
     }
 
@@ -191,11 +192,12 @@ impl Baseline {
         for leak in report.findings.iter().filter(|finding| finding.verdict == Verdict::Leak) {
             // An entry that only lacks its size keeps its reason.
             let reason = match self.accepts(leak) {
-                Some(Entry { size: Some(_), .. }) => continue,
+                Some(AcceptedLeak { size: Some(_), .. }) => continue,
                 entry => entry.map_or(reason, |entry| &entry.reason).to_owned(),
             };
             let what = [Some(leak.title()), leak.summary()].into_iter().flatten().collect::<Vec<_>>();
-            let entry = Entry { id: leak.id.clone(), what: printable(&what.join("; ")), reason, size: None };
+            let entry =
+                AcceptedLeak { id: leak.id.clone(), what: printable(&what.join("; ")), reason, size: None };
             let entry = toml::to_string(&entry).expect("an entry holds only strings");
             text += &format!("\n[[accept]]\n{entry}size = {}\n", Size::of(leak));
         }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Cause;
+use crate::base::limits::Limits;
 use crate::policy::choice;
 
 choice! {
@@ -108,6 +109,12 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Says which limit ended the run, if one did.
+    pub(crate) fn of_limit(limits: &Limits) -> Option<Self> {
+        let finding = Self::unknown(Kind::Run, limits.reason()?);
+        Some(Self { option: limits.option().map(Into::into), ..finding })
+    }
+
     /// A finding with no detail yet. Of the three cycle fields, fill in only `cycles`.
     pub(crate) fn new(verdict: Verdict, kind: Kind) -> Self {
         Self {

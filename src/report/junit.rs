@@ -2,8 +2,9 @@
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Finding, Report, Verdict, printable};
-use crate::error::{Error, Result};
+use super::{Finding, Report, Verdict};
+use crate::base::error::{Error, Result};
+use crate::base::text::printable;
 
 fn case(finding: &Finding) -> TestCase {
     let mut status = match (&finding.accepted, finding.verdict) {

@@ -6,7 +6,7 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use super::{Finding, Kind, Report};
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
 use crate::policy::{self, Policy, Settings, Shard};
 
 /// Tells runs on different files apart, wherever those files lie.
@@ -46,8 +46,9 @@ pub(crate) fn missing_shards<'p>(
     if absent > LISTED {
         listed.push(format!("and {} more", absent - LISTED));
     }
-    Ok((absent > 0)
-        .then(|| format!("the merge lacks {}: {}", super::counted(absent, "shard"), listed.join(", "))))
+    Ok((absent > 0).then(|| {
+        format!("the merge lacks {}: {}", crate::base::text::counted(absent, "shard"), listed.join(", "))
+    }))
 }
 
 impl Report {

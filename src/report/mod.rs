@@ -18,7 +18,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::policy::{Model, Notion, Policy, Probe, Scope, Settings, Shard, Transition};
 use crate::run::Grant;
 
@@ -28,8 +28,7 @@ pub use cause::{Accuracy, Cause, Distributions, Element, Mechanism, Operand, Sto
 pub use finding::{Extent, Finding, Frame, Instruction, Kind, Method, Verdict, Witness};
 pub(crate) use merge::missing_shards;
 pub(crate) use names::{named_part, without_bit};
-pub(crate) use text::{counted, printable};
-pub(crate) use waveform::{Trace, Waveform};
+pub(crate) use waveform::{WaveName, Waveform};
 
 const VERSION: u32 = 1;
 

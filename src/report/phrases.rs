@@ -12,7 +12,7 @@ use super::{
 const LISTED_ITEMS: usize = 4;
 
 /// A label, such as `witness`, and its lines.
-pub(super) type Row = (&'static str, Vec<String>);
+pub(super) type LabelledLines = (&'static str, Vec<String>);
 
 pub(super) fn abridge(items: &[impl AsRef<str>], most: usize) -> String {
     let listed = items.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
@@ -133,7 +133,7 @@ impl Cause {
 }
 
 impl Operand {
-    fn row(&self, cause: &Cause) -> Row {
+    fn row(&self, cause: &Cause) -> LabelledLines {
         let is_elsewhere = super::without_bit(&self.holder.signal) != super::without_bit(&cause.signal);
         let is_named = self.holder.signal == self.expression;
         let holder = (is_elsewhere && !is_named).then(|| format!("from {}", short(&self.holder.signal)));
@@ -225,8 +225,8 @@ impl Finding {
     }
 
     /// All there is to say, apart from the title and the cycles.
-    pub(super) fn rows(&self) -> Vec<Row> {
-        let mut rows: Vec<Row> = vec![
+    pub(super) fn rows(&self) -> Vec<LabelledLines> {
+        let mut rows: Vec<LabelledLines> = vec![
             ("accepted", self.accepted.iter().cloned().collect()),
             ("cause", self.cause.iter().map(Cause::sentence).collect()),
             ("reason", self.reason.iter().cloned().collect()),
@@ -261,7 +261,7 @@ impl Finding {
     /// The rows as lines of safe text.
     pub(super) fn details(&self) -> String {
         let lines = self.rows().into_iter().flat_map(|(label, lines)| super::text::aligned(label, lines));
-        lines.map(|line| super::printable(&line)).collect::<Vec<_>>().join("\n")
+        lines.map(|line| crate::base::text::printable(&line)).collect::<Vec<_>>().join("\n")
     }
 }
 

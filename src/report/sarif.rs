@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::phrases::file_and_line;
-use super::{Finding, Instruction, Kind, Mechanism, Report, Verdict, printable};
+use super::{Finding, Instruction, Kind, Mechanism, Report, Verdict};
+use crate::base::text::printable;
 
 const RULES: [(&str, &str); 6] = [
     ("value", "A settled value depends on a secret"),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::phrases::cycle_list;
 use super::{End, Finding, Report, Verdict};
+use crate::base::text::{counted, printable};
 use crate::policy::{Model, Notion, Scope, Transition};
 
 /// The strongest causes are shown in full, as far as the screen has room, and the next ones on a line each.
@@ -12,26 +13,6 @@ const BRIEF_CAUSES: usize = 8;
 const SCREEN_LINES: usize = 40;
 const SCREEN_COLUMNS: usize = 120;
 const LINES_PER_LABEL: usize = 4;
-
-/// Escapes what could move the cursor, recolour the terminal or reorder the line.
-pub(crate) fn printable(line: &str) -> String {
-    let mut safe = String::with_capacity(line.len());
-    for c in line.chars() {
-        if c.is_control()
-            || matches!(c, '\u{200e}' | '\u{200f}' | '\u{fffe}' | '\u{ffff}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        {
-            safe.extend(c.escape_default());
-        } else {
-            safe.push(c);
-        }
-    }
-    safe
-}
-
-/// "1 cycle", "2 cycles".
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
 
 /// A label and its values, aligned below each other.
 pub(super) fn aligned(label: &str, values: Vec<String>) -> impl Iterator<Item = String> {
@@ -185,14 +166,14 @@ fn in_full(finding: &Finding) -> Vec<String> {
 }
 
 /// Findings that one edit would mend: those of one source line, or else of the same signals.
-struct Place<'r> {
+struct FindingGroup<'r> {
     strongest: &'r Finding,
     findings: usize,
     cycles: Vec<u64>,
 }
 
-fn fold<'r>(ranked: impl Iterator<Item = &'r Finding>) -> Vec<Place<'r>> {
-    let mut places: Vec<Place<'r>> = Vec::new();
+fn fold<'r>(ranked: impl Iterator<Item = &'r Finding>) -> Vec<FindingGroup<'r>> {
+    let mut places: Vec<FindingGroup<'r>> = Vec::new();
     let mut numbers = HashMap::new();
     for finding in ranked {
         let key: Vec<&String> = match (finding.culprit(), &finding.cause) {
@@ -207,7 +188,7 @@ fn fold<'r>(ranked: impl Iterator<Item = &'r Finding>) -> Vec<Place<'r>> {
         };
         let number = *numbers.entry((finding.kind, &finding.reason, key)).or_insert(places.len());
         if number == places.len() {
-            places.push(Place { strongest: finding, findings: 0, cycles: Vec::new() });
+            places.push(FindingGroup { strongest: finding, findings: 0, cycles: Vec::new() });
         }
         places[number].findings += 1;
         places[number].cycles.extend(&finding.cycles);
@@ -216,7 +197,7 @@ fn fold<'r>(ranked: impl Iterator<Item = &'r Finding>) -> Vec<Place<'r>> {
     places
 }
 
-impl Place<'_> {
+impl FindingGroup<'_> {
     fn detailed(&self) -> Vec<String> {
         let mut lines = vec![String::new(), self.strongest.heading()];
         for (label, mut values) in self.strongest.rows() {
@@ -260,11 +241,11 @@ impl Place<'_> {
     }
 }
 
-fn list(places: &[Place<'_>], detailed: usize, brief: usize) -> Vec<String> {
+fn list(places: &[FindingGroup<'_>], detailed: usize, brief: usize) -> Vec<String> {
     let (first, rest) = places.split_at(detailed.min(places.len()));
     let title = format!("{} (--verbose and --html show all)", counted(rest.len(), "more place"));
-    let mut lines: Vec<String> = first.iter().flat_map(Place::detailed).collect();
-    lines.extend(section(&title, rest.iter().take(brief).map(Place::brief)));
+    let mut lines: Vec<String> = first.iter().flat_map(FindingGroup::detailed).collect();
+    lines.extend(section(&title, rest.iter().take(brief).map(FindingGroup::brief)));
     lines.extend((rest.len() > brief).then(|| format!("  and {} more", rest.len() - brief)));
     lines
 }

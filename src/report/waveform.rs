@@ -10,14 +10,14 @@ use super::{Report, Verdict};
 const MARKED_CAUSES: usize = 100;
 
 /// A name for a bundle of wires. Several may show the same bundle.
-pub(crate) struct Trace {
+pub(crate) struct WaveName {
     pub name: String,
     pub bundle: usize,
     /// The HDL indices of the highest and the lowest bit.
     pub range: [i64; 2],
 }
 
-struct Variable {
+struct WaveVariable {
     code: IdCode,
     width: usize,
     shown: Vec<bool>,
@@ -26,7 +26,7 @@ struct Variable {
 pub(crate) struct Waveform<'a> {
     writer: vcd::Writer<&'a mut dyn Write>,
     /// Each bundle's value and stability, then those of the `aleak` scope.
-    variables: Vec<Variable>,
+    variables: Vec<WaveVariable>,
     checked: usize,
     pc: Option<usize>,
     markers: Vec<(usize, &'a [u64])>,
@@ -51,7 +51,7 @@ impl<'a> Waveform<'a> {
         out: &'a mut dyn Write,
         report: &'a Report,
         widths: &[usize],
-        traces: &[Trace],
+        traces: &[WaveName],
     ) -> io::Result<Self> {
         let mut writer = vcd::Writer::new(out);
         writer.version(concat!("aleak ", env!("CARGO_PKG_VERSION")))?;
@@ -69,12 +69,12 @@ impl<'a> Waveform<'a> {
         let code = self.variables.last().map_or(IdCode::FIRST, |last| last.code.next());
         // A code that starts like a keyword confuses simple readers.
         let code = if code.to_string().starts_with('$') { code.next() } else { code };
-        self.variables.push(Variable { code, width, shown: Vec::new() });
+        self.variables.push(WaveVariable { code, width, shown: Vec::new() });
         self.variables.len() - 1
     }
 
     fn declare(&mut self, variable: usize, name: &str, [high, low]: [i64; 2]) -> io::Result<usize> {
-        let Variable { code, width, .. } = self.variables[variable];
+        let WaveVariable { code, width, .. } = self.variables[variable];
         let range = i32::try_from(high).ok().zip(i32::try_from(low).ok()).filter(|_| width > 1);
         let range = range.map(|(high, low)| ReferenceIndex::Range(high, low));
         self.writer.var_def(VarType::Wire, width as u32, code, &identifier(name), range)?;
@@ -102,8 +102,8 @@ impl<'a> Waveform<'a> {
         self.writer.upscope()
     }
 
-    fn declare_design(&mut self, traces: &[Trace]) -> io::Result<()> {
-        let mut paths: Vec<(Vec<&str>, &str, &Trace)> = Vec::new();
+    fn declare_design(&mut self, traces: &[WaveName]) -> io::Result<()> {
+        let mut paths: Vec<(Vec<&str>, &str, &WaveName)> = Vec::new();
         for trace in traces {
             let mut scopes: Vec<&str> = std::iter::once("design").chain(trace.name.split('.')).collect();
             let name = scopes.pop().unwrap_or_default();
@@ -123,7 +123,7 @@ impl<'a> Waveform<'a> {
     }
 
     fn show(&mut self, variable: usize, bits: &[bool]) -> io::Result<()> {
-        let Variable { code, shown, .. } = &mut self.variables[variable];
+        let WaveVariable { code, shown, .. } = &mut self.variables[variable];
         if shown == bits {
             return Ok(());
         }

@@ -2,8 +2,8 @@
 
 use super::layout::{Layout, STUB_SIZE};
 use super::window::Points;
-use crate::cpu::{Call, Isa, Step, Stub, Trace};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::cpu::{Call, Isa, Stub, Trace, TraceStep};
 use crate::policy;
 
 /// The stub that calls the firmware, and how far it has got.
@@ -20,7 +20,7 @@ pub(super) struct Caller {
 }
 
 impl Caller {
-    pub fn new(layout: &Layout, isa: &dyn Isa, run: &policy::FirmwareRun) -> Result<Self> {
+    pub fn new(layout: &Layout, isa: &dyn Isa, run: &policy::FirmwareSection) -> Result<Self> {
         let target = run.call.as_ref().map_or(Ok(layout.firmware.entry), |call| layout.callee(call))?;
         let arguments = isa.lay_out(&layout.arguments(&run.args)?);
         let stack_arguments: Vec<u8> = arguments.stack.iter().flat_map(|word| word.to_le_bytes()).collect();
@@ -48,7 +48,7 @@ impl Caller {
     }
 
     /// Where the labels are laid.
-    pub fn start(&self, layout: &Layout, run: &policy::FirmwareRun) -> Result<Points> {
+    pub fn start(&self, layout: &Layout, run: &policy::FirmwareSection) -> Result<Points> {
         let main = layout.firmware.symbol("main").ok().filter(|main| run.call.is_none() && main.is_code);
         match &run.start {
             Some(start) => Points::new(layout, [start]),
@@ -57,14 +57,14 @@ impl Caller {
     }
 
     /// Whether no earlier instruction can overwrite a label that is laid in a register now.
-    pub fn leaves_registers_alone(&self, trace: &Trace, step: &Step) -> bool {
+    pub fn leaves_registers_alone(&self, trace: &Trace, step: &TraceStep) -> bool {
         // The stub's last writes are to the return address. Without a trace, the latest fetch may lie past its end.
         let from_stub = trace.previous_pc.wrapping_sub(self.address) < STUB_SIZE;
         from_stub || trace.pending <= u64::from(step.jumped) && trace.is_exact()
     }
 
     /// Says whether the last call has returned. `load` puts bytes into memory.
-    pub fn step(&mut self, step: &Step, mut load: impl FnMut(u32, &[u8])) -> bool {
+    pub fn step(&mut self, step: &TraceStep, mut load: impl FnMut(u32, &[u8])) -> bool {
         let is_at =
             |address| step.jumped && step.surely.as_ref().is_some_and(|range| range.contains(&address));
         let return_address = self.address + self.stub.code.len() as u32;

@@ -4,7 +4,7 @@ use crate::cpu::Transfer;
 use crate::firmware::Firmware;
 
 #[derive(Clone, Copy)]
-pub(super) struct Frame {
+pub(super) struct OpenCall {
     /// The call instruction, where it led, and where it returns to.
     pub site: u32,
     pub entry: u32,
@@ -13,7 +13,7 @@ pub(super) struct Frame {
 
 /// The outermost first.
 #[derive(Clone, Default)]
-pub(super) struct Calls(pub Vec<Frame>);
+pub(super) struct Calls(pub Vec<OpenCall>);
 
 impl Calls {
     pub fn depth(&self) -> usize {
@@ -31,7 +31,7 @@ impl Calls {
                 if pc != from.wrapping_add(length)
                     || firmware.symbol_at(pc).is_some_and(|it| it.is_function && it.address == pc) =>
             {
-                self.0.push(Frame { site: from, entry: pc, returns_to: from.wrapping_add(length) });
+                self.0.push(OpenCall { site: from, entry: pc, returns_to: from.wrapping_add(length) });
             }
             // Hand-written code may use a call as a far jump, which leaves a frame that no return takes away.
             Some(Transfer::Return) => {

@@ -6,7 +6,7 @@
 use hashbrown::HashMap;
 
 use super::labels::{Labels, combine, unshare};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{Constancy, Expr, Role, Store};
 use crate::policy::Output;
 

@@ -7,16 +7,16 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::audit::{Audit, Moment};
+use super::audit::{Audit, RunPoint};
 use super::caller::Caller;
 use super::calls::Calls;
 use super::labels::Labels;
 use super::layout::Layout;
-use super::places::{Bit, FreshBit, Places};
+use super::places::{FreshBit, PlaceBit, Places};
 use super::window::{Points, Window};
 use super::{Checked, Coverage, Gap, RunEnd};
-use crate::cpu::{self, Bus, Core, Fence, Isa, Park, RegisterBit, Request, Step, Trace};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
+use crate::cpu::{self, Bus, Fence, Isa, LinkedCore, Park, RegisterBit, Request, Trace, TraceStep};
 use crate::firmware::Firmware;
 use crate::policy::{self, Policy};
 use crate::sim::Simulator;
@@ -72,7 +72,7 @@ pub(crate) trait Backend {
 
 /// How a run ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum End {
+pub(crate) enum Termination {
     /// It returned, stopped or parked. Only its [`Coverage`] tells whether that is the end of the program.
     Finished,
     Trapped,
@@ -88,7 +88,7 @@ pub(crate) enum End {
     Unlaid,
 }
 
-impl End {
+impl Termination {
     /// What a run did that ended so after `cycles`, to follow "the run".
     pub fn describe(self, cycles: u64) -> String {
         match self {
@@ -121,7 +121,7 @@ pub(super) enum Finish {
 pub(crate) struct Cue {
     /// Labels were laid in registers, so the requests must be read again.
     pub changed_registers: bool,
-    pub end: Option<End>,
+    pub end: Option<Termination>,
     pub checked: Checked,
     /// The window's first instruction is reading its operands, while the core still works for earlier ones.
     pub reads_operands: bool,
@@ -163,10 +163,10 @@ pub(crate) struct Driver {
 impl Driver {
     /// Also fills the memory. With `transitions`, a written word's old content is looked up too.
     pub(super) fn new(
-        core: &Core,
+        core: &LinkedCore,
         layout: &Layout,
         policy: &Policy,
-        run: &policy::FirmwareRun,
+        run: &policy::FirmwareSection,
         transitions: bool,
         effort: u64,
     ) -> Result<(Self, Bus)> {
@@ -227,7 +227,7 @@ impl Driver {
     }
 
     /// From now on, an instruction whose time the core's model only guesses leaves a gap if its operands are labelled.
-    pub fn distrust_guessed_timing(&mut self, core: &Core) {
+    pub fn distrust_guessed_timing(&mut self, core: &LinkedCore) {
         self.audit.iter_mut().for_each(|audit| audit.distrust_guessed_timing(core));
     }
 
@@ -240,17 +240,21 @@ impl Driver {
     }
 
     /// Call it once a cycle, with what the trace made of that cycle, and then [`serve`](Self::serve).
-    pub fn follow<B: Backend>(&mut self, step: &Step, backend: &mut B) -> std::result::Result<Cue, B::Fault> {
+    pub fn follow<B: Backend>(
+        &mut self,
+        step: &TraceStep,
+        backend: &mut B,
+    ) -> std::result::Result<Cue, B::Fault> {
         let (was_calling, calls_made) = (self.caller.in_call, self.caller.made);
         let returned = self.caller.step(step, |address, bytes| backend.write_bytes(address, bytes));
         if !self.has_begun() {
             self.stub_cycles += 1;
             return Ok(Cue {
-                end: (self.stub_cycles > BOOT_CYCLES).then_some(End::Endless),
+                end: (self.stub_cycles > BOOT_CYCLES).then_some(Termination::Endless),
                 ..Cue::default()
             });
         }
-        let silence = Step::default();
+        let silence = TraceStep::default();
         let is_running = (was_calling || self.caller.in_call) && self.finish.is_none();
         let step = if is_running { step } else { &silence };
         let mut cue = Cue { is_running, ..Cue::default() };
@@ -284,24 +288,28 @@ impl Driver {
             cue.end = cue.end.or(self.look_for_end(step, returned, backend));
         }
         if self.finish.is_some_and(|(.., fence)| self.trace.has_drained(fence)) {
-            cue.end = Some(if self.caller.made < self.caller.calls { End::Early } else { End::Finished });
+            cue.end = Some(if self.caller.made < self.caller.calls {
+                Termination::Early
+            } else {
+                Termination::Finished
+            });
             cue.reads_operands = false;
             cue.checked = match cue.checked {
                 Checked::Nothing | Checked::Operands => Checked::Nothing,
                 Checked::Sources | Checked::Everything => Checked::Sources,
             };
         }
-        cue.end = cue.end.or((self.elapsed >= self.limit).then_some(End::Endless));
+        cue.end = cue.end.or((self.elapsed >= self.limit).then_some(Termination::Endless));
         Ok(cue)
     }
 
-    fn label_registers(&mut self, step: &Step, backend: &mut impl Backend, cue: &mut Cue) {
+    fn label_registers(&mut self, step: &TraceStep, backend: &mut impl Backend, cue: &mut Cue) {
         self.labelling = (!self.is_labelled).then(|| self.trace.fence());
         self.audit.iter_mut().for_each(|audit| audit.label_registers());
         if !self.places.registers.is_empty() {
             backend.label_registers(self.caller.made - 1);
             cue.changed_registers = true;
-            cue.end = (!self.caller.leaves_registers_alone(&self.trace, step)).then_some(End::Unlaid);
+            cue.end = (!self.caller.leaves_registers_alone(&self.trace, step)).then_some(Termination::Unlaid);
         }
     }
 
@@ -311,9 +319,9 @@ impl Driver {
         backend.label_memory()
     }
 
-    fn move_window(&mut self, step: &Step, at_start: bool, backend: &mut impl Backend, cue: &mut Cue) {
+    fn move_window(&mut self, step: &TraceStep, at_start: bool, backend: &mut impl Backend, cue: &mut Cue) {
         self.window.pass_points(&self.trace, step, at_start, &self.calls);
-        let moment = Moment {
+        let moment = RunPoint {
             cycle: self.elapsed,
             trace: &self.trace,
             calls: &self.calls,
@@ -328,7 +336,12 @@ impl Driver {
     }
 
     /// Notes a finish, or returns an end that waits for no earlier instruction.
-    fn look_for_end(&mut self, step: &Step, returned: bool, backend: &impl Backend) -> Option<End> {
+    fn look_for_end(
+        &mut self,
+        step: &TraceStep,
+        returned: bool,
+        backend: &impl Backend,
+    ) -> Option<Termination> {
         let trace = &self.trace;
         let park = if returned { None } else { self.find_park(step, backend) };
         let finish = match park {
@@ -345,15 +358,15 @@ impl Driver {
         };
         match step.surely.as_ref().map(|range| *range.start()).filter(is_void) {
             _ if finish.is_some() => None,
-            Some(address) if trace.is_exact() || !step.jumped => Some(End::Lost(address)),
+            Some(address) if trace.is_exact() || !step.jumped => Some(Termination::Lost(address)),
             // Without a trace, this is how an exception shows.
-            Some(_) => Some(End::Trapped),
-            None => (step.trap || trace.is_asleep()).then_some(End::Trapped),
+            Some(_) => Some(Termination::Trapped),
+            None => (step.trap || trace.is_asleep()).then_some(Termination::Trapped),
         }
     }
 
     /// The instruction that the core will not get past by itself, and its address.
-    fn find_park(&self, step: &Step, backend: &impl Backend) -> Option<(Park, u32)> {
+    fn find_park(&self, step: &TraceStep, backend: &impl Backend) -> Option<(Park, u32)> {
         let trace = &self.trace;
         let at = |address: u32| Some((self.isa.park(address, &|address| backend.code_at(address))?, address));
         if trace.is_exact() {
@@ -428,7 +441,7 @@ impl Driver {
             let words =
                 self.places.fresh.iter().filter(|(_, bits)| bits.iter().any(|bit| bit.label == number));
             let reads = words.map(|(word, _)| self.reads.get(word).copied().unwrap_or(0)).min();
-            let in_memory = shares.iter().flatten().all(|bit| matches!(bit, Bit::Memory { .. }));
+            let in_memory = shares.iter().flatten().all(|bit| matches!(bit, PlaceBit::Memory { .. }));
             reads.filter(|_| in_memory).into_iter().for_each(|reads| labels.drop_before(label, reads));
         }
     }
@@ -461,7 +474,7 @@ impl Driver {
         self.audit.as_mut().map_or_else(Coverage::default, |audit| audit.coverage(end, self.caller.made))
     }
 
-    /// The same after [`End::Finished`] or [`End::Early`].
+    /// The same after [`Termination::Finished`] or [`Termination::Early`].
     pub fn conclude(&mut self, backend: &mut impl Backend) -> Coverage {
         let (Some((finish, pc, _)), Some(audit)) = (self.finish, &mut self.audit) else {
             return Coverage::default();

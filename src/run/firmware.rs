@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::declassify::{self, Declassified};
-use super::driver::{Backend, Driver, End, Targets};
+use super::driver::{Backend, Driver, Targets, Termination};
 use super::labels::Labels;
 use super::layout::Layout;
-use super::places::{self, Bit, FreshBit, Places};
+use super::places::{self, FreshBit, PlaceBit, Places};
 use super::window::Points;
-use super::{Captured, Checked, Cycle, Ending, Obstacle, Run, RunEnd, Stop, Unchecked};
-use crate::cpu::{self, Bus, Core, Fence, Isa, RegisterBit, Request, Step};
-use crate::error::{Error, Result, bail};
+use super::{Captured, Checked, Cycle, EarlyEnd, Ending, Obstacle, Run, RunEnd, Unchecked};
+use crate::base::error::{Error, Result, bail};
+use crate::cpu::{self, Bus, Fence, Isa, LinkedCore, RegisterBit, Request, TraceStep};
 use crate::expr::{Expr, Store};
 use crate::firmware::Firmware;
 use crate::netlist::Net;
@@ -28,7 +28,10 @@ struct Symbolic<'a> {
 }
 
 impl Symbolic<'_> {
-    fn write(&mut self, contents: impl IntoIterator<Item = (Bit, Expr)>) -> std::result::Result<(), Fault> {
+    fn write(
+        &mut self,
+        contents: impl IntoIterator<Item = (PlaceBit, Expr)>,
+    ) -> std::result::Result<(), Fault> {
         contents.into_iter().try_for_each(|(bit, expr)| {
             let expr = if self.is_concrete { Expr::literal(self.sim.store.concrete(expr)) } else { expr };
             places::write(self.sim, &mut self.bus.memory, bit, expr)
@@ -136,12 +139,12 @@ pub(crate) struct FirmwareRun {
     effort: u64,
     undone: Option<Undone>,
     /// What forced the run to go on concretely after the last window.
-    dormant: Option<Stop>,
+    dormant: Option<EarlyEnd>,
     unchecked: Unchecked,
     ending: Ending,
 }
 
-fn assumptions(core: &Core, run: &policy::FirmwareRun) -> Vec<String> {
+fn assumptions(core: &LinkedCore, run: &policy::FirmwareSection) -> Vec<String> {
     let mut assumptions = core.profile.assumptions.clone();
     assumptions.push("The run starts from a clean core: no earlier code left labelled data in it.".into());
     assumptions.push("RAM is synchronous, has no wait states and answers with whole words.".into());
@@ -159,10 +162,10 @@ fn assumptions(core: &Core, run: &policy::FirmwareRun) -> Vec<String> {
 impl FirmwareRun {
     /// With `transitions`, a written word's old content is looked up too.
     pub fn new(
-        core: &Core,
+        core: &LinkedCore,
         firmware: &Firmware,
         policy: &Policy,
-        run: &policy::FirmwareRun,
+        run: &policy::FirmwareSection,
         transitions: bool,
         effort: u64,
     ) -> Result<Self> {
@@ -206,7 +209,7 @@ impl FirmwareRun {
     }
 
     /// See [`Driver::distrust_guessed_timing`].
-    pub fn distrust_guessed_timing(&mut self, core: &Core) {
+    pub fn distrust_guessed_timing(&mut self, core: &LinkedCore) {
         self.driver.distrust_guessed_timing(core);
     }
 
@@ -282,7 +285,7 @@ impl FirmwareRun {
         &mut self,
         sim: &mut Simulator,
         labels: &mut Labels,
-        step: &Step,
+        step: &TraceStep,
         cycle: &mut Cycle,
     ) -> Result<bool> {
         let (driver, mut backend) = self.drive(sim, labels);
@@ -293,7 +296,7 @@ impl FirmwareRun {
                 return Ok(false);
             }
         };
-        let silence = Step::default();
+        let silence = TraceStep::default();
         cycle.rewritten = self.declassify(sim, labels, if cue.is_running { step } else { &silence })?;
         cycle.checked = cue.checked;
         if cue.reads_operands {
@@ -302,13 +305,13 @@ impl FirmwareRun {
         }
         match cue.end.filter(|_| self.phase == Phase::Running) {
             None => {}
-            Some(End::Finished | End::Early) => {
+            Some(Termination::Finished | Termination::Early) => {
                 let (driver, mut backend) = self.drive(sim, labels);
                 self.ending.coverage = driver.conclude(&mut backend);
                 self.phase = Phase::Ended;
             }
-            Some(End::Trapped) => self.trap(sim),
-            Some(End::Endless) => {
+            Some(Termination::Trapped) => self.trap(sim),
+            Some(Termination::Endless) => {
                 let reason = format!("the run did not end within {} cycles", self.driver.limit);
                 self.abort(Obstacle::Run { reason, option: Some("`max_cycles` or `stop` in the policy") });
             }
@@ -322,7 +325,7 @@ impl FirmwareRun {
         Ok(cue.changed_registers || cycle.rewritten)
     }
 
-    fn declassify(&mut self, sim: &mut Simulator, labels: &mut Labels, step: &Step) -> Result<bool> {
+    fn declassify(&mut self, sim: &mut Simulator, labels: &mut Labels, step: &TraceStep) -> Result<bool> {
         let mut rewritten = false;
         for number in 0..self.declassifications.len() {
             let (points, due) = &mut self.declassifications[number];
@@ -383,8 +386,8 @@ impl FirmwareRun {
         }
     }
 
-    fn here(&self, obstacle: Obstacle) -> Stop {
-        Stop { obstacle, cycle: self.cycle, pc: Some(self.driver.trace.executing) }
+    fn here(&self, obstacle: Obstacle) -> EarlyEnd {
+        EarlyEnd { obstacle, cycle: self.cycle, pc: Some(self.driver.trace.executing) }
     }
 
     fn abort(&mut self, obstacle: Obstacle) {
@@ -450,7 +453,7 @@ impl Run for FirmwareRun {
             );
             ending.assumptions.push(sentence);
         }
-        if let Some(Stop { cycle, pc, .. }) = ending.stops.first() {
+        if let Some(EarlyEnd { cycle, pc, .. }) = ending.stops.first() {
             let end = RunEnd {
                 cycle: *cycle,
                 pc: *pc,

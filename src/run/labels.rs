@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{Expr, Role, Store, Variable, noise};
 use crate::policy::{self, Label, Origin, Sharing};
 use crate::sim::{Holder, Visitor};
 
 /// The variables of one value or of one share.
-pub(crate) struct Group {
+pub(crate) struct VariableGroup {
     pub name: String,
     /// The name of the label, which all its shares and instances have in common.
     pub label: String,
@@ -23,7 +23,7 @@ pub(crate) struct Group {
     concrete: Box<[u8]>,
 }
 
-impl Group {
+impl VariableGroup {
     fn new(name: String, label: &str, role: Role, share: Option<(usize, usize)>) -> Self {
         Self { name, label: label.to_owned(), role, share, number: 0, width: 0, concrete: Box::default() }
     }
@@ -46,7 +46,7 @@ pub(crate) struct Labels {
     /// For the composition notions, each share of a secret is an input of its own.
     separate_shares: bool,
     /// Indexed by [`Variable::label`].
-    pub groups: Vec<Group>,
+    pub groups: Vec<VariableGroup>,
     sharings: HashMap<(String, u64), (Sharing, Shares)>,
     /// How many there have been.
     sharing_count: usize,
@@ -145,7 +145,7 @@ impl Labels {
         (0..width as u64).map(|bit| noise(seed.wrapping_add(bit)) & 1 == 1).collect()
     }
 
-    fn group(&mut self, store: &mut Store, mut group: Group, concrete: &[bool]) -> Vec<Expr> {
+    fn group(&mut self, store: &mut Store, mut group: VariableGroup, concrete: &[bool]) -> Vec<Expr> {
         (group.number, group.width) = (self.groups.len() as u32, concrete.len());
         group.concrete = bytes(concrete).collect();
         store.declare(group.number, &group.label);
@@ -158,7 +158,7 @@ impl Labels {
     pub fn add(&mut self, store: &mut Store, label: &str, role: Role, concrete: &[bool]) -> Vec<Expr> {
         let earlier = self.groups.iter().filter(|group| group.label == label).count();
         let name = if earlier == 0 { label.to_owned() } else { format!("{label}@{earlier}") };
-        self.group(store, Group::new(name, label, role, None), concrete)
+        self.group(store, VariableGroup::new(name, label, role, None), concrete)
     }
 
     /// The shares of a label. `instance` counts those of a fresh one, and is otherwise 0.
@@ -215,17 +215,17 @@ impl Labels {
         instance: u64,
     ) -> Result<Vec<Vec<Expr>>> {
         let named = |name: &str| if label.fresh { format!("{name}@{instance}") } else { name.to_owned() };
-        let group = |name: &str, role, share| Group::new(named(name), &label.name, role, share);
+        let group = |name: &str, role, share| VariableGroup::new(named(name), &label.name, role, share);
         let literals = |bits: &[bool]| bits.iter().map(|&bit| Expr::literal(bit)).collect::<Vec<_>>();
         let concrete = label
             .value
             .as_ref()
             .map_or_else(|| Ok(self.random(&named(&label.name), width)), |value| value.bits(width))?;
         let role = match label.role {
-            policy::Role::Fixed => return Ok(vec![literals(&concrete)]),
-            policy::Role::Secret => Role::Secret,
-            policy::Role::Mask => Role::Mask,
-            policy::Role::Public => Role::Public,
+            policy::LabelRole::Fixed => return Ok(vec![literals(&concrete)]),
+            policy::LabelRole::Secret => Role::Secret,
+            policy::LabelRole::Mask => Role::Mask,
+            policy::LabelRole::Public => Role::Public,
         };
         let (sharing, last) = (self.sharing_count, label.shares.len() - 1);
         let mut values: Vec<Vec<bool>> =
@@ -258,7 +258,7 @@ impl Labels {
         Ok(shares)
     }
 
-    pub fn group_of(&self, variable: Variable) -> &Group {
+    pub fn group_of(&self, variable: Variable) -> &VariableGroup {
         &self.groups[variable.label as usize]
     }
 

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use crate::base::error::{Error, Result, suggestion};
 use crate::cpu::{self, Isa};
-use crate::error::{Error, Result, suggestion};
 use crate::firmware::{Firmware, Segment};
 use crate::policy::{self, Argument, Base, CodePoint, Place, Policy, Position};
 use crate::sim::Memory;
@@ -27,7 +27,7 @@ impl<'a> Layout<'a> {
         firmware: &'a Firmware,
         isa: &dyn Isa,
         policy: &Policy,
-        run: &'a policy::FirmwareRun,
+        run: &'a policy::FirmwareSection,
     ) -> Result<Self> {
         let padded = |size: u32| u64::from(size).next_multiple_of(GAP.into()) + u64::from(GAP);
         let thread_locals = firmware.thread_locals.as_ref().map(|it| it.bytes.len() as u32 + it.bss_size);
@@ -161,11 +161,11 @@ impl<'a> Layout<'a> {
         }
     }
 
-    pub fn arguments(&self, arguments: &[Argument]) -> Result<Vec<cpu::Argument>> {
+    pub fn arguments(&self, arguments: &[Argument]) -> Result<Vec<cpu::ResolvedArgument>> {
         let resolve = |argument: &Argument| match argument {
-            Argument::Pointer(place) => Ok(cpu::Argument::Word(self.locate(place)?.0)),
-            Argument::Word(word) => Ok(cpu::Argument::Word(*word)),
-            Argument::DoubleWord(pair) => Ok(cpu::Argument::DoubleWord(*pair)),
+            Argument::Pointer(place) => Ok(cpu::ResolvedArgument::Word(self.locate(place)?.0)),
+            Argument::Word(word) => Ok(cpu::ResolvedArgument::Word(*word)),
+            Argument::DoubleWord(pair) => Ok(cpu::ResolvedArgument::DoubleWord(*pair)),
         };
         arguments.iter().map(resolve).collect()
     }

@@ -5,27 +5,31 @@ mod caller;
 mod calls;
 mod coverage;
 mod declassify;
+mod design;
 mod driver;
 mod firmware;
 mod labels;
 mod layout;
 mod netlist;
+mod output;
 mod places;
 mod script;
 mod window;
 
+use crate::base::error::Result;
 use crate::cpu::{Pipeline, RamProbe, Steering};
-use crate::error::Result;
 use crate::expr::{Expr, Store};
 use crate::netlist::Net;
 use crate::policy::Output;
 use crate::sim::{Cell, Fault, Holder, Program, Simulator, Visitor};
 pub(crate) use coverage::{Coverage, Doubt, Gap, Grant, RunEnd, Usage};
-pub(crate) use driver::{Backend, Driver, End, Targets};
+pub(crate) use design::Design;
+pub(crate) use driver::{Backend, Driver, Targets, Termination};
 pub(crate) use firmware::FirmwareRun;
 pub(crate) use labels::{Labels, combine, hex, unshare};
 pub(crate) use netlist::NetlistRun;
-pub(crate) use places::{Bit, FreshBit};
+pub(crate) use output::check_output;
+pub(crate) use places::{FreshBit, PlaceBit};
 pub(crate) use script::Script;
 
 /// Which probes a cycle has.
@@ -79,13 +83,13 @@ pub(crate) enum Obstacle {
     Run { reason: String, option: Option<&'static str> },
 }
 
-pub(crate) struct Stop {
+pub(crate) struct EarlyEnd {
     pub obstacle: Obstacle,
     pub cycle: u64,
     pub pc: Option<u32>,
 }
 
-impl Stop {
+impl EarlyEnd {
     fn visit(&mut self, visitor: Visitor) {
         if let Obstacle::Control(steering) = &mut self.obstacle {
             steering.members.iter_mut().for_each(|member| *member = visitor(*member, Holder::Record));
@@ -101,7 +105,7 @@ pub(crate) struct Captured {
 
 #[derive(Default)]
 pub(crate) struct Ending {
-    pub stops: Vec<Stop>,
+    pub stops: Vec<EarlyEnd>,
     /// Empty unless the run reached its end.
     pub outputs: Vec<Captured>,
     pub assumptions: Vec<String>,
@@ -118,7 +122,7 @@ impl Ending {
     pub fn require_symbolic(&mut self, cycle: u64, what: &str) {
         if self.concrete && self.stops.is_empty() {
             let reason = format!("the run cannot be followed symbolically to its end, as {what} would need");
-            self.stops.push(Stop { obstacle: Obstacle::Run { reason, option: None }, cycle, pc: None });
+            self.stops.push(EarlyEnd { obstacle: Obstacle::Run { reason, option: None }, cycle, pc: None });
         }
     }
 }

@@ -16,12 +16,12 @@ use std::sync::Arc;
 
 use super::declassify::{self, Declassified};
 use super::labels::{Labels, common_width};
-use super::{Captured, Checked, Cycle, Ending, Gap, Obstacle, OutputShare, Run, RunEnd, Stop, Unchecked};
+use super::{Captured, Checked, Cycle, EarlyEnd, Ending, Gap, Obstacle, OutputShare, Run, RunEnd, Unchecked};
+use crate::base::error::Result;
 use crate::cpu::control;
-use crate::error::Result;
 use crate::expr::{self, Expr};
 use crate::netlist::{Net, Netlist};
-use crate::policy::{self, Moment, Output, Policy, Role, Settings};
+use crate::policy::{self, LabelRole, Moment, Output, Policy, Settings};
 use crate::sim::{Holder, Simulator, Visitor};
 use generator::Generators;
 use reach::Reach;
@@ -29,8 +29,10 @@ use rest::Rest;
 use shadow::Repeats;
 use stimulus::Stimulus;
 use undefined::Undefined;
-use usage::Uses;
-use wiring::{Input, Reading, Wired, check_coverage, nets_of, span, start_values, wire_input, wire_output};
+use usage::InputUses;
+use wiring::{
+    LabelledInput, Reading, Wired, check_coverage, nets_of, span, start_values, wire_input, wire_output,
+};
 
 /// For a run with `until` and without `cycles`.
 const MOST_CYCLES: u64 = 100_000;
@@ -58,7 +60,7 @@ pub(crate) struct NetlistRun {
 }
 
 /// The cycles that it takes to pass every one that the policy names.
-fn least_cycles(policy: &Policy, run: &policy::NetlistRun) -> u64 {
+fn least_cycles(policy: &Policy, run: &policy::NetlistSection) -> u64 {
     let shares = policy.labels.iter().flat_map(|label| &label.shares);
     let shares = shares.chain(policy.outputs.iter().flat_map(|output| &output.shares));
     let timings = shares.filter_map(|share| share.cycles).chain(run.check);
@@ -74,12 +76,12 @@ impl NetlistRun {
     pub fn new(
         netlist: &Arc<Netlist>,
         policy: &Policy,
-        run: &policy::NetlistRun,
+        run: &policy::NetlistSection,
         settings: &Settings,
     ) -> Result<Self> {
         let stated = run.cycles.or(run.until.as_ref().map(|_| MOST_CYCLES));
         let least = stated.unwrap_or_else(|| least_cycles(policy, run));
-        let inputs: Vec<Input> =
+        let inputs: Vec<LabelledInput> =
             policy.labels.iter().map(|label| wire_input(netlist, label, least)).collect::<Result<_>>()?;
         check_coverage(netlist, policy, &inputs)?;
         let until = run.until.as_ref().map(|until| match nets_of(netlist, &until.at)?[..] {
@@ -171,9 +173,9 @@ impl NetlistRun {
             share.nets.iter().for_each(|&net| sim.drive(net, Expr::ZERO));
         }
         let inputs = self.stimulus.inputs.iter().enumerate();
-        for (input, Input { label, shares, width }) in inputs
-            .filter(|(_, input)| !only_fixed || input.label.role == Role::Fixed || input.label.is_ungiven)
-        {
+        for (input, LabelledInput { label, shares, width }) in inputs.filter(|(_, input)| {
+            !only_fixed || input.label.role == LabelRole::Fixed || input.label.is_ungiven
+        }) {
             for (number, share) in
                 shares.iter().enumerate().filter(|(_, share)| share.cycles.contains(&cycle))
             {
@@ -189,7 +191,7 @@ impl NetlistRun {
                 }
                 let bits = &labels.sharing(&mut sim.store, label, *width, instance)?[number]
                     [slice * share.nets.len()..];
-                let mut generators = self.generators.as_mut().filter(|_| label.role == Role::Mask);
+                let mut generators = self.generators.as_mut().filter(|_| label.role == LabelRole::Mask);
                 let mut is_stalled = false;
                 for (&net, &bit) in share.nets.iter().zip(bits) {
                     let is_new = generators.as_mut().is_none_or(|generators| generators.renew(net, cycle));
@@ -215,7 +217,7 @@ impl NetlistRun {
     }
 
     fn stop(&mut self, cycle: u64, obstacle: Obstacle) {
-        self.ending.stops.push(Stop { obstacle, cycle, pc: None });
+        self.ending.stops.push(EarlyEnd { obstacle, cycle, pc: None });
     }
 
     fn declassify(
@@ -285,7 +287,7 @@ impl NetlistRun {
             .iter()
             .flat_map(|reading| &reading.shares)
             .flat_map(|share| share.nets.iter().copied());
-        let (mut uses, mut reach) = (Uses::new(stimulus, read), Reach::new(stimulus, length));
+        let (mut uses, mut reach) = (InputUses::new(stimulus, read), Reach::new(stimulus, length));
         let (mut shadow, mut repeats) = (stimulus.start(), Repeats::default());
         let steady = stimulus.steady.max(self.check.as_ref().map_or(0, |check| check.start));
         let has_repeated = (0..length).any(|cycle| {
@@ -319,9 +321,9 @@ impl NetlistRun {
             _ => None,
         });
 
-        let is_held = |Input { label, shares, .. }: &&Input| {
+        let is_held = |LabelledInput { label, shares, .. }: &&LabelledInput| {
             let lasts = |share: &Wired| share.cycles.end >= length && share.cycles.start + 1 < length;
-            label.role == Role::Public && !label.fresh && !label.serial && shares.iter().all(lasts)
+            label.role == LabelRole::Public && !label.fresh && !label.serial && shares.iter().all(lasts)
         };
         let held: Vec<&str> =
             stimulus.inputs.iter().filter(is_held).map(|input| input.label.name.as_str()).collect();
@@ -330,7 +332,7 @@ impl NetlistRun {
         }));
         assumptions.extend(self.stalls.iter().map(|(&input, cycles)| {
             let (name, cycles) =
-                (&stimulus.inputs[input].label.name, crate::report::counted(*cycles as usize, "cycle"));
+                (&stimulus.inputs[input].label.name, crate::base::text::counted(*cycles as usize, "cycle"));
             format!(
                 "In {cycles}, bits of the mask `{name}` stay as they were, since their driver does not step."
             )
@@ -433,7 +435,7 @@ impl Run for NetlistRun {
     }
 
     fn drop_spent_labels(&self, labels: &mut Labels) {
-        for Input { label, shares, .. } in &self.stimulus.inputs {
+        for LabelledInput { label, shares, .. } in &self.stimulus.inputs {
             let latest = shares.iter().map(|share| share.cycles.start).max().unwrap_or(0);
             labels.drop_before(label, self.next.saturating_sub(latest));
         }

@@ -6,27 +6,27 @@ use hashbrown::HashMap;
 
 use super::labels::{Labels, common_width};
 use super::layout::Layout;
-use crate::cpu::{Core, Isa, RegisterBit, find_register};
-use crate::error::{Result, suggestion};
+use crate::base::error::{Result, suggestion};
+use crate::cpu::{Isa, LinkedCore, RegisterBit, find_register};
 use crate::expr::{Expr, Store};
 use crate::policy::{Base, Label, MOST_BITS, Origin, Output, Place, Policy, Share, Sharing};
 use crate::sim::{Fault, Memory, Simulator};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Bit {
+pub(crate) enum PlaceBit {
     Memory { address: u32, bit: u8 },
     Register(RegisterBit),
 }
 
 /// The least that a program reads or writes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Cell {
+pub(super) enum Granule {
     Byte(u32),
     Register(usize),
 }
 
 /// The bits of each share.
-pub(crate) type Shares = Vec<Vec<Bit>>;
+pub(crate) type SharePlaces = Vec<Vec<PlaceBit>>;
 
 /// A bit of a fresh label.
 pub(crate) struct FreshBit {
@@ -36,8 +36,8 @@ pub(crate) struct FreshBit {
 }
 
 pub(crate) struct Places {
-    pub labels: Vec<(Label, Shares)>,
-    pub outputs: Vec<(Output, Shares)>,
+    pub labels: Vec<(Label, SharePlaces)>,
+    pub outputs: Vec<(Output, SharePlaces)>,
     /// By aligned word.
     pub fresh: HashMap<u32, Vec<FreshBit>>,
     /// The number of each labelled register, with that of its label.
@@ -47,14 +47,14 @@ pub(crate) struct Places {
 
 struct Resolver<'a> {
     layout: &'a Layout<'a>,
-    core: &'a Core,
+    core: &'a LinkedCore,
     isa: &'a dyn Isa,
     registers: HashMap<usize, Vec<RegisterBit>>,
 }
 
 impl Resolver<'_> {
-    fn shares(&mut self, origin: &Origin, shares: &[Share], sharing: Sharing) -> Result<Shares> {
-        let mut gathered = Shares::new();
+    fn shares(&mut self, origin: &Origin, shares: &[Share], sharing: Sharing) -> Result<SharePlaces> {
+        let mut gathered = SharePlaces::new();
         for share in shares {
             gathered.push(share.gather(|place| self.bits(place))?);
             // Checked as it grows, so that a huge entry is refused before it fills memory.
@@ -63,14 +63,14 @@ impl Resolver<'_> {
         Ok(gathered)
     }
 
-    fn bits(&mut self, place: &Place) -> Result<Vec<Bit>> {
+    fn bits(&mut self, place: &Place) -> Result<Vec<PlaceBit>> {
         let range = place.range.map(|range| range.right as u64..range.left as u64 + 1);
         if let Base::Register(name) = &place.base {
             let register = self.register(name).map_err(|cause| place.error(cause))?;
             let range = range.map_or(0..32, |range| range.start as usize..range.end as usize);
             let bits =
                 register.get(range).ok_or_else(|| place.error("a register has only the bits [31:0]"))?;
-            return Ok(bits.iter().map(|&bit| Bit::Register(bit)).collect());
+            return Ok(bits.iter().map(|&bit| PlaceBit::Register(bit)).collect());
         }
         let (address, size) = self.layout.locate(place)?;
         let range = match (range, size) {
@@ -95,7 +95,7 @@ impl Resolver<'_> {
             );
         }
         Ok(range
-            .map(|bit| Bit::Memory { address: address + (bit / 8) as u32, bit: (bit % 8) as u8 })
+            .map(|bit| PlaceBit::Memory { address: address + (bit / 8) as u32, bit: (bit % 8) as u8 })
             .collect())
     }
 
@@ -117,14 +117,14 @@ impl Resolver<'_> {
     }
 }
 
-fn check_overlaps(labels: &[(Label, Shares)]) -> Result<()> {
-    let mut owners: HashMap<Bit, &Label> = HashMap::new();
+fn check_overlaps(labels: &[(Label, SharePlaces)]) -> Result<()> {
+    let mut owners: HashMap<PlaceBit, &Label> = HashMap::new();
     for (label, shares) in labels {
         for &bit in shares.iter().flatten() {
             if let Some(other) = owners.insert(bit, label) {
                 let spot = match bit {
-                    Bit::Memory { address, .. } => format!("at {address:#x}"),
-                    Bit::Register(_) => "in a register".into(),
+                    PlaceBit::Memory { address, .. } => format!("at {address:#x}"),
+                    PlaceBit::Register(_) => "in a register".into(),
                 };
                 return Err(label
                     .origin
@@ -138,11 +138,11 @@ fn check_overlaps(labels: &[(Label, Shares)]) -> Result<()> {
 pub(super) fn read(
     sim: &mut Simulator,
     memory: &mut Memory,
-    shares: &Shares,
+    shares: &SharePlaces,
 ) -> std::result::Result<Vec<Vec<Expr>>, Fault> {
-    let mut read = |&bit: &Bit| match bit {
-        Bit::Memory { address, bit } => Ok(memory.byte(&mut sim.store, address)?[usize::from(bit)]),
-        Bit::Register(RegisterBit { flop, inverted }) => Ok(sim.content(flop).inverted_if(inverted)),
+    let mut read = |&bit: &PlaceBit| match bit {
+        PlaceBit::Memory { address, bit } => Ok(memory.byte(&mut sim.store, address)?[usize::from(bit)]),
+        PlaceBit::Register(RegisterBit { flop, inverted }) => Ok(sim.content(flop).inverted_if(inverted)),
     };
     shares.iter().map(|bits| bits.iter().map(&mut read).collect()).collect()
 }
@@ -150,18 +150,20 @@ pub(super) fn read(
 pub(super) fn write(
     sim: &mut Simulator,
     memory: &mut Memory,
-    bit: Bit,
+    bit: PlaceBit,
     expr: Expr,
 ) -> std::result::Result<(), Fault> {
     match bit {
-        Bit::Memory { address, bit } => return memory.set_bit(&mut sim.store, address, bit.into(), expr),
-        Bit::Register(RegisterBit { flop, inverted }) => sim.force(flop, expr.inverted_if(inverted)),
+        PlaceBit::Memory { address, bit } => {
+            return memory.set_bit(&mut sim.store, address, bit.into(), expr);
+        }
+        PlaceBit::Register(RegisterBit { flop, inverted }) => sim.force(flop, expr.inverted_if(inverted)),
     }
     Ok(())
 }
 
 impl Places {
-    pub(super) fn new(layout: &Layout, core: &Core, isa: &dyn Isa, policy: &Policy) -> Result<Self> {
+    pub(super) fn new(layout: &Layout, core: &LinkedCore, isa: &dyn Isa, policy: &Policy) -> Result<Self> {
         let mut resolver = Resolver { layout, core, isa, registers: HashMap::new() };
         let mut places = Self {
             labels: Vec::new(),
@@ -175,7 +177,7 @@ impl Places {
             label.value.as_ref().map(|value| value.bits(shares[0].len())).transpose()?;
             for (share, bits) in shares.iter().enumerate().filter(|_| label.fresh) {
                 for (position, bit) in bits.iter().enumerate() {
-                    if let Bit::Memory { address, .. } = bit {
+                    if let PlaceBit::Memory { address, .. } = bit {
                         places.fresh.entry(address & !3).or_default().push(FreshBit {
                             label: number,
                             share,
@@ -195,22 +197,22 @@ impl Places {
         let bits =
             resolver.registers.iter().flat_map(|(&number, bits)| bits.iter().map(move |&bit| (bit, number)));
         places.register_numbers = bits.collect();
-        let cells = places
-            .cells()
-            .filter_map(|(cell, label)| if let Cell::Register(it) = cell { Some((it, label)) } else { None });
+        let cells = places.cells().filter_map(|(cell, label)| {
+            if let Granule::Register(it) = cell { Some((it, label)) } else { None }
+        });
         places.registers = cells.collect::<BTreeSet<_>>().into_iter().collect();
         Ok(places)
     }
 
-    pub(super) fn cell(&self, bit: Bit) -> Cell {
+    pub(super) fn cell(&self, bit: PlaceBit) -> Granule {
         match bit {
-            Bit::Memory { address, .. } => Cell::Byte(address),
-            Bit::Register(bit) => Cell::Register(self.register_numbers[&bit]),
+            PlaceBit::Memory { address, .. } => Granule::Byte(address),
+            PlaceBit::Register(bit) => Granule::Register(self.register_numbers[&bit]),
         }
     }
 
     /// For each labelled bit, its cell and the number of its label.
-    fn cells(&self) -> impl Iterator<Item = (Cell, usize)> {
+    fn cells(&self) -> impl Iterator<Item = (Granule, usize)> {
         let labels = self.labels.iter().enumerate();
         labels.flat_map(move |(label, (_, shares))| {
             shares.iter().flatten().map(move |&bit| (self.cell(bit), label))
@@ -219,8 +221,9 @@ impl Places {
 
     /// The same with the aligned words of the bits in memory.
     pub(super) fn words(&self) -> impl Iterator<Item = (u32, usize)> {
-        self.cells()
-            .filter_map(|(cell, label)| if let Cell::Byte(it) = cell { Some((it & !3, label)) } else { None })
+        self.cells().filter_map(
+            |(cell, label)| if let Granule::Byte(it) = cell { Some((it & !3, label)) } else { None },
+        )
     }
 
     /// The named bytes exist from reset on, since start-up code may already poll a device.
@@ -228,16 +231,16 @@ impl Places {
         let shares =
             self.labels.iter().map(|(_, shares)| shares).chain(self.outputs.iter().map(|(_, shares)| shares));
         for bit in shares.flatten().flatten() {
-            if let Bit::Memory { address, .. } = *bit {
+            if let PlaceBit::Memory { address, .. } = *bit {
                 memory.map_byte(address);
             }
         }
         for (label, shares) in
-            self.labels.iter().filter(|(label, _)| label.role == crate::policy::Role::Fixed)
+            self.labels.iter().filter(|(label, _)| label.role == crate::policy::LabelRole::Fixed)
         {
             let bits = labels.sharing(store, label, shares[0].len(), 0)?[0].clone();
             for (&place, expr) in shares[0].iter().zip(bits) {
-                if let (Bit::Memory { address, bit }, Base::Address(_)) =
+                if let (PlaceBit::Memory { address, bit }, Base::Address(_)) =
                     (place, &label.shares[0].places[0].base)
                 {
                     memory.set_bit(store, address, bit.into(), expr).expect("no store has run yet");
@@ -254,9 +257,9 @@ impl Places {
         labels: &mut Labels,
         in_registers: bool,
         call: u64,
-    ) -> Vec<(Bit, Expr)> {
+    ) -> Vec<(PlaceBit, Expr)> {
         let mut contents = Vec::new();
-        let is_wanted = |bit: &Bit| matches!(bit, Bit::Register(_)) == in_registers;
+        let is_wanted = |bit: &PlaceBit| matches!(bit, PlaceBit::Register(_)) == in_registers;
         for (label, shares) in self.labels.iter().filter(|(_, shares)| shares.iter().flatten().any(is_wanted))
         {
             let exprs = labels
@@ -275,7 +278,7 @@ impl Places {
         labels: &mut Labels,
         bits: &[FreshBit],
         instance: u64,
-    ) -> Vec<(Bit, Expr)> {
+    ) -> Vec<(PlaceBit, Expr)> {
         let mut contents = Vec::new();
         for bits in bits.chunk_by(|a, b| a.label == b.label) {
             let (label, shares) = &self.labels[bits[0].label];

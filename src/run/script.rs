@@ -7,9 +7,9 @@ use hashbrown::HashMap;
 use super::driver::Driver;
 use super::labels::Labels;
 use super::layout::Layout;
-use super::places::{Bit, Places};
-use crate::cpu::{self, Core, Wires};
-use crate::error::Result;
+use super::places::{PlaceBit, Places};
+use crate::base::error::Result;
+use crate::cpu::{self, LinkedCore, Wires};
 use crate::expr::Expr;
 use crate::firmware::Firmware;
 use crate::policy::{self, Policy};
@@ -31,7 +31,12 @@ pub(crate) struct Script {
 }
 
 impl Script {
-    pub fn new(core: &Core, firmware: &Firmware, policy: &Policy, run: &policy::FirmwareRun) -> Result<Self> {
+    pub fn new(
+        core: &LinkedCore,
+        firmware: &Firmware,
+        policy: &Policy,
+        run: &policy::FirmwareSection,
+    ) -> Result<Self> {
         let isa = cpu::isa(core.profile.architecture);
         let layout = Layout::new(firmware, isa, policy, run)?;
         let (mut audited, mut bus) = Driver::new(core, &layout, policy, run, false, 1)?;
@@ -45,10 +50,9 @@ impl Script {
         let segments = firmware.segments.iter().flat_map(|segment| {
             [segment.load_address, segment.run_address].map(|start| (start, segment.bytes.len()))
         });
-        let labelled =
-            places.labels.iter().flat_map(|(_, shares)| shares).flatten().filter_map(|bit| {
-                if let Bit::Memory { address, .. } = *bit { Some((address, 1)) } else { None }
-            });
+        let labelled = places.labels.iter().flat_map(|(_, shares)| shares).flatten().filter_map(|bit| {
+            if let PlaceBit::Memory { address, .. } = *bit { Some((address, 1)) } else { None }
+        });
         let mut words = HashMap::new();
         for (start, length) in segments.chain(labelled).chain(added) {
             for address in (0..length as u32).map(|offset| (start + offset) & !3) {

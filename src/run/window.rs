@@ -6,16 +6,16 @@ use std::sync::Arc;
 use super::Checked;
 use super::calls::Calls;
 use super::layout::Layout;
-use crate::cpu::{Fence, Step, Trace};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::cpu::{Fence, Trace, TraceStep};
 use crate::policy::{self, CodePoint, Position};
 
 /// Points in code, and whether the run has come to each.
 #[derive(Clone, Default)]
-pub(super) struct Points(Vec<Point>);
+pub(super) struct Points(Vec<WindowPoint>);
 
 #[derive(Clone)]
-struct Point {
+struct WindowPoint {
     /// `None` for one that aleak chose.
     written: Option<CodePoint>,
     addresses: Vec<u32>,
@@ -24,7 +24,7 @@ struct Point {
     reached: bool,
 }
 
-impl Point {
+impl WindowPoint {
     fn lies_in(&self, range: Option<&RangeInclusive<u32>>) -> bool {
         range.is_some_and(|range| self.addresses.iter().any(|address| range.contains(address)))
     }
@@ -34,13 +34,18 @@ impl Points {
     pub fn new<'a>(layout: &Layout, points: impl IntoIterator<Item = &'a CodePoint>) -> Result<Self> {
         let resolve = |point: &CodePoint| {
             let (written, addresses) = (Some(point.clone()), layout.code(point)?);
-            Ok(Point { written, addresses, inlined: Arc::default(), reached: false })
+            Ok(WindowPoint { written, addresses, inlined: Arc::default(), reached: false })
         };
         points.into_iter().map(resolve).collect::<Result<_>>().map(Self)
     }
 
     pub fn at(address: u32) -> Self {
-        Self(vec![Point { written: None, addresses: vec![address], inlined: Arc::default(), reached: false }])
+        Self(vec![WindowPoint {
+            written: None,
+            addresses: vec![address],
+            inlined: Arc::default(),
+            reached: false,
+        }])
     }
 
     /// As [`Self::new`], and a function's name also stands for its inlined copies, even if there is nothing else of it.
@@ -54,7 +59,7 @@ impl Points {
             };
             let addresses =
                 layout.code(point).or_else(|cause| (!inlined.is_empty()).then(Vec::new).ok_or(cause))?;
-            Ok(Point { written: Some(point.clone()), addresses, inlined, reached: false })
+            Ok(WindowPoint { written: Some(point.clone()), addresses, inlined, reached: false })
         };
         points.iter().map(resolve).collect::<Result<_>>().map(Self)
     }
@@ -70,13 +75,13 @@ impl Points {
     }
 
     /// For what must not happen too late.
-    pub fn perhaps_met(&mut self, step: &Step) -> bool {
+    pub fn perhaps_met(&mut self, step: &TraceStep) -> bool {
         let met = self.0.iter_mut().filter(|point| point.lies_in(step.perhaps.as_ref()));
         met.map(|point| point.reached = true).count() > 0
     }
 
     /// For what must not happen too early.
-    pub fn surely_met(&mut self, step: &Step) -> bool {
+    pub fn surely_met(&mut self, step: &TraceStep) -> bool {
         self.perhaps_met(step);
         self.0.iter().any(|point| point.lies_in(step.surely.as_ref()))
     }
@@ -93,7 +98,7 @@ impl Points {
 
 /// How much of a claim the code has to be checked.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Level {
+enum Certainty {
     Closed,
     /// It may belong to a window. A proof must cover it, but a leak in it refutes nothing.
     Doubtful,
@@ -126,17 +131,17 @@ pub(super) struct Window {
     /// The depth of the calls at which a function of `within` was entered.
     entered_at: Option<usize>,
     /// What the latest instruction's own address calls for, and its depth.
-    own: (Level, usize),
+    own: (Certainty, usize),
     /// The same for a function that such an instruction has called.
-    inherited: Option<(Level, usize)>,
-    level: Level,
+    inherited: Option<(Certainty, usize)>,
+    level: Certainty,
     /// In program order, the changes that are waiting for earlier instructions, and whether each is a rise.
-    waiting: Vec<(Fence, Level, bool)>,
+    waiting: Vec<(Fence, Certainty, bool)>,
     pub has_closed: bool,
 }
 
 impl Window {
-    pub fn new(layout: &Layout, run: &policy::FirmwareRun, has_read_ports: bool) -> Result<Self> {
+    pub fn new(layout: &Layout, run: &policy::FirmwareSection, has_read_ports: bool) -> Result<Self> {
         let functions = layout.firmware.symbols().iter().filter(|symbol| symbol.is_function);
         let mut from = Points::of_functions(layout, &run.from)?;
         // Its first instruction may be in any of a copy's pieces.
@@ -152,9 +157,9 @@ impl Window {
             entries: functions.map(|symbol| symbol.address).collect(),
             is_marked: false,
             entered_at: None,
-            own: (Level::Closed, 0),
+            own: (Certainty::Closed, 0),
             inherited: None,
-            level: Level::Closed,
+            level: Certainty::Closed,
             waiting: Vec::new(),
             has_closed: false,
         })
@@ -165,7 +170,7 @@ impl Window {
     }
 
     /// Call it once a cycle, and then [`advance`](Self::advance).
-    pub fn pass_points(&mut self, trace: &Trace, step: &Step, at_start: bool, calls: &Calls) {
+    pub fn pass_points(&mut self, trace: &Trace, step: &TraceStep, at_start: bool, calls: &Calls) {
         let Some(begun) = &step.perhaps else { return };
         let depth = calls.depth();
         self.entered_at.take_if(|entered_at| depth < *entered_at);
@@ -173,19 +178,19 @@ impl Window {
         let (level, caller_depth) = self.own;
         let is_tail_call =
             || step.jumped && depth == caller_depth && self.entries.binary_search(&trace.pc).is_ok();
-        if level > Level::Closed && trace.is_exact() && (depth > caller_depth || is_tail_call()) {
+        if level > Certainty::Closed && trace.is_exact() && (depth > caller_depth || is_tail_call()) {
             self.inherited = self.inherited.filter(|(earlier, _)| *earlier >= level).or(Some((level, depth)));
         }
         self.is_marked &= !self.to.surely_met(step);
         self.is_marked |= self.from.perhaps_met(step) || at_start && self.from_start;
         let is_in_copy = self.within.is_in_copy(begun);
-        self.own = (if is_in_copy { Level::Open } else { Level::Closed }, depth);
+        self.own = (if is_in_copy { Certainty::Open } else { Certainty::Closed }, depth);
         let entered = self.within.perhaps_met(step) || is_in_copy && !trace.is_exact();
         if entered {
             self.entered_at.get_or_insert(depth);
         }
         if entered || at_start && self.from_start {
-            self.level = Level::Open;
+            self.level = Certainty::Open;
             self.waiting.clear();
         }
     }
@@ -198,27 +203,29 @@ impl Window {
     /// The latest instruction is part of a function of `within`, or of a callee.
     pub fn is_in_function(&self) -> bool {
         self.entered_at.is_some()
-            || self.own.0 == Level::Open
-            || matches!(self.inherited, Some((Level::Open, _)))
+            || self.own.0 == Certainty::Open
+            || matches!(self.inherited, Some((Certainty::Open, _)))
     }
 
     /// A window opens once the earlier instructions have finished, or its first one executes if that is
     /// sooner. It closes once its last has finished.
-    pub fn advance(&mut self, trace: &Trace, step: &Step, is_doubtful: bool, calls: &Calls) -> View {
+    pub fn advance(&mut self, trace: &Trace, step: &TraceStep, is_doubtful: bool, calls: &Calls) -> View {
         if step.perhaps.is_some() {
-            self.own =
-                (self.own.0.max(if is_doubtful { Level::Doubtful } else { Level::Closed }), calls.depth());
-            let inherited = self.inherited.map_or(Level::Closed, |(level, _)| level);
-            let wanted = if self.is_asked_for() { Level::Open } else { self.own.0.max(inherited) };
+            self.own = (
+                self.own.0.max(if is_doubtful { Certainty::Doubtful } else { Certainty::Closed }),
+                calls.depth(),
+            );
+            let inherited = self.inherited.map_or(Certainty::Closed, |(level, _)| level);
+            let wanted = if self.is_asked_for() { Certainty::Open } else { self.own.0.max(inherited) };
             if wanted != self.latest() {
                 self.waiting.push((trace.fence(), wanted, wanted > self.latest()));
             }
         }
-        let is_due = |&(fence, _, rises): &(Fence, Level, bool)| {
+        let is_due = |&(fence, _, rises): &(Fence, Certainty, bool)| {
             if rises { trace.has_passed(fence) } else { trace.has_drained(fence) }
         };
         // A rise that is due does not cut short a higher level whose last instruction is still at work.
-        let is_effective = |change: &(Fence, Level, bool)| {
+        let is_effective = |change: &(Fence, Certainty, bool)| {
             is_due(change) && (change.1 >= self.level || trace.has_drained(change.0))
         };
         let due = self.waiting.iter().rposition(is_effective).map_or(0, |last| last + 1);
@@ -226,40 +233,40 @@ impl Window {
         for (_, level, _) in self.waiting.drain(..due) {
             (self.level, highest) = (level, highest.max(level));
         }
-        self.has_closed |= highest == Level::Open && self.level != Level::Open;
-        let coming = self.waiting.iter().map(|change| change.1).max().unwrap_or(Level::Closed);
-        let reads_operands = self.level == Level::Closed && coming > Level::Closed;
+        self.has_closed |= highest == Certainty::Open && self.level != Certainty::Open;
+        let coming = self.waiting.iter().map(|change| change.1).max().unwrap_or(Certainty::Closed);
+        let reads_operands = self.level == Certainty::Closed && coming > Certainty::Closed;
         let checked = match (self.level, highest) {
-            (Level::Closed, _) if reads_operands && !self.has_read_ports => Checked::Everything,
-            (Level::Closed, Level::Closed) if reads_operands => Checked::Operands,
-            (Level::Closed, Level::Closed) => Checked::Nothing,
-            (Level::Closed, _) => Checked::Sources,
+            (Certainty::Closed, _) if reads_operands && !self.has_read_ports => Checked::Everything,
+            (Certainty::Closed, Certainty::Closed) if reads_operands => Checked::Operands,
+            (Certainty::Closed, Certainty::Closed) => Checked::Nothing,
+            (Certainty::Closed, _) => Checked::Sources,
             _ => Checked::Everything,
         };
         let is_doubtful = match checked {
             Checked::Nothing => false,
-            Checked::Operands => coming != Level::Open,
-            Checked::Sources => highest != Level::Open,
-            Checked::Everything => self.level != Level::Open,
+            Checked::Operands => coming != Certainty::Open,
+            Checked::Sources => highest != Certainty::Open,
+            Checked::Everything => self.level != Certainty::Open,
         };
-        View { checked, reads_operands, is_doubtful, counts: highest == Level::Open }
+        View { checked, reads_operands, is_doubtful, counts: highest == Certainty::Open }
     }
 
-    fn latest(&self) -> Level {
+    fn latest(&self) -> Certainty {
         self.waiting.last().map_or(self.level, |&(_, level, _)| level)
     }
 
     pub fn is_open(&self) -> bool {
-        self.level == Level::Open
+        self.level == Certainty::Open
     }
 
     /// No instruction that is at work is checked.
     pub fn is_shut(&self) -> bool {
-        self.level == Level::Closed && self.waiting.is_empty()
+        self.level == Certainty::Closed && self.waiting.is_empty()
     }
 
     pub fn opens_at(&self, address: u32) -> bool {
-        let opens = |point: &Point| {
+        let opens = |point: &WindowPoint| {
             point.addresses.contains(&address) || point.inlined.iter().any(|it| it.contains(&address))
         };
         self.from.0.iter().chain(&self.within.0).any(opens)

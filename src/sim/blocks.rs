@@ -4,8 +4,8 @@
 
 use hashbrown::HashMap;
 
-use super::program::{Kind, Lists, Operation, Pin};
-use super::set_bits;
+use super::program::{Lists, Opcode, Operation, Pin};
+use crate::base::bits::set_bits;
 
 pub(super) const LINE: usize = 16;
 pub(super) const LANES: usize = 2 * LINE;
@@ -15,11 +15,11 @@ pub(super) const UNREAD: u8 = 0x80;
 /// One byte for each lane of a group.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 #[repr(align(32))]
-pub(super) struct Lanes(pub [u8; LANES]);
+pub(super) struct LaneBytes(pub [u8; LANES]);
 
 /// Each line of a group reads from 16 earlier lanes in a row. All are counted in bytes.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Tap {
+pub(super) struct Shuffle {
     /// Where those begin in the frame.
     pub windows: [u32; 2],
     /// Where in the patterns it says which of them each lane takes.
@@ -30,16 +30,16 @@ pub(super) struct Tap {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Gates {
     /// For the low and the high input, 1 where it is inverted.
-    pub inverted: [Lanes; 2],
+    pub inverted: [LaneBytes; 2],
     /// The XOR of those inputs' states that holds the output at 0. Only an AND has one.
-    pub holding: Lanes,
+    pub holding: LaneBytes,
 }
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-pub(super) struct Group {
+pub(super) struct GateGroup {
     /// Of the select, the low and the high input. A word of gates needs no more.
-    pub first_taps: [Tap; 3],
+    pub first_taps: [Shuffle; 3],
     /// Where the further taps of each input begin, and where they end.
     pub more_taps: [u32; 4],
     pub gates: u32,
@@ -51,19 +51,19 @@ pub(super) struct Group {
 
 /// A later group, and the lanes that it reads.
 #[derive(Clone, Copy)]
-pub(super) struct Reader {
+pub(super) struct GroupReader {
     pub group: u32,
     pub lanes: u32,
 }
 
 pub(super) struct Blocks {
     /// The sources, the gates, and then for each group of sources what it holds after a clock edge.
-    pub groups: Vec<Group>,
+    pub groups: Vec<GateGroup>,
     pub source_groups: usize,
-    pub taps: Vec<Tap>,
-    pub patterns: Vec<Lanes>,
+    pub taps: Vec<Shuffle>,
+    pub patterns: Vec<LaneBytes>,
     pub gates: Vec<Gates>,
-    pub readers: Lists<Reader>,
+    pub readers: Lists<GroupReader>,
     /// The lane of each cell, counted over all groups. That of a source is its own number.
     pub slots: Vec<u32>,
     /// The first cell of each group, and the end of the last.
@@ -82,40 +82,40 @@ impl<T: Copy + Eq + std::hash::Hash> Distinct<T> {
     }
 }
 
-struct Builder<'a> {
+struct BlockBuilder<'a> {
     slots: &'a [u32],
-    groups: Vec<Group>,
-    taps: Vec<Tap>,
-    patterns: Distinct<Lanes>,
+    groups: Vec<GateGroup>,
+    taps: Vec<Shuffle>,
+    patterns: Distinct<LaneBytes>,
     gates: Distinct<Gates>,
-    reads: Vec<(u32, Reader)>,
+    reads: Vec<(u32, GroupReader)>,
     /// For each group, its latest entry in `reads`.
     latest_read: Vec<usize>,
 }
 
-impl Builder<'_> {
+impl BlockBuilder<'_> {
     fn add(&mut self, members: impl Iterator<Item = Operation>) {
-        let mut group = Group::default();
-        let mut gates = Gates { inverted: [Lanes::default(); 2], holding: Lanes([u8::MAX; LANES]) };
+        let mut group = GateGroup::default();
+        let mut gates = Gates { inverted: [LaneBytes::default(); 2], holding: LaneBytes([u8::MAX; LANES]) };
         let mut inputs = [[0; LANES]; 3];
         for (lane, Operation { inputs: [a, b, c], kind }) in members.enumerate() {
             let is_link = |pin: Pin| {
                 lane > 0 && self.slots[pin.cell()] as usize + 1 == self.groups.len() * LANES + lane
             };
             let [select, low, high] = match kind {
-                Kind::And if is_link(a) || is_link(b) => {
+                Opcode::And if is_link(a) || is_link(b) => {
                     let (link, other) = if is_link(a) { (a, b) } else { (b, a) };
                     group.links |= 1 << lane;
                     group.odd_links |= (group.odd_links >> (lane - 1) & 1 ^ link.inversion()) << lane;
                     [Pin::ZERO, other, Pin::ZERO]
                 }
-                Kind::And => {
+                Opcode::And => {
                     gates.holding.0[lane] = 0;
                     [a, Pin::ZERO, b]
                 }
-                Kind::Xor => [a, b, b.inverted()],
-                Kind::Mux => [a, b, c],
-                Kind::Source => [Pin::ZERO, a, Pin::ZERO],
+                Opcode::Xor => [a, b, b.inverted()],
+                Opcode::Mux => [a, b, c],
+                Opcode::Source => [Pin::ZERO, a, Pin::ZERO],
             };
             let (low, high) = if select.inversion() == 1 { (high, low) } else { (low, high) };
             gates.inverted[0].0[lane] = low.inversion() as u8;
@@ -134,8 +134,8 @@ impl Builder<'_> {
     }
 
     /// Returns the first tap, and lists the others. The literal 0 needs none.
-    fn add_taps(&mut self, slots: &[u32; LANES]) -> Tap {
-        let (mut taps, mut count) = ([([0; 2], Lanes([UNREAD; LANES])); LINE], 1);
+    fn add_taps(&mut self, slots: &[u32; LANES]) -> Shuffle {
+        let (mut taps, mut count) = ([([0; 2], LaneBytes([UNREAD; LANES])); LINE], 1);
         for (half, slots) in slots.chunks(LINE).enumerate() {
             let mut open = (0..LINE).fold(0, |open, lane| open | u64::from(slots[lane] != 0) << lane);
             for (number, (windows, pattern)) in taps.iter_mut().enumerate() {
@@ -154,7 +154,7 @@ impl Builder<'_> {
             }
         }
         let mut tap =
-            |&(windows, pattern)| Tap { windows, pattern: self.patterns.number(pattern) * LANES as u32 };
+            |&(windows, pattern)| Shuffle { windows, pattern: self.patterns.number(pattern) * LANES as u32 };
         self.taps.extend(taps[1..count].iter().map(&mut tap));
         tap(&taps[0])
     }
@@ -165,7 +165,7 @@ impl Builder<'_> {
             Some((_, reader)) if reader.group == group => reader.lanes |= lanes,
             _ => {
                 self.latest_read[read] = self.reads.len();
-                self.reads.push((read as u32, Reader { group, lanes }));
+                self.reads.push((read as u32, GroupReader { group, lanes }));
             }
         }
     }
@@ -181,9 +181,9 @@ impl Blocks {
             .flat_map(|(cells, first)| (first..).take(cells.len()))
             .collect();
         let source_groups = next.len().div_ceil(LANES);
-        let mut builder = Builder {
+        let mut builder = BlockBuilder {
             slots: &slots,
-            groups: vec![Group::default(); source_groups],
+            groups: vec![GateGroup::default(); source_groups],
             taps: Vec::new(),
             patterns: Distinct(Vec::new(), HashMap::new()),
             gates: Distinct(Vec::new(), HashMap::new()),
@@ -191,9 +191,9 @@ impl Blocks {
             latest_read: vec![usize::MAX; starts.len()],
         };
         cells().skip(source_groups).for_each(|cells| builder.add(operations[cells].iter().copied()));
-        let copy = |&pin: &Pin| Operation { inputs: [pin, Pin::ZERO, Pin::ZERO], kind: Kind::Source };
+        let copy = |&pin: &Pin| Operation { inputs: [pin, Pin::ZERO, Pin::ZERO], kind: Opcode::Source };
         next.chunks(LANES).for_each(|pins| builder.add(pins.iter().map(copy)));
-        let Builder { groups, taps, patterns, gates, reads, .. } = builder;
+        let BlockBuilder { groups, taps, patterns, gates, reads, .. } = builder;
         let readers = Lists::new(groups.len(), &reads);
         Self { groups, source_groups, taps, patterns: patterns.0, gates: gates.0, readers, slots, starts }
     }

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::program::Kind;
-use super::residual::{Circuit, Term, Value};
+use super::program::Opcode;
+use super::residual::{ResidualCircuit, Settled, Term};
 
 /// Gadgets multiply two or three values, and their products must stay open to cancelling.
 const FEWEST_TERMS: usize = 6;
@@ -11,9 +11,10 @@ const SURELY_WIDE: usize = 16;
 const MOST_TERMS: usize = 64;
 
 /// The inputs of the tree of ANDs whose root is `gate`, if it is wide.
-pub(super) fn terms(circuit: &Circuit, gate: usize) -> Option<SmallVec<[Value; 8]>> {
-    let factors = |gate| (circuit.kind(gate) == Kind::And).then(|| circuit.inputs(gate));
-    let (mut terms, mut stack) = (SmallVec::new(), SmallVec::<[Value; 8]>::from_slice(&factors(gate)?[..2]));
+pub(super) fn terms(circuit: &ResidualCircuit, gate: usize) -> Option<SmallVec<[Settled; 8]>> {
+    let factors = |gate| (circuit.kind(gate) == Opcode::And).then(|| circuit.inputs(gate));
+    let (mut terms, mut stack) =
+        (SmallVec::new(), SmallVec::<[Settled; 8]>::from_slice(&factors(gate)?[..2]));
     while let Some(value) = stack.pop() {
         let inner = if let (Term::Gate(gate), false) = (value.term(), value.is_inverted()) {
             factors(gate)
@@ -26,8 +27,9 @@ pub(super) fn terms(circuit: &Circuit, gate: usize) -> Option<SmallVec<[Value; 8
         }
     }
     // A mapped XOR is an AND of other ANDs, which recovery must get to see.
-    let is_inner = |term: &Value| matches!(term.term(), Term::Gate(gate) if circuit.kind(gate) != Kind::Xor);
-    let fewest = if crate::self_check::eager_history().is_some() { 3 } else { FEWEST_TERMS };
+    let is_inner =
+        |term: &Settled| matches!(term.term(), Term::Gate(gate) if circuit.kind(gate) != Opcode::Xor);
+    let fewest = if crate::base::self_check::eager_history().is_some() { 3 } else { FEWEST_TERMS };
     (terms.len() >= SURELY_WIDE || terms.iter().filter(|term| !is_inner(term)).count() >= fewest)
         .then_some(terms)
 }

@@ -7,7 +7,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::blocks::{Blocks, LANES, Lanes};
+use super::blocks::{Blocks, LANES, LaneBytes};
 use super::kernel::{self, differences, having, load, look_up};
 use super::program::Stability;
 use super::state::{self, ONE, SYMBOLIC, UNSTABLE, VALUE, table};
@@ -17,8 +17,8 @@ const CYCLES_AWAKE: u32 = 256;
 pub(super) struct Frames {
     level: Level,
     stability: Stability,
-    pub now: Vec<Lanes>,
-    pub before: Vec<Lanes>,
+    pub now: Vec<LaneBytes>,
+    pub before: Vec<LaneBytes>,
     /// One bit for each group. The sources never sleep.
     awake: Vec<u64>,
     /// For each group, the lanes whose readers may be asleep.
@@ -27,7 +27,7 @@ pub(super) struct Frames {
 }
 
 #[inline(always)]
-pub(super) fn state_at(frame: &[Lanes], slot: u32) -> u8 {
+pub(super) fn state_at(frame: &[LaneBytes], slot: u32) -> u8 {
     frame[slot as usize / LANES].0[slot as usize % LANES]
 }
 
@@ -48,7 +48,7 @@ impl Frames {
 
     pub fn with(blocks: &Blocks, stability: Stability, level: Level) -> Self {
         let count = blocks.groups.len();
-        let (frame, mut awake) = (vec![Lanes::default(); count], vec![0; count.div_ceil(64)]);
+        let (frame, mut awake) = (vec![LaneBytes::default(); count], vec![0; count.div_ceil(64)]);
         first_bits(&mut awake, count);
         // The frame before the first did not settle, so the groups may sleep only after two more.
         let cycles = CYCLES_AWAKE - 2;

@@ -1,6 +1,6 @@
 //! Exact stability and glitch sets, for the cone of one probe in the present cycle.
 
-use super::program::{Cell, Kind, Pin, Stability};
+use super::program::{Cell, Opcode, Pin, Stability};
 use super::{Simulator, Stamped};
 use crate::expr::{Constancy, Expr};
 
@@ -39,7 +39,7 @@ impl Walked {
     }
 }
 
-struct Walk<'a> {
+struct GlitchWalk<'a> {
     sim: &'a mut Simulator,
     effort: u64,
 }
@@ -47,7 +47,7 @@ struct Walk<'a> {
 impl Simulator {
     /// With `transitions`, an unstable source also gives its previous value.
     pub fn glitches(&mut self, cells: &[Cell], transitions: bool, effort: u64) -> Glitches {
-        let mut walk = Walk { sim: self, effort };
+        let mut walk = GlitchWalk { sim: self, effort };
         let mut glitches = Glitches { stable: true, ..Glitches::default() };
         for &cell in cells {
             let status = walk.status(cell);
@@ -62,7 +62,7 @@ impl Simulator {
     }
 }
 
-impl Walk<'_> {
+impl GlitchWalk<'_> {
     /// The simulator can only be wrong about a cell that something symbolic reaches.
     fn known(&self, cell: Cell) -> Option<Status> {
         match self.sim.is_glitching(cell) {
@@ -116,18 +116,18 @@ impl Walk<'_> {
         let operation = self.sim.program.operations[cell];
         let input = |walk: &Self, pin: Pin| walk.known(pin.cell()).ok_or(pin.cell());
         let controls = match operation.kind {
-            Kind::And => &operation.inputs[..2],
-            Kind::Mux => &operation.inputs[..1],
-            Kind::Xor | Kind::Source => &[],
+            Opcode::And => &operation.inputs[..2],
+            Opcode::Mux => &operation.inputs[..1],
+            Opcode::Xor | Opcode::Source => &[],
         };
         let mut doubtful = false;
         for &control in controls {
             let held = if input(self, control)?.stable { self.constancy(control) } else { Constancy::Varies };
             match (operation.kind, held) {
-                (Kind::And, Constancy::Constant(false)) => {
+                (Opcode::And, Constancy::Constant(false)) => {
                     return Ok(Status { stable: true, passes: None, doubtful: false });
                 }
-                (Kind::Mux, Constancy::Constant(high)) => {
+                (Opcode::Mux, Constancy::Constant(high)) => {
                     let chosen = operation.inputs[1 + usize::from(high)];
                     return Ok(Status { passes: Some(chosen.cell() as u32), ..input(self, chosen)? });
                 }
@@ -162,7 +162,7 @@ impl Walk<'_> {
             }
             self.sim.walked.seen.set(cell, ());
             let operation = self.sim.program.operations[cell];
-            if status.stable || operation.kind == Kind::Source {
+            if status.stable || operation.kind == Opcode::Source {
                 glitches.members.push(self.expr(cell).plain());
                 if transitions && !status.stable {
                     glitches.members.push(self.sim.expr_of(self.sim.previous(cell)).plain());
@@ -172,7 +172,7 @@ impl Walk<'_> {
             } else {
                 stack.extend(operation.inputs.map(Pin::cell));
                 glitches.rests_on_public |=
-                    operation.kind == Kind::Mux && self.is_public(operation.inputs[0].cell());
+                    operation.kind == Opcode::Mux && self.is_public(operation.inputs[0].cell());
             }
         }
     }

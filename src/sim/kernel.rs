@@ -5,11 +5,11 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{mask8x32, u8x16, u8x32};
 
-use super::blocks::{Blocks, Group, LINE, Lanes, Tap, UNREAD};
-use super::state::{self, CARRIES, FLAGS, ONE, SYMBOLIC, Table, UNSTABLE, VALUE, table};
+use super::blocks::{Blocks, GateGroup, LINE, LaneBytes, Shuffle, UNREAD};
+use super::state::{self, CARRIES, FLAGS, ONE, SYMBOLIC, StateTable, UNSTABLE, VALUE, table};
 
 /// By the state of a select, the bits that the input on this side contributes.
-const fn passed(side: u8) -> Table {
+const fn passed(side: u8) -> StateTable {
     table!(|select| match select & (VALUE | UNSTABLE) {
         held if held == side ^ ONE => 0,
         glitching if glitching == side ^ ONE | UNSTABLE => FLAGS,
@@ -17,20 +17,21 @@ const fn passed(side: u8) -> Table {
     })
 }
 
-const PASSED: [Table; 2] = [passed(0), passed(ONE)];
-const NORMAL: Table = table!(|state| state::normal(state));
+const PASSED: [StateTable; 2] = [passed(0), passed(ONE)];
+const NORMAL: StateTable = table!(|state| state::normal(state));
 /// Where only changes matter, glitch sets do not.
-const NORMAL_WITHOUT_CARRIES: Table = table!(|state| state::normal(state) & !CARRIES);
+const NORMAL_WITHOUT_CARRIES: StateTable = table!(|state| state::normal(state) & !CARRIES);
 /// What a wire is if it glitches and then has this literal again.
-const GLITCHED: Table = table!(|state| if state & SYMBOLIC == 0 { state & ONE | UNSTABLE } else { u8::MAX });
+const GLITCHED: StateTable =
+    table!(|state| if state & SYMBOLIC == 0 { state & ONE | UNSTABLE } else { u8::MAX });
 
 #[inline(always)]
-pub(super) fn load<S: Simd>(simd: S, lanes: &Lanes) -> u8x32<S> {
+pub(super) fn load<S: Simd>(simd: S, lanes: &LaneBytes) -> u8x32<S> {
     u8x32::from_slice(simd, &lanes.0)
 }
 
 #[inline(always)]
-pub(super) fn look_up<S: Simd>(table: &Table, states: u8x32<S>) -> u8x32<S> {
+pub(super) fn look_up<S: Simd>(table: &StateTable, states: u8x32<S>) -> u8x32<S> {
     u8x32::block_splat(u8x16::from_slice(states.simd, table)).swizzle_dyn_within_blocks(states)
 }
 
@@ -50,7 +51,7 @@ pub(super) fn having<S: Simd>(states: u8x32<S>, bits: u8) -> u32 {
 ///
 /// `tap` is one of `blocks`, and `frame` is as long as its groups.
 #[inline(always)]
-unsafe fn fetch<S: Simd>(simd: S, blocks: &Blocks, tap: &Tap, frame: &[Lanes]) -> u8x32<S> {
+unsafe fn fetch<S: Simd>(simd: S, blocks: &Blocks, tap: &Shuffle, frame: &[LaneBytes]) -> u8x32<S> {
     // SAFETY: a window ends no later than the line of a cell that it reads, and a pattern is one of the list.
     let (pattern, low, high) = unsafe {
         let window = |start: u32| &*frame.as_ptr().byte_add(start as usize).cast::<[u8; LINE]>();
@@ -77,8 +78,8 @@ unsafe fn fetch<S: Simd>(simd: S, blocks: &Blocks, tap: &Tap, frame: &[Lanes]) -
 #[inline(always)]
 pub(super) unsafe fn evaluate<S: Simd, const GLITCHES: bool>(
     blocks: &Blocks,
-    group: &Group,
-    frame: &[Lanes],
+    group: &GateGroup,
+    frame: &[LaneBytes],
     before: u8x32<S>,
 ) -> u8x32<S> {
     let (simd, zero) = (before.simd, u8x32::splat(before.simd, 0));
@@ -126,7 +127,7 @@ fn ripple(generate: u32, pass: u32) -> u32 {
 ///
 /// With the odd links inverted, those are ORs and no link inverts.
 #[inline(always)]
-fn follow_chains<S: Simd>(&Group { links, odd_links: or, .. }: &Group, states: u8x32<S>) -> u8x32<S> {
+fn follow_chains<S: Simd>(&GateGroup { links, odd_links: or, .. }: &GateGroup, states: u8x32<S>) -> u8x32<S> {
     let (one, unstable, carries) = (having(states, ONE), having(states, UNSTABLE), having(states, CARRIES));
     let zero = !(one | having(states, SYMBOLIC));
     let literals = |zero: u32, one: u32| {

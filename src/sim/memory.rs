@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::select::{Byte, Content, Contents, Summary, WIDEST_TABLE};
+use super::select::{Byte, ByteId, Contents, ListSummary, WIDEST_TABLE};
 use super::{Address, Holder, Visitor};
 use crate::expr::{Basis, Expr, Store};
 
@@ -34,7 +34,7 @@ pub(crate) enum Fault {
 }
 
 struct Cases {
-    contents: Vec<Content>,
+    contents: Vec<ByteId>,
     absent: usize,
 }
 
@@ -42,7 +42,7 @@ struct Overlay {
     basis: Basis,
     bytes: BTreeMap<u32, Cases>,
     /// By the targets of a load. Any change to the overlay clears them.
-    summaries: HashMap<Vec<u32>, Arc<Summary>>,
+    summaries: HashMap<Vec<u32>, Arc<ListSummary>>,
 }
 
 impl Overlay {
@@ -50,8 +50,8 @@ impl Overlay {
         targets.iter().any(|target| self.bytes.contains_key(target))
     }
 
-    fn content(&self, address: u32, case: usize) -> Content {
-        self.bytes.get(&address).map_or(Content::ABSENT, |cases| cases.contents[case])
+    fn content(&self, address: u32, case: usize) -> ByteId {
+        self.bytes.get(&address).map_or(ByteId::ABSENT, |cases| cases.contents[case])
     }
 
     fn forget(&mut self, address: u32) {
@@ -68,13 +68,13 @@ impl Overlay {
 
 #[derive(Default)]
 pub(crate) struct Memory {
-    pages: HashMap<u32, Box<[Content; PAGE]>>,
+    pages: HashMap<u32, Box<[ByteId; PAGE]>>,
     /// These exist and are 0 until they are written.
     zeroed: Vec<Range<u64>>,
     /// Oldest first. Where one has no content, the older ones and then the pages show through.
     overlays: Vec<Overlay>,
     contents: Contents,
-    summaries: HashMap<Vec<Content>, Arc<Summary>>,
+    summaries: HashMap<Vec<ByteId>, Arc<ListSummary>>,
 }
 
 impl Memory {
@@ -85,20 +85,20 @@ impl Memory {
     pub fn load(&mut self, start: u32, bytes: &[u8]) {
         (0..)
             .zip(bytes)
-            .for_each(|(offset, &byte)| self.set(start.wrapping_add(offset), Content(byte.into())));
+            .for_each(|(offset, &byte)| self.set(start.wrapping_add(offset), ByteId(byte.into())));
     }
 
-    fn get(&self, address: u32) -> Content {
+    fn get(&self, address: u32) -> ByteId {
         match self.pages.get(&(address / PAGE as u32)).map(|page| page[address as usize % PAGE]) {
-            Some(content) if content != Content::ABSENT => content,
-            _ if self.zeroed.iter().any(|range| range.contains(&address.into())) => Content(0),
-            _ => Content::ABSENT,
+            Some(content) if content != ByteId::ABSENT => content,
+            _ if self.zeroed.iter().any(|range| range.contains(&address.into())) => ByteId(0),
+            _ => ByteId::ABSENT,
         }
     }
 
-    fn set(&mut self, address: u32, content: Content) {
+    fn set(&mut self, address: u32, content: ByteId) {
         let page =
-            self.pages.entry(address / PAGE as u32).or_insert_with(|| Box::new([Content::ABSENT; PAGE]));
+            self.pages.entry(address / PAGE as u32).or_insert_with(|| Box::new([ByteId::ABSENT; PAGE]));
         page[address as usize % PAGE] = content;
         self.overlays.iter_mut().for_each(|overlay| overlay.forget(address));
     }
@@ -124,8 +124,8 @@ impl Memory {
 
     /// Makes a byte exist.
     pub fn map_byte(&mut self, address: u32) {
-        if self.get(address) == Content::ABSENT {
-            self.set(address, Content(0));
+        if self.get(address) == ByteId::ABSENT {
+            self.set(address, ByteId(0));
         }
     }
 
@@ -151,14 +151,14 @@ impl Memory {
         bytes.into_iter().for_each(|(address, byte)| self.load(address, &[byte]));
     }
 
-    fn stored_contents(&mut self) -> impl Iterator<Item = &mut Content> {
+    fn stored_contents(&mut self) -> impl Iterator<Item = &mut ByteId> {
         let overlaid = self.overlays.iter_mut().flat_map(|overlay| overlay.bytes.values_mut());
         let paged = self.pages.values_mut().flat_map(|page| page.iter_mut());
         paged.chain(overlaid.flat_map(|cases| &mut cases.contents)).filter(|content| content.is_symbolic())
     }
 
-    fn distinct_contents(&mut self) -> Vec<Content> {
-        let mut stored: Vec<Content> = self.stored_contents().map(|content| *content).collect();
+    fn distinct_contents(&mut self) -> Vec<ByteId> {
+        let mut stored: Vec<ByteId> = self.stored_contents().map(|content| *content).collect();
         stored.sort_unstable();
         stored.dedup();
         stored
@@ -181,9 +181,9 @@ impl Memory {
     }
 
     /// Gives the `stored` contents, which are sorted, new bytes, and drops all others.
-    fn renumber(&mut self, stored: &[Content], bytes: Vec<Byte>) {
+    fn renumber(&mut self, stored: &[ByteId], bytes: Vec<Byte>) {
         let mut contents = Contents::default();
-        let numbers: Vec<Content> = bytes.into_iter().map(|byte| contents.number(byte)).collect();
+        let numbers: Vec<ByteId> = bytes.into_iter().map(|byte| contents.number(byte)).collect();
         self.stored_contents().for_each(|old| *old = numbers[stored.partition_point(|other| other < old)]);
         self.contents = contents;
         self.summaries.clear();
@@ -204,7 +204,7 @@ impl Memory {
     /// Whether any byte of the aligned word exists.
     pub fn is_mapped(&self, address: u32) -> bool {
         let word = [0, 1, 2, 3].map(|lane| address & !3 | lane);
-        word.iter().any(|&byte| self.get(byte) != Content::ABSENT)
+        word.iter().any(|&byte| self.get(byte) != ByteId::ABSENT)
             || self.overlays.iter().any(|overlay| overlay.touches(&word))
     }
 
@@ -223,7 +223,7 @@ impl Memory {
             if address.is_symbolic() {
                 let targets: Vec<u32> = address.targets.iter().map(|target| target ^ distance).collect();
                 *byte = self.gather(store, &address.forms, &targets)?.map(|bit| store.representative(bit));
-                for run in 0..if crate::self_check::is_on() { 64 } else { 1 } {
+                for run in 0..if crate::base::self_check::is_on() { 64 } else { 1 } {
                     let in_run = |bit: Expr| store.signature(bit) >> run & 1 == 1;
                     let target = address
                         .bits
@@ -252,7 +252,7 @@ impl Memory {
             overlay.content(address, members.fold(0, |case, &member| case << 1 | usize::from(in_run(member))))
         });
         let content =
-            overlaid.into_iter().find(|&content| content != Content::ABSENT).unwrap_or(self.get(address));
+            overlaid.into_iter().find(|&content| content != ByteId::ABSENT).unwrap_or(self.get(address));
         self.contents.byte(content).map(in_run)
     }
 
@@ -268,7 +268,7 @@ impl Memory {
         }
         let mut byte = [Expr::ZERO; 8];
         if layers.last().is_none_or(|(present, _)| *present != Expr::ONE) {
-            let or_zero = |content| if content == Content::ABSENT { Content(0) } else { content };
+            let or_zero = |content| if content == ByteId::ABSENT { ByteId(0) } else { content };
             let entries = targets.iter().map(|&target| or_zero(self.get(target))).collect();
             byte = self.summary(store, entries)?.select(store, forms);
         }
@@ -278,14 +278,14 @@ impl Memory {
         Ok(byte)
     }
 
-    fn summary(&mut self, store: &mut Store, entries: Vec<Content>) -> Result<Arc<Summary>, Fault> {
+    fn summary(&mut self, store: &mut Store, entries: Vec<ByteId>) -> Result<Arc<ListSummary>, Fault> {
         if let Some(summary) = self.summaries.get(&entries) {
             return Ok(summary.clone());
         }
         if self.summaries.len() >= KEPT_SUMMARIES {
             self.summaries.clear();
         }
-        let summary = Arc::new(Summary::new(store, &self.contents, &entries).ok_or(Fault::Unrelated)?);
+        let summary = Arc::new(ListSummary::new(store, &self.contents, &entries).ok_or(Fault::Unrelated)?);
         self.summaries.insert(entries, summary.clone());
         Ok(summary)
     }
@@ -297,7 +297,7 @@ impl Memory {
         overlay: usize,
         forms: &[Expr],
         targets: &[u32],
-    ) -> Result<(Arc<Summary>, Vec<Expr>), Fault> {
+    ) -> Result<(Arc<ListSummary>, Vec<Expr>), Fault> {
         let overlay = &mut self.overlays[overlay];
         let members = overlay.basis.members.clone();
         if let Some(cases) = overlay.cases_of(store, forms) {
@@ -311,12 +311,12 @@ impl Memory {
             return Err(Fault::TooWide { bits: position.len(), limit: WIDEST_TABLE });
         }
         if !overlay.summaries.contains_key(targets) {
-            let absent = vec![Content::ABSENT; 1 << members.len()];
+            let absent = vec![ByteId::ABSENT; 1 << members.len()];
             let cases = targets
                 .iter()
                 .map(|target| overlay.bytes.get(target).map_or(&absent, |cases| &cases.contents));
-            let entries: Vec<Content> = cases.flatten().copied().collect();
-            let summary = Summary::new(store, &self.contents, &entries).ok_or(Fault::Unrelated)?;
+            let entries: Vec<ByteId> = cases.flatten().copied().collect();
+            let summary = ListSummary::new(store, &self.contents, &entries).ok_or(Fault::Unrelated)?;
             overlay.summaries.insert(targets.to_vec(), Arc::new(summary));
         }
         Ok((overlay.summaries[targets].clone(), position))
@@ -360,7 +360,7 @@ impl Memory {
         Ok(())
     }
 
-    fn scatter(&mut self, store: &Store, forms: &[Expr], targets: &[u32], content: Content) {
+    fn scatter(&mut self, store: &Store, forms: &[Expr], targets: &[u32], content: ByteId) {
         let top = self.overlays.iter().rposition(|overlay| overlay.touches(targets));
         if top.is_none() && targets.iter().all(|&target| self.get(target) == content) {
             return;
@@ -375,9 +375,9 @@ impl Memory {
         self.overlays[layer].summaries.clear();
         for (case, &at) in cases.iter().enumerate() {
             let target = targets[at as usize];
-            let empty = || Cases { contents: vec![Content::ABSENT; cases.len()], absent: cases.len() };
+            let empty = || Cases { contents: vec![ByteId::ABSENT; cases.len()], absent: cases.len() };
             let byte = self.overlays[layer].bytes.entry(target).or_insert_with(empty);
-            if std::mem::replace(&mut byte.contents[case], content) == Content::ABSENT {
+            if std::mem::replace(&mut byte.contents[case], content) == ByteId::ABSENT {
                 byte.absent -= 1;
                 if byte.absent == 0 {
                     self.bury(layer, target);
@@ -390,7 +390,7 @@ impl Memory {
     fn bury(&mut self, layer: usize, address: u32) {
         self.overlays[..layer].iter_mut().for_each(|overlay| overlay.forget(address));
         if let Some(page) = self.pages.get_mut(&(address / PAGE as u32)) {
-            page[address as usize % PAGE] = Content::ABSENT;
+            page[address as usize % PAGE] = ByteId::ABSENT;
         }
     }
 }

@@ -19,10 +19,9 @@ mod state;
 mod tests;
 mod values;
 
-pub(crate) use crate::expr::set_bits;
 pub(crate) use address::Address;
 pub(crate) use memory::{Fault, Memory, Word};
 pub(crate) use program::{Cell, Program, Stability};
-pub(crate) use residual::{Term, Value};
+pub(crate) use residual::{Settled, Term};
 pub(crate) use simulator::{Holder, Simulator, Visitor};
 pub(crate) use stamped::Stamped;

@@ -46,7 +46,7 @@ impl Pin {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Kind {
+pub(super) enum Opcode {
     And,
     Xor,
     /// Select, low, high.
@@ -54,12 +54,12 @@ pub(super) enum Kind {
     Source,
 }
 
-impl Kind {
+impl Opcode {
     pub fn arity(self) -> usize {
         match self {
-            Kind::And | Kind::Xor => 2,
-            Kind::Mux => 3,
-            Kind::Source => 0,
+            Opcode::And | Opcode::Xor => 2,
+            Opcode::Mux => 3,
+            Opcode::Source => 0,
         }
     }
 
@@ -67,9 +67,9 @@ impl Kind {
     #[inline(always)]
     pub fn apply(self, [a, b, c]: [u64; 3]) -> u64 {
         match self {
-            Kind::And => a & b,
-            Kind::Xor => a ^ b,
-            Kind::Mux | Kind::Source => a & c | !a & b,
+            Opcode::And => a & b,
+            Opcode::Xor => a ^ b,
+            Opcode::Mux | Opcode::Source => a & c | !a & b,
         }
     }
 }
@@ -78,10 +78,10 @@ impl Kind {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Operation {
     pub inputs: [Pin; 3],
-    pub kind: Kind,
+    pub kind: Opcode,
 }
 
-pub(super) struct Flop {
+pub(super) struct StateCell {
     pub output: Cell,
     pub start: bool,
 }
@@ -126,7 +126,7 @@ pub(crate) struct Program {
     /// The cells below this are the literal 0 and the sources.
     pub(super) first_gate: Cell,
     pub(super) blocks: Blocks,
-    pub(super) flops: Vec<Flop>,
+    pub(super) flops: Vec<StateCell>,
     /// What each source takes at a clock edge. An input keeps its value.
     pub(super) next: Vec<Pin>,
     pins: Vec<Pin>,
@@ -137,7 +137,7 @@ pub(crate) struct Program {
     words_of: Lists<u32>,
 }
 
-struct Builder {
+struct ProgramBuilder {
     operations: Vec<Operation>,
     known: HashMap<Operation, Pin>,
     /// Without stability a literal holds nothing back, so the gate that it decides still passes glitches. Such
@@ -145,17 +145,17 @@ struct Builder {
     unstable_zero: Option<Pin>,
 }
 
-impl Builder {
+impl ProgramBuilder {
     fn push(&mut self, operation: Operation) -> Pin {
         self.operations.push(operation);
         Pin((self.operations.len() as u32 - 1) * 2)
     }
 
     fn source(&mut self) -> Pin {
-        self.push(Operation { inputs: [Pin::ZERO; 3], kind: Kind::Source })
+        self.push(Operation { inputs: [Pin::ZERO; 3], kind: Opcode::Source })
     }
 
-    fn gate(&mut self, kind: Kind, mut inputs: [Pin; 3]) -> Pin {
+    fn gate(&mut self, kind: Opcode, mut inputs: [Pin; 3]) -> Pin {
         if let Some(zero) = self.unstable_zero {
             inputs[..kind.arity()].iter_mut().filter(|pin| pin.cell() == 0).for_each(|pin| pin.0 |= zero.0);
         }
@@ -172,7 +172,7 @@ impl Builder {
         match (a.min(b), a.max(b)) {
             (Pin::ZERO, _) if self.unstable_zero.is_none() => Pin::ZERO,
             (low, high) if low == Pin::ONE || low == high => high,
-            (low, high) => self.gate(Kind::And, [low, high, Pin::ZERO]),
+            (low, high) => self.gate(Opcode::And, [low, high, Pin::ZERO]),
         }
     }
 
@@ -180,7 +180,7 @@ impl Builder {
         match (a.min(b), a.max(b)) {
             (Pin::ZERO | Pin::ONE, _) => Pin(a.0 ^ b.0),
             (low, high) => {
-                let plain = self.gate(Kind::Xor, [Pin(low.0 & !1), Pin(high.0 & !1), Pin::ZERO]);
+                let plain = self.gate(Opcode::Xor, [Pin(low.0 & !1), Pin(high.0 & !1), Pin::ZERO]);
                 Pin(plain.0 ^ a.inversion() ^ b.inversion())
             }
         }
@@ -190,14 +190,14 @@ impl Builder {
         match select {
             Pin::ZERO if self.unstable_zero.is_none() => low,
             Pin::ONE if self.unstable_zero.is_none() => high,
-            _ => self.gate(Kind::Mux, [select, low, high]),
+            _ => self.gate(Opcode::Mux, [select, low, high]),
         }
     }
 }
 
 impl Program {
     pub fn new(netlist: &Netlist, stability: Stability, word_probes: bool) -> Self {
-        let mut builder = Builder {
+        let mut builder = ProgramBuilder {
             operations: Vec::new(),
             known: HashMap::with_capacity(netlist.gates.len()),
             unstable_zero: None,
@@ -225,11 +225,11 @@ impl Program {
             cells.dedup();
         }
         let (operations, group_starts) = schedule(&builder.operations, &word_cells, &mut pins);
-        let flop = |register: &crate::netlist::Register| Flop {
+        let flop = |register: &crate::netlist::Register| StateCell {
             output: pins[register.output.index()].cell(),
             start: register.start,
         };
-        let flops: Vec<Flop> = netlist.registers.iter().map(flop).collect();
+        let flops: Vec<StateCell> = netlist.registers.iter().map(flop).collect();
         let mut probes = vec![None; operations.len()];
         for net in (0..pins.len()).rev().filter(|&net| netlist.probed[net]) {
             probes[pins[net].cell()] = Some(Net(net as u32));
@@ -238,7 +238,7 @@ impl Program {
         let memberships =
             (0..).zip(&words).flat_map(|(word, probe)| probe.cells.iter().map(move |&cell| (cell, word)));
         let words_of = Lists::new(operations.len(), &memberships.collect::<Vec<_>>());
-        let first_gate = operations.partition_point(|operation| operation.kind == Kind::Source);
+        let first_gate = operations.partition_point(|operation| operation.kind == Opcode::Source);
         let mut next: Vec<Pin> = (0..first_gate as u32).map(|cell| Pin(2 * cell)).collect();
         for (flop, register) in flops.iter().zip(&netlist.registers) {
             next[flop.output] = pins[register.next.index()];

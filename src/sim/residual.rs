@@ -4,7 +4,7 @@
 //! cannot be settled by the sources that feed it.
 
 use super::conjunction;
-use super::program::Kind;
+use super::program::Opcode;
 use super::recover::Recovery;
 use crate::expr::{Expr, Store};
 
@@ -14,7 +14,7 @@ const UNBUILT: Expr = Expr(u32::MAX);
 
 /// A wire's settled value. Bit 0 inverts it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Value(pub(super) u32);
+pub(crate) struct Settled(pub(super) u32);
 
 /// A value, up to inversion.
 pub(crate) enum Term {
@@ -24,8 +24,8 @@ pub(crate) enum Term {
     Gate(usize),
 }
 
-impl Value {
-    pub(super) const ONE: Value = Value(1);
+impl Settled {
+    pub(super) const ONE: Settled = Settled(1);
 
     pub(super) fn of(expr: Expr) -> Self {
         Self((expr.sum_index() as u32) << NUMBER_SHIFT | u32::from(expr.is_inverted()))
@@ -66,16 +66,16 @@ impl Value {
 
     /// The gate's output, where that needs no new gate.
     #[inline(always)]
-    pub(super) fn fold(kind: Kind, [a, b, c]: [Value; 3]) -> Option<Value> {
+    pub(super) fn fold(kind: Opcode, [a, b, c]: [Settled; 3]) -> Option<Settled> {
         let (a, b, c) = (a.0, b.0, c.0);
-        Some(Value(match kind {
-            Kind::And if a == 0 || b == 0 || a == b ^ 1 => 0,
-            Kind::And if a == 1 || a == b => b,
-            Kind::And if b == 1 => a,
-            Kind::Xor if a < 2 || b < 2 || a / 2 == b / 2 => a ^ b,
-            Kind::Mux if a == 0 || b == c => b,
-            Kind::Mux if a == 1 => c,
-            Kind::Mux if b < 2 && c < 2 => a ^ b,
+        Some(Settled(match kind {
+            Opcode::And if a == 0 || b == 0 || a == b ^ 1 => 0,
+            Opcode::And if a == 1 || a == b => b,
+            Opcode::And if b == 1 => a,
+            Opcode::Xor if a < 2 || b < 2 || a / 2 == b / 2 => a ^ b,
+            Opcode::Mux if a == 0 || b == c => b,
+            Opcode::Mux if a == 1 => c,
+            Opcode::Mux if b < 2 && c < 2 => a ^ b,
             _ => return None,
         }))
     }
@@ -83,72 +83,72 @@ impl Value {
 
 /// Where a gate's expression comes from.
 #[derive(Clone, Copy)]
-enum Recipe {
+enum ExprSource {
     Inputs,
     /// Products may cancel in it, so [`Recovery`] has a look first.
     Suspect,
     /// Other gates with the same function.
-    Equal(Value),
+    Equal(Settled),
 }
 
 #[derive(Clone, Copy)]
 struct ResidualGate {
-    inputs: [Value; 3],
+    inputs: [Settled; 3],
     expr: Expr,
-    recipe: Recipe,
+    recipe: ExprSource,
     /// One bit for each source in its cone. Sources may share a bit.
     support: u64,
     /// As the gates are written, as if nothing cancelled.
     degree: u8,
-    kind: Kind,
+    kind: Opcode,
 }
 
 /// Gates on stored expressions and on earlier gates.
 #[derive(Default)]
-pub(super) struct Circuit {
+pub(super) struct ResidualCircuit {
     gates: Vec<ResidualGate>,
 }
 
-impl Circuit {
+impl ResidualCircuit {
     pub fn len(&self) -> usize {
         self.gates.len()
     }
 
-    pub fn inputs(&self, gate: usize) -> [Value; 3] {
+    pub fn inputs(&self, gate: usize) -> [Settled; 3] {
         self.gates[gate].inputs
     }
 
-    pub fn kind(&self, gate: usize) -> Kind {
+    pub fn kind(&self, gate: usize) -> Opcode {
         self.gates[gate].kind
     }
 
     /// A gate that no wire has, and whose expression follows its inputs.
-    pub fn derive(&mut self, kind: Kind, [a, b]: [Value; 2]) -> Value {
-        let inputs = [a, b, Value::default()];
-        Value::fold(kind, inputs).unwrap_or_else(|| self.push(kind, inputs, false))
+    pub fn derive(&mut self, kind: Opcode, [a, b]: [Settled; 2]) -> Settled {
+        let inputs = [a, b, Settled::default()];
+        Settled::fold(kind, inputs).unwrap_or_else(|| self.push(kind, inputs, false))
     }
 
     #[inline(always)]
-    fn push(&mut self, kind: Kind, inputs: [Value; 3], is_mapped: bool) -> Value {
+    fn push(&mut self, kind: Opcode, inputs: [Settled; 3], is_mapped: bool) -> Settled {
         let [(a, degree_a), (b, degree_b), (c, degree_c)] = inputs.map(|input| match input.term() {
             Term::Literal => (0, 0),
             Term::Stored(expr) => (1u64 << (expr.sum_index() % 64), 1u8),
             Term::Gate(number) => (self.gates[number].support, self.gates[number].degree),
         });
         let degree = match kind {
-            Kind::Xor => degree_a.max(degree_b),
+            Opcode::Xor => degree_a.max(degree_b),
             _ => degree_a.saturating_add(degree_b.max(degree_c)),
         };
         let is_suspect = is_mapped && degree > 2 && a & b | (a | b) & c != 0;
-        let recipe = if is_suspect { Recipe::Suspect } else { Recipe::Inputs };
+        let recipe = if is_suspect { ExprSource::Suspect } else { ExprSource::Inputs };
         self.gates.push(ResidualGate { inputs, expr: UNBUILT, recipe, support: a | b | c, degree, kind });
-        Value::gate(self.gates.len() - 1)
+        Settled::gate(self.gates.len() - 1)
     }
 }
 
 #[derive(Default)]
 pub(super) struct Residual {
-    circuit: Circuit,
+    circuit: ResidualCircuit,
     recovery: Recovery,
     stack: Vec<usize>,
 }
@@ -163,26 +163,28 @@ impl Residual {
         self.recovery.clear();
     }
 
-    pub fn inputs(&self, gate: usize) -> [Value; 3] {
+    pub fn inputs(&self, gate: usize) -> [Settled; 3] {
         self.circuit.inputs(gate)
     }
 
     /// A gate on these inputs: `old`, if that is one already.
     #[inline(always)]
-    pub fn gate(&mut self, kind: Kind, inputs: [Value; 3], old: Option<Value>) -> Value {
+    pub fn gate(&mut self, kind: Opcode, inputs: [Settled; 3], old: Option<Settled>) -> Settled {
         let (kind, inputs) = match (kind, inputs) {
-            (Kind::Mux, [select, low, high]) if low.0 == high.0 ^ 1 => (Kind::Xor, [select, low, Value(0)]),
+            (Opcode::Mux, [select, low, high]) if low.0 == high.0 ^ 1 => {
+                (Opcode::Xor, [select, low, Settled(0)])
+            }
             other => other,
         };
-        if let Some(Term::Gate(number)) = old.map(Value::term)
+        if let Some(Term::Gate(number)) = old.map(Settled::term)
             && (self.circuit.inputs(number), self.circuit.kind(number)) == (inputs, kind)
         {
-            return Value::gate(number);
+            return Settled::gate(number);
         }
         self.circuit.push(kind, inputs, true)
     }
 
-    fn built(&self, value: Value) -> Result<Expr, usize> {
+    fn built(&self, value: Settled) -> Result<Expr, usize> {
         let plain = match value.term() {
             Term::Literal => Expr::ZERO,
             Term::Stored(expr) => expr,
@@ -192,7 +194,7 @@ impl Residual {
         Ok(plain.inverted_if(value.is_inverted()))
     }
 
-    pub fn expr(&mut self, store: &mut Store, value: Value) -> Expr {
+    pub fn expr(&mut self, store: &mut Store, value: Settled) -> Expr {
         loop {
             let gate = match (self.stack.last(), self.built(value)) {
                 (_, Ok(expr)) => return expr,
@@ -214,20 +216,20 @@ impl Residual {
             let terms = terms.into_iter().map(|term| self.built(term)).collect::<Result<_, _>>()?;
             return Ok(store.all(terms));
         }
-        if let Recipe::Suspect = self.circuit.gates[gate].recipe {
+        if let ExprSource::Suspect = self.circuit.gates[gate].recipe {
             let equal = self.recovery.equivalent(&mut self.circuit, gate);
-            self.circuit.gates[gate].recipe = equal.map_or(Recipe::Inputs, Recipe::Equal);
+            self.circuit.gates[gate].recipe = equal.map_or(ExprSource::Inputs, ExprSource::Equal);
         }
         let ResidualGate { inputs: [a, b, c], recipe, kind, .. } = self.circuit.gates[gate];
-        if let Recipe::Equal(equal) = recipe {
+        if let ExprSource::Equal(equal) = recipe {
             return self.built(equal);
         }
         let [a, b, c] = [self.built(a)?, self.built(b)?, self.built(c)?];
         let runs = kind.apply([a, b, c].map(|input| store.signature(input)));
         let expr = match kind {
-            Kind::And => store.and(a, b),
-            Kind::Xor => store.xor(a, b),
-            Kind::Mux | Kind::Source => store.mux(a, b, c),
+            Opcode::And => store.and(a, b),
+            Opcode::Xor => store.xor(a, b),
+            Opcode::Mux | Opcode::Source => store.mux(a, b, c),
         };
         assert_eq!(store.signature(expr), runs, "an expression disagrees with its gate");
         Ok(expr)

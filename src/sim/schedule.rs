@@ -1,7 +1,7 @@
 //! Orders a program's cells so that a group of gates reads few others, and long chains take few steps.
 
 use super::blocks::LANES;
-use super::program::{Kind, Lists, Operation, Pin};
+use super::program::{Lists, Opcode, Operation, Pin};
 
 /// A cell with this many readers steers a word.
 const CONTROL_FANOUT: u32 = 8;
@@ -32,13 +32,13 @@ impl<'a> Leveller<'a> {
     fn new(operations: &'a [Operation], readers: &'a Lists<u32>, words: &[Vec<u32>]) -> Self {
         let (mut word_of, mut missing) = (vec![None; operations.len()], vec![0; words.len()]);
         for (word, cells) in (0..).zip(words) {
-            for &cell in cells.iter().filter(|&&cell| operations[cell as usize].kind != Kind::Source) {
+            for &cell in cells.iter().filter(|&&cell| operations[cell as usize].kind != Opcode::Source) {
                 missing[word as usize] += usize::from(*word_of[cell as usize].get_or_insert(word) == word);
             }
         }
         let mut chain_lengths = vec![0; operations.len()];
         for (cell, operation) in operations.iter().enumerate().rev() {
-            if operation.kind == Kind::And && word_of[cell].is_none() {
+            if operation.kind == Opcode::And && word_of[cell].is_none() {
                 for pin in &operation.inputs[..2] {
                     chain_lengths[pin.cell()] = chain_lengths[pin.cell()].max(chain_lengths[cell] + 1);
                 }
@@ -118,7 +118,7 @@ impl<'a> Leveller<'a> {
         let readers =
             if self.chain_lengths[tail as usize] > 0 { self.readers.get(tail as usize) } else { &[] };
         let can_follow = |&reader: &usize| {
-            self.operations[reader].kind == Kind::And
+            self.operations[reader].kind == Opcode::And
                 && self.word_of[reader].is_none()
                 && self.open_inputs[reader] == 1
         };
@@ -145,8 +145,8 @@ pub(super) fn schedule(
         let key = |old: u32| {
             let Operation { inputs: [a, b, c], kind } = operations[old as usize];
             let (control, data) = match kind {
-                Kind::Source => return (None, 0, old),
-                Kind::Mux => (a, numbers[b.cell()].max(numbers[c.cell()])),
+                Opcode::Source => return (None, 0, old),
+                Opcode::Mux => (a, numbers[b.cell()].max(numbers[c.cell()])),
                 _ if fanout(a) > fanout(b) => (a, numbers[b.cell()]),
                 _ => (b, numbers[a.cell()]),
             };

@@ -15,11 +15,11 @@ const SELECTOR_BITS: usize = 1 << 24;
 
 /// The number of a byte's expressions. A literal byte is its own number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Content(pub u32);
+pub(super) struct ByteId(pub u32);
 
-impl Content {
+impl ByteId {
     /// Nothing is here, so a selection may give anything.
-    pub const ABSENT: Content = Content(u32::MAX);
+    pub const ABSENT: ByteId = ByteId(u32::MAX);
 
     pub fn is_symbolic(self) -> bool {
         (256..u32::MAX).contains(&self.0)
@@ -28,26 +28,26 @@ impl Content {
 
 pub(super) struct Contents {
     bytes: Vec<Byte>,
-    numbers: HashMap<Byte, Content>,
+    numbers: HashMap<Byte, ByteId>,
 }
 
 impl Default for Contents {
     fn default() -> Self {
         let literal = |byte: u32| std::array::from_fn(|bit| Expr::literal(byte >> bit & 1 == 1));
         let bytes: Vec<Byte> = (0..256).map(literal).collect();
-        Self { numbers: bytes.iter().copied().zip((0..).map(Content)).collect(), bytes }
+        Self { numbers: bytes.iter().copied().zip((0..).map(ByteId)).collect(), bytes }
     }
 }
 
 impl Contents {
-    pub fn byte(&self, content: Content) -> Byte {
+    pub fn byte(&self, content: ByteId) -> Byte {
         self.bytes.get(content.0 as usize).copied().unwrap_or([Expr::ZERO; 8])
     }
 
-    pub fn number(&mut self, byte: Byte) -> Content {
+    pub fn number(&mut self, byte: Byte) -> ByteId {
         *self.numbers.entry(byte).or_insert_with(|| {
             self.bytes.push(byte);
-            Content(self.bytes.len() as u32 - 1)
+            ByteId(self.bytes.len() as u32 - 1)
         })
     }
 }
@@ -60,38 +60,38 @@ struct Part {
 }
 
 /// One bit of the selected byte: what the entries have in common, XOR some parts.
-struct Bit {
+struct SelectedBit {
     common: Expr,
     parts: Vec<Part>,
 }
 
 /// A list of bytes, digested once so that each look-up in it is cheap.
-pub(super) struct Summary {
-    bits: Vec<Bit>,
+pub(super) struct ListSummary {
+    bits: Vec<SelectedBit>,
     present: Arc<Shape>,
 }
 
-impl Summary {
+impl ListSummary {
     /// `entries` has a power of two as its length. `None` where they are too many and too unrelated.
-    pub fn new(store: &mut Store, contents: &Contents, entries: &[Content]) -> Option<Self> {
+    pub fn new(store: &mut Store, contents: &Contents, entries: &[ByteId]) -> Option<Self> {
         let arity = entries.len().ilog2() as usize;
-        let mut distinct: Vec<Content> = Vec::new();
-        let mut numbers: HashMap<Content, usize> = HashMap::new();
-        let mut number = |entry: Content| {
+        let mut distinct: Vec<ByteId> = Vec::new();
+        let mut numbers: HashMap<ByteId, usize> = HashMap::new();
+        let mut number = |entry: ByteId| {
             *numbers.entry(entry).or_insert_with(|| {
                 distinct.push(entry);
                 distinct.len() - 1
             })
         };
         let choices: Vec<usize> =
-            entries.iter().map(|&entry| if entry == Content::ABSENT { 0 } else { number(entry) }).collect();
-        distinct.resize(distinct.len().max(1), Content::ABSENT);
+            entries.iter().map(|&entry| if entry == ByteId::ABSENT { 0 } else { number(entry) }).collect();
+        distinct.resize(distinct.len().max(1), ByteId::ABSENT);
         let bits = (0..8).map(|bit| {
             let entries: Vec<Expr> = distinct.iter().map(|&entry| contents.byte(entry)[bit]).collect();
-            Bit::new(store, arity, &choices, &entries)
+            SelectedBit::new(store, arity, &choices, &entries)
         });
         let bits = bits.collect::<Option<_>>()?;
-        Some(Self { bits, present: store.shape(Truth::from_fn(arity, |at| entries[at] != Content::ABSENT)) })
+        Some(Self { bits, present: store.shape(Truth::from_fn(arity, |at| entries[at] != ByteId::ABSENT)) })
     }
 
     pub fn is_present(&self, store: &mut Store, position: &[Expr]) -> Expr {
@@ -109,7 +109,7 @@ impl Summary {
     }
 }
 
-impl Bit {
+impl SelectedBit {
     fn new(store: &mut Store, arity: usize, choices: &[usize], entries: &[Expr]) -> Option<Self> {
         let less = |store: &mut Store, common: Expr| -> Vec<Expr> {
             entries.iter().map(|&entry| store.total(&[common, entry])).collect()

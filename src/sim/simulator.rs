@@ -8,10 +8,10 @@ use std::cell::RefCell;
 use super::blocks::LANES;
 use super::frames::{Frames, state_at};
 use super::glitch::Walked;
-use super::program::{Cell, Kind, Pin, Program, Stability};
-use super::residual::{Term, Value};
+use super::program::{Cell, Opcode, Pin, Program, Stability};
+use super::residual::{Settled, Term};
 use super::state::{self, CARRIES, ONE, SYMBOLIC, UNSTABLE};
-use super::values::{Moment, Values};
+use super::values::{Tense, Values};
 use crate::expr::{Expr, Store};
 use crate::netlist::Net;
 
@@ -119,7 +119,7 @@ impl Simulator {
                 let past = if is_now && now == before { Holder::State } else { Holder::Record };
                 for (value, holder, is_symbolic) in [(now, Holder::State, is_now), (before, past, was)] {
                     if let (Term::Stored(expr), true) = (value.term(), is_symbolic) {
-                        let new = Value::of(visitor(expr, holder).inverted_if(value.is_inverted()));
+                        let new = Settled::of(visitor(expr, holder).inverted_if(value.is_inverted()));
                         is_changed |= std::mem::replace(value, new) != new;
                     }
                 }
@@ -140,7 +140,7 @@ impl Simulator {
     fn set_source(&mut self, cell: Cell, expr: Expr) {
         let (now, before) =
             (&mut self.frames.now[cell / LANES].0[cell % LANES], state_at(&self.frames.before, cell as u32));
-        let (stability, value) = (self.program.stability, Value::of(expr));
+        let (stability, value) = (self.program.stability, Settled::of(expr));
         self.is_settled = false;
         if expr.is_literal() && (*now | before) & SYMBOLIC == 0 {
             *now = state::source(stability, value.0 as u8, value.0 as u8 != before & ONE);
@@ -150,7 +150,7 @@ impl Simulator {
         if *now & SYMBOLIC != 0 && present[cell] == value {
             return;
         }
-        let old = if before & SYMBOLIC != 0 { past[cell] } else { Value((before & ONE).into()) };
+        let old = if before & SYMBOLIC != 0 { past[cell] } else { Settled((before & ONE).into()) };
         let was_symbolic = before & SYMBOLIC != 0 && stability != Stability::Untracked;
         *now =
             state::source(stability, if expr.is_literal() { value.0 as u8 } else { SYMBOLIC }, value != old)
@@ -200,29 +200,29 @@ impl Simulator {
     }
 
     #[inline]
-    fn pin_value(&self, pin: Pin) -> Value {
-        Value(self.value(pin.cell()).0 ^ pin.inversion())
+    fn pin_value(&self, pin: Pin) -> Settled {
+        Settled(self.value(pin.cell()).0 ^ pin.inversion())
     }
 
     #[inline]
-    pub fn value(&self, cell: Cell) -> Value {
+    pub fn value(&self, cell: Cell) -> Settled {
         match self.state_of(cell) {
-            literal if literal & SYMBOLIC == 0 => Value((literal & ONE).into()),
-            _ => self.value_at(cell, Moment::Now),
+            literal if literal & SYMBOLIC == 0 => Settled((literal & ONE).into()),
+            _ => self.value_at(cell, Tense::Now),
         }
     }
 
     /// The value one cycle ago.
-    pub fn previous(&self, cell: Cell) -> Value {
-        self.value_at(cell, Moment::Before)
+    pub fn previous(&self, cell: Cell) -> Settled {
+        self.value_at(cell, Tense::Before)
     }
 
-    fn value_at(&self, cell: Cell, moment: Moment) -> Value {
+    fn value_at(&self, cell: Cell, moment: Tense) -> Settled {
         self.values.borrow_mut().get(&self.program, &self.frames, cell, moment)
     }
 
     #[inline]
-    pub fn expr_of(&mut self, value: Value) -> Expr {
+    pub fn expr_of(&mut self, value: Settled) -> Expr {
         let expr = self.values.get_mut().residual.expr(&mut self.store, value);
         if let Term::Gate(_) = value.term() { self.store.simplified(expr) } else { expr }
     }
@@ -238,7 +238,7 @@ impl Simulator {
         if value.is_literal() { Expr::literal(value.is_inverted()) } else { self.lasting(value) }
     }
 
-    fn lasting(&mut self, value: Value) -> Expr {
+    fn lasting(&mut self, value: Settled) -> Expr {
         let expr = self.expr_of(value);
         if let Term::Gate(_) = value.term() { self.store.representative(expr) } else { expr }
     }
@@ -258,7 +258,7 @@ impl Simulator {
     }
 
     #[inline]
-    pub fn residual_inputs(&self, gate: usize) -> [Value; 3] {
+    pub fn residual_inputs(&self, gate: usize) -> [Settled; 3] {
         self.values.borrow().residual.inputs(gate)
     }
 
@@ -283,8 +283,8 @@ impl Simulator {
         let operation = &self.program.operations[cell];
         let [select, low, high] = operation.inputs;
         match (operation.kind, self.state_of(select.cell()) ^ select.inversion() as u8) {
-            (Kind::Mux, 0) => [low.cell(), 0, 0],
-            (Kind::Mux, ONE) => [high.cell(), 0, 0],
+            (Opcode::Mux, 0) => [low.cell(), 0, 0],
+            (Opcode::Mux, ONE) => [high.cell(), 0, 0],
             _ => [select.cell(), low.cell(), high.cell()],
         }
     }
@@ -307,7 +307,7 @@ impl Simulator {
     /// Appends what the sources hold, and with `previous` what they held. Not inverted, and without literals.
     pub fn list_source_exprs(&self, previous: bool, exprs: &mut Vec<Expr>) {
         let (blocks, values) = (&self.program.blocks, self.values.borrow());
-        let stored = |value: Value| if let Term::Stored(expr) = value.term() { Some(expr) } else { None };
+        let stored = |value: Settled| if let Term::Stored(expr) = value.term() { Some(expr) } else { None };
         self.frames.find(blocks.source_groups, SYMBOLIC, false, |group, lanes| {
             exprs.extend(
                 blocks.cells(group, lanes).filter_map(|cell| stored(values.sources[0][cell as usize])),

@@ -15,9 +15,9 @@ pub(super) const FLAGS: u8 = UNSTABLE | CARRIES;
 pub(super) const STATES: usize = 16;
 
 /// A function of a state, in the form that a byte shuffle looks up.
-pub(super) type Table = [u8; STATES];
+pub(super) type StateTable = [u8; STATES];
 
-/// A constant [`Table`], since closures are not.
+/// A constant [`StateTable`], since closures are not.
 macro_rules! table {
     (|$state:ident| $entry:expr) => {{
         let (mut entries, mut $state) = ([0u8; 16], 0u8);

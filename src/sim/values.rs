@@ -1,8 +1,8 @@
 //! The values of symbolic gates, worked out only when somebody asks. Most cycles ask only for what is stored.
 
 use super::frames::{Frames, state_at};
-use super::program::{Cell, Kind, Pin, Program};
-use super::residual::{Residual, Value};
+use super::program::{Cell, Opcode, Pin, Program};
+use super::residual::{Residual, Settled};
 use super::stamped::Stamped;
 use super::state::{ONE, SYMBOLIC, UNSTABLE};
 
@@ -10,23 +10,23 @@ use super::state::{ONE, SYMBOLIC, UNSTABLE};
 const MOST_RESIDUAL_GATES: usize = 1 << 15;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Moment {
+pub(super) enum Tense {
     Now,
     Before,
 }
 
 pub(super) struct Values {
     /// By moment, the value of each source whose state is symbolic.
-    pub sources: [Vec<Value>; 2],
+    pub sources: [Vec<Settled>; 2],
     pub residual: Residual,
-    known: [Stamped<Value>; 2],
-    stack: Vec<(Cell, Moment)>,
+    known: [Stamped<Settled>; 2],
+    stack: Vec<(Cell, Tense)>,
 }
 
 impl Values {
     pub fn new(program: &Program) -> Self {
         Self {
-            sources: [(); 2].map(|()| vec![Value(0); program.first_gate]),
+            sources: [(); 2].map(|()| vec![Settled(0); program.first_gate]),
             residual: Residual::default(),
             known: Default::default(),
             stack: Vec::new(),
@@ -35,7 +35,7 @@ impl Values {
 
     /// Call it when a source has changed.
     pub fn forget_present(&mut self) {
-        self.known[Moment::Now as usize].clear();
+        self.known[Tense::Now as usize].clear();
     }
 
     /// Call it when sources have got other expressions, at both moments.
@@ -57,7 +57,7 @@ impl Values {
     }
 
     #[inline(always)]
-    pub fn get(&mut self, program: &Program, frames: &Frames, cell: Cell, moment: Moment) -> Value {
+    pub fn get(&mut self, program: &Program, frames: &Frames, cell: Cell, moment: Tense) -> Settled {
         self.look_up(program, frames, cell, moment).unwrap_or_else(|gate| self.resolve(program, frames, gate))
     }
 
@@ -68,17 +68,17 @@ impl Values {
         program: &Program,
         frames: &Frames,
         cell: Cell,
-        moment: Moment,
-    ) -> Result<Value, (Cell, Moment)> {
+        moment: Tense,
+    ) -> Result<Settled, (Cell, Tense)> {
         let slot = program.blocks.slots[cell];
         let now = state_at(&frames.now, slot);
-        let state = if moment == Moment::Now { now } else { state_at(&frames.before, slot) };
+        let state = if moment == Tense::Now { now } else { state_at(&frames.before, slot) };
         if state & SYMBOLIC == 0 {
-            Ok(Value((state & ONE).into()))
+            Ok(Settled((state & ONE).into()))
         } else if program.is_source(cell) {
             Ok(self.sources[moment as usize][cell])
         } else if now & UNSTABLE == 0 {
-            self.known[0].get(cell).or(self.known[1].get(cell)).ok_or((cell, Moment::Now))
+            self.known[0].get(cell).or(self.known[1].get(cell)).ok_or((cell, Tense::Now))
         } else {
             self.known[moment as usize].get(cell).ok_or((cell, moment))
         }
@@ -90,12 +90,12 @@ impl Values {
         program: &Program,
         frames: &Frames,
         pin: Pin,
-        moment: Moment,
-    ) -> Result<Value, (Cell, Moment)> {
-        Ok(Value(self.look_up(program, frames, pin.cell(), moment)?.0 ^ pin.inversion()))
+        moment: Tense,
+    ) -> Result<Settled, (Cell, Tense)> {
+        Ok(Settled(self.look_up(program, frames, pin.cell(), moment)?.0 ^ pin.inversion()))
     }
 
-    fn resolve(&mut self, program: &Program, frames: &Frames, mut gate: (Cell, Moment)) -> Value {
+    fn resolve(&mut self, program: &Program, frames: &Frames, mut gate: (Cell, Tense)) -> Settled {
         loop {
             match self.evaluate(program, frames, gate) {
                 Ok(value) => {
@@ -115,23 +115,23 @@ impl Values {
         &mut self,
         program: &Program,
         frames: &Frames,
-        (cell, moment): (Cell, Moment),
-    ) -> Result<Value, (Cell, Moment)> {
+        (cell, moment): (Cell, Tense),
+    ) -> Result<Settled, (Cell, Tense)> {
         let operation = &program.operations[cell];
         let [a, b, c] = operation.inputs;
         let first = self.input(program, frames, a, moment)?;
         let inputs = match operation.kind {
-            Kind::Mux if first.is_literal() => {
+            Opcode::Mux if first.is_literal() => {
                 return self.input(program, frames, if first.is_inverted() { c } else { b }, moment);
             }
-            Kind::Mux => {
+            Opcode::Mux => {
                 [first, self.input(program, frames, b, moment)?, self.input(program, frames, c, moment)?]
             }
-            _ => [first, self.input(program, frames, b, moment)?, Value(0)],
+            _ => [first, self.input(program, frames, b, moment)?, Settled(0)],
         };
         // A gate on the same inputs is the same gate at both moments, and so does not count as a change.
         let twin = self.known[1 - moment as usize].get(cell);
-        Ok(Value::fold(operation.kind, inputs)
+        Ok(Settled::fold(operation.kind, inputs)
             .unwrap_or_else(|| self.residual.gate(operation.kind, inputs, twin)))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 /// Places whose names differ only in a share's number.
-pub(super) struct Group {
+pub(super) struct ShareGuess {
     pub name: String,
     pub places: Vec<String>,
     /// Of each place.
@@ -62,7 +62,7 @@ fn without_share_number(name: &str) -> Option<(String, u32)> {
 }
 
 /// Groups names of equal size, in the order of their first members. The groups' names are distinct.
-pub(super) fn groups(names: Vec<(String, usize)>) -> Vec<Group> {
+pub(super) fn groups(names: Vec<(String, usize)>) -> Vec<ShareGuess> {
     /// A stem, the size of each member, and the members with their numbers.
     type Family = (String, usize, Vec<(u32, String)>);
     let mut members: Vec<Family> = Vec::new();
@@ -81,7 +81,7 @@ pub(super) fn groups(names: Vec<(String, usize)>) -> Vec<Group> {
         numbered.sort();
         let places: Vec<String> = numbered.into_iter().map(|(_, name)| name).collect();
         let name = if places.len() > 1 && taken.insert(stem.clone()) { stem } else { places[0].clone() };
-        Group { name, places, size }
+        ShareGuess { name, places, size }
     };
     members.into_iter().map(group).collect()
 }

@@ -5,10 +5,10 @@ mod guess;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use crate::base::text::printable;
 use crate::firmware::{Architecture, Firmware};
 use crate::netlist::{LoadOptions, Netlist, Signal, Verilog};
-use crate::report::printable;
-use guess::{Group, Guess};
+use guess::{Guess, ShareGuess};
 
 /// More names than this in a comment help nobody.
 const MOST_LISTED: usize = 40;
@@ -71,7 +71,7 @@ fn seen_from(file: &Path, target: &Path) -> Option<PathBuf> {
     Some(if way.as_os_str().is_empty() { ".".into() } else { way })
 }
 
-fn input_entry(group: &Group) -> String {
+fn input_entry(group: &ShareGuess) -> String {
     let each = |table, keys| group.places.iter().map(|place| unshared(table, place, keys)).collect();
     match (guess::meaning(&group.name), group.places.len()) {
         (Guess::Mask, _) => each("mask", "fresh = true                # new bits in each cycle\n"),
@@ -150,7 +150,7 @@ fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
 }
 
-fn shared(table: &str, group: &Group) -> String {
+fn shared(table: &str, group: &ShareGuess) -> String {
     let shares: Vec<String> = group.places.iter().map(|place| quoted(place)).collect();
     format!("\n[[{table}]]\nname = {}\nshares = [{}]\n", quoted(&group.name), shares.join(", "))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::summary::{Outcome, Summary};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 impl Summary {
     pub fn to_junit(&self) -> Result<String> {

@@ -11,13 +11,14 @@ use std::time::Instant;
 
 use sha2::{Digest, Sha256};
 
-use crate::error::{Result, bail, suggestion};
-use crate::input::Content;
+use crate::base::error::{Result, bail, suggestion};
+use crate::base::input::FileKind;
+use crate::base::progress::Progress;
 use crate::policy::{self, Model, Options, Shard};
 use crate::report::{Verdict, hex};
-use crate::{Progress, verify};
+use crate::verify;
 pub(crate) use sample::{Case, find};
-use summary::Run;
+use summary::CaseResult;
 pub(crate) use summary::{Outcome, Summary, is_summary};
 
 /// Which cases to run. An empty list lets every case pass; otherwise one item must match.
@@ -99,19 +100,20 @@ pub(crate) fn run(
     let own = share(cases, shard);
     progress.stage("verifying samples", Some(own.len() as u64));
     let planned = own.len();
-    let runs = own.into_iter().take_while(|_| !verify::is_interrupted()).map(|(number, case)| {
-        let run = run_case(number, case, limits, &NoticesOnly(progress));
-        progress.advance(1);
-        run
-    });
+    let runs =
+        own.into_iter().take_while(|_| !crate::base::limits::is_interrupted()).map(|(number, case)| {
+            let run = run_case(number, case, limits, &NoticesOnly(progress));
+            progress.advance(1);
+            run
+        });
     // The run that Ctrl-C cut short says nothing about its sample.
-    let runs: Vec<Run> = runs.take_while(|_| !verify::is_interrupted()).collect();
+    let runs: Vec<CaseResult> = runs.take_while(|_| !crate::base::limits::is_interrupted()).collect();
     let incomplete =
         (runs.len() < planned).then(|| format!("interrupted after {} of {planned} runs", runs.len()));
     Summary::new(runs, shard.filter(|shard| shard.count > 1), fingerprint(cases), allow_unknown, incomplete)
 }
 
-fn run_case(number: usize, case: &Case, limits: &Options, progress: &dyn Progress) -> Run {
+fn run_case(number: usize, case: &Case, limits: &Options, progress: &dyn Progress) -> CaseResult {
     let started = Instant::now();
     // A shard in a sample's policy would leave most of its run out.
     let options = Options { shard: Some(Shard { index: 1, count: 1 }), ..limits.over(case.options.clone()) };
@@ -132,7 +134,7 @@ fn run_case(number: usize, case: &Case, limits: &Options, progress: &dyn Progres
         Some(Verdict::Leak) => Outcome::FalseAlarm,
         Some(Verdict::Unknown) => Outcome::Unknown,
     };
-    Run {
+    CaseResult {
         number,
         sample: case.sample.clone(),
         options: case.arguments(),
@@ -156,7 +158,7 @@ fn fingerprint(cases: &[Case]) -> String {
         let files = loaded.map(|(policy, settings)| crate::policy::files(&case.input, &policy, &settings));
         for file in &files.unwrap_or_else(|_| vec![case.input.clone(), case.policy_file()]) {
             // A file that cannot be read is the error of its own run.
-            hash.update(Sha256::digest(Content::Design.read(file).unwrap_or_default()));
+            hash.update(Sha256::digest(FileKind::Design.read(file).unwrap_or_default()));
         }
     }
     hex(&hash.finalize())

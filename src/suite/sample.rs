@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::policy::{self, Document, Field, Options, Table, choice};
+use crate::base::error::{Error, Result};
+use crate::policy::{self, Document, Options, TomlField, TomlTable, choice};
 use crate::report::Verdict;
 
 const VERSION: u64 = 1;
@@ -121,18 +121,18 @@ fn collect(folder: &Path, files: &mut Vec<PathBuf>, visited: &mut HashSet<PathBu
     Ok(())
 }
 
-fn read(top: &Table<'_>, file: &Path, name: &str) -> Result<Vec<Case>> {
+fn read(top: &TomlTable<'_>, file: &Path, name: &str) -> Result<Vec<Case>> {
     const TITLE: &str = "[[expect]]";
     top.check_version(VERSION)?;
     top.allow(&["version", "input", "policy", "tags", "expect"], "a sample")?;
     let input = top.require("input", "a sample")?.path()?;
-    let policy = top.optional("policy", Field::path)?;
-    let mut tags = top.list("tags", Field::string)?;
+    let policy = top.optional("policy", TomlField::path)?;
+    let mut tags = top.list("tags", TomlField::string)?;
     tags.sort();
     tags.dedup();
 
     let mut cases: Vec<Case> = Vec::new();
-    for table in top.list("expect", Field::table)? {
+    for table in top.list("expect", TomlField::table)? {
         let options =
             ["cpu", "model", "order", "probe", "notion", "scope", "transition", "no_stability", "effort"];
         table.allow(&[&options[..], &["slow", "verdict", "truth", "classes", "epsilon"]].concat(), TITLE)?;
@@ -178,9 +178,9 @@ fn read(top: &Table<'_>, file: &Path, name: &str) -> Result<Vec<Case>> {
 
 /// Each listed value, or one `None` where the key is absent.
 fn alternatives<T>(
-    table: &Table<'_>,
+    table: &TomlTable<'_>,
     key: &str,
-    read: fn(&Field<'_>) -> Result<T>,
+    read: fn(&TomlField<'_>) -> Result<T>,
 ) -> Result<Vec<Option<T>>> {
     match table.get(key) {
         None => Ok(vec![None]),

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::sample::Truth;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::policy::{Shard, choice, read_text};
 use crate::report::{Verdict, missing_shards, read_json};
 
@@ -24,7 +24,7 @@ choice! {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Run {
+pub(super) struct CaseResult {
     /// Its place in the whole suite.
     pub number: usize,
     pub sample: String,
@@ -57,7 +57,7 @@ pub(super) struct Score {
 }
 
 impl Score {
-    fn count(&mut self, run: &Run) {
+    fn count(&mut self, run: &CaseResult) {
         self.runs += 1;
         *match (run.outcome, run.expected) {
             (Outcome::Correct, Verdict::Leak) => &mut self.leaks_found,
@@ -87,12 +87,12 @@ pub(crate) struct Summary {
     pub(super) total: Score,
     pub(super) tags: BTreeMap<String, Score>,
     pub(super) truths: BTreeMap<Truth, Score>,
-    pub(super) runs: Vec<Run>,
+    pub(super) runs: Vec<CaseResult>,
 }
 
 impl Summary {
     pub(super) fn new(
-        runs: Vec<Run>,
+        runs: Vec<CaseResult>,
         shard: Option<Shard>,
         fingerprint: String,
         allow_unknown: bool,
@@ -147,7 +147,7 @@ impl Summary {
         let allow_unknown = parts.iter().all(|(_, part)| part.allow_unknown);
         let incomplete = missing.or_else(|| parts.iter().find_map(|(_, part)| part.incomplete.clone()));
         let fingerprint = first.fingerprint.clone();
-        let mut runs: Vec<Run> = parts.into_iter().flat_map(|(_, part)| part.runs).collect();
+        let mut runs: Vec<CaseResult> = parts.into_iter().flat_map(|(_, part)| part.runs).collect();
         runs.sort_by_key(|run| run.number);
         Ok(Self::new(runs, None, fingerprint, allow_unknown, incomplete))
     }
@@ -156,9 +156,9 @@ impl Summary {
 /// Whether a JSON file comes from a suite and not from a single run.
 pub(crate) fn is_summary(path: &Path) -> bool {
     #[derive(Deserialize)]
-    struct Shape {
+    struct HasRuns {
         #[serde(rename = "runs")]
         _runs: serde::de::IgnoredAny,
     }
-    read_text(path).is_ok_and(|text| serde_json::from_str::<Shape>(&text).is_ok())
+    read_text(path).is_ok_and(|text| serde_json::from_str::<HasRuns>(&text).is_ok())
 }

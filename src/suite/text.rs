@@ -1,12 +1,12 @@
 //! A suite's summary for a terminal.
 
-use super::summary::{Outcome, Run, Score, Summary};
-use crate::report::{counted, printable};
+use super::summary::{CaseResult, Outcome, Score, Summary};
+use crate::base::text::{counted, printable};
 
 /// Of a run's own report, enough to show the first cause.
 const DETAIL_LINES: usize = 8;
 
-impl Run {
+impl CaseResult {
     pub(super) fn name(&self) -> String {
         format!("{} {}", self.sample, self.options).trim_end().to_owned()
     }
@@ -21,7 +21,7 @@ impl Summary {
     pub fn to_text(&self) -> String {
         let mut lines = vec![self.headline()];
         lines.extend(self.incomplete.iter().map(|missing| format!("  {missing}")));
-        let mut unexpected: Vec<&Run> =
+        let mut unexpected: Vec<&CaseResult> =
             self.runs.iter().filter(|run| run.outcome != Outcome::Correct).collect();
         unexpected.sort_by_key(|run| std::cmp::Reverse(run.outcome));
         for run in unexpected {

@@ -5,14 +5,14 @@ use std::convert::Infallible;
 
 use rayon::prelude::*;
 
-use super::lanes::{LANES, Lanes, Numbers};
-use super::ram::{Ram, Values, Word, register_bits};
-use super::space::Input;
-use super::walk::Control;
+use super::lanes::{LANES, LaneSimulator, LaneWords};
+use super::ram::{RamWord, RunMemory, ShareValues, register_bits};
+use super::space::TestInput;
+use super::walk::ControlSignals;
 use super::{Deadline, Machine};
+use crate::base::error::Error;
 use crate::cpu::{RegisterBit, Request};
-use crate::error::Error;
-use crate::run::{Backend, Driver, End, FreshBit, Targets};
+use crate::run::{Backend, Driver, FreshBit, Targets, Termination};
 
 /// Edges of the control flow are counted by their hash.
 const EDGES: usize = 1 << 10;
@@ -23,8 +23,8 @@ const PATIENCE: u64 = 4;
 const GRACE_CYCLES: u64 = 500;
 const MOST_HINTS: usize = 1024;
 
-pub(super) struct Outcome {
-    pub end: End,
+pub(super) struct LaneOutcome {
+    pub end: Termination,
     /// In the window, and in all.
     pub cycles: u64,
     pub elapsed: u64,
@@ -35,15 +35,15 @@ pub(super) struct Outcome {
     pub last_read: Option<usize>,
 }
 
-impl Outcome {
+impl LaneOutcome {
     pub fn count(&self) -> Option<u64> {
-        (self.end == End::Finished).then_some(self.cycles)
+        (self.end == Termination::Finished).then_some(self.cycles)
     }
 }
 
 pub(super) struct Batch {
     /// For each input; `None` where the time ran out.
-    pub outcomes: Vec<Option<Outcome>>,
+    pub outcomes: Vec<Option<LaneOutcome>>,
     /// The inputs that ran together had the same fetches and handshakes in every cycle.
     pub lockstep: bool,
     /// Values that the registers held for the first input.
@@ -73,13 +73,13 @@ impl Cutoff {
 
 /// What the cores put out in a cycle. For each master: handshake, address, enables and data.
 struct Signals {
-    ports: Vec<[Numbers; 4]>,
-    status: Numbers,
-    pc: Numbers,
+    ports: Vec<[LaneWords; 4]>,
+    status: LaneWords,
+    pc: LaneWords,
 }
 
 impl Signals {
-    fn read(machine: &Machine, lanes: &Lanes) -> Self {
+    fn read(machine: &Machine, lanes: &LaneSimulator) -> Self {
         let circuit = &machine.circuit;
         let ports = circuit.ports.iter().map(|port| {
             [&port.handshake, &port.address, &port.enables, &port.write_data].map(|pins| lanes.read(pins))
@@ -96,7 +96,7 @@ impl Signals {
     }
 }
 
-struct Run<'a> {
+struct LaneRun<'a> {
     /// Of its input.
     number: usize,
     driver: Driver,
@@ -104,35 +104,35 @@ struct Run<'a> {
     passes: [u8; EDGES],
     /// The cycles since the last instruction began.
     dwell: u32,
-    end: Option<End>,
+    end: Option<Termination>,
 }
 
 /// What one run has beside the gates.
 struct Lane<'a> {
     number: usize,
-    input: &'a Input,
-    ram: Ram<'a, u32>,
+    input: &'a TestInput,
+    ram: RunMemory<'a, u32>,
     address: u32,
     last_read: Option<usize>,
 }
 
 /// One lane of the cores, for one call of its driver.
-struct Core<'a, 'l, 'r> {
+struct LaneCore<'a, 'l, 'r> {
     machine: &'a Machine<'a>,
-    lanes: &'r mut Lanes<'l>,
+    lanes: &'r mut LaneSimulator<'l>,
     signals: &'r Signals,
     lane: &'r mut Lane<'a>,
 }
 
-impl<'a> Core<'a, '_, '_> {
-    fn values(&self) -> impl Values<bool> + use<'a> {
+impl<'a> LaneCore<'a, '_, '_> {
+    fn values(&self) -> impl ShareValues<bool> + use<'a> {
         let (machine, input) = (self.machine, self.lane.input);
         move |label, instance| machine.space.shares(input, label, instance)
     }
 }
 
-impl Backend for Core<'_, '_, '_> {
-    type Fault = End;
+impl Backend for LaneCore<'_, '_, '_> {
+    type Fault = Termination;
 
     fn is_concrete(&self) -> bool {
         true
@@ -161,37 +161,37 @@ impl Backend for Core<'_, '_, '_> {
         }
     }
 
-    fn label_memory(&mut self) -> Result<(), End> {
+    fn label_memory(&mut self) -> Result<(), Termination> {
         let values = self.values();
         self.lane.ram.lay(&values);
         Ok(())
     }
 
-    fn fetch(&mut self, master: usize, address: u32) -> Result<(), End> {
+    fn fetch(&mut self, master: usize, address: u32) -> Result<(), Termination> {
         self.lanes.answers[master].set(self.lane.number, self.lane.ram.word(address).unwrap_or(0));
         Ok(())
     }
 
-    fn locate(&mut self, master: usize, targets: &mut Targets) -> Result<(), End> {
+    fn locate(&mut self, master: usize, targets: &mut Targets) -> Result<(), Termination> {
         self.lane.address = self.signals.ports[master][1].get(self.lane.number);
         targets.known = Some(self.lane.address);
         Ok(())
     }
 
-    fn renew(&mut self, bits: &[FreshBit], instance: u64) -> Result<(), End> {
+    fn renew(&mut self, bits: &[FreshBit], instance: u64) -> Result<(), Termination> {
         let values = self.values();
         self.lane.ram.renew(bits, instance, &values);
         Ok(())
     }
 
-    fn load(&mut self, master: usize) -> Result<(), End> {
+    fn load(&mut self, master: usize) -> Result<(), Termination> {
         let Lane { number, ram, address, last_read, .. } = self.lane;
-        self.lanes.answers[master].set(*number, ram.word(*address).ok_or(End::Strayed(*address))?);
+        self.lanes.answers[master].set(*number, ram.word(*address).ok_or(Termination::Strayed(*address))?);
         *last_read = self.machine.space.secret_bytes.get(address).copied().or(*last_read);
         Ok(())
     }
 
-    fn store(&mut self, master: usize) -> Result<u32, End> {
+    fn store(&mut self, master: usize) -> Result<u32, Termination> {
         let [.., enables, data] = &self.signals.ports[master];
         let (enables, bytes) = (enables.get(self.lane.number), data.get(self.lane.number).to_le_bytes());
         let word = self.lane.ram.word_mut(self.lane.address);
@@ -200,14 +200,14 @@ impl Backend for Core<'_, '_, '_> {
     }
 }
 
-impl<'a> Run<'a> {
+impl<'a> LaneRun<'a> {
     /// Follows the policy for a cycle. Says whether that changed the core's registers.
     fn follow(
         &mut self,
         machine: &'a Machine<'a>,
-        lanes: &mut Lanes,
+        lanes: &mut LaneSimulator,
         signals: &Signals,
-        control: &Control,
+        control: &ControlSignals,
     ) -> bool {
         let step = self.driver.trace.advance(&control.requests, control.status, control.arrival);
         self.dwell += 1;
@@ -220,7 +220,7 @@ impl<'a> Run<'a> {
                 *passes = passes.saturating_add(1);
             }
         }
-        let cue = self.driver.follow(&step, &mut Core { machine, lanes, signals, lane: &mut self.lane });
+        let cue = self.driver.follow(&step, &mut LaneCore { machine, lanes, signals, lane: &mut self.lane });
         self.end = cue.as_ref().map_or_else(|end| Some(*end), |cue| cue.end);
         cue.is_ok_and(|cue| cue.changed_registers)
     }
@@ -228,15 +228,17 @@ impl<'a> Run<'a> {
     fn serve(
         &mut self,
         machine: &'a Machine<'a>,
-        lanes: &mut Lanes,
+        lanes: &mut LaneSimulator,
         signals: &Signals,
         requests: &[Request],
     ) {
-        self.end =
-            self.driver.serve(requests, &mut Core { machine, lanes, signals, lane: &mut self.lane }).err();
+        self.end = self
+            .driver
+            .serve(requests, &mut LaneCore { machine, lanes, signals, lane: &mut self.lane })
+            .err();
     }
 
-    fn outcome(&self, end: End) -> Outcome {
+    fn outcome(&self, end: Termination) -> LaneOutcome {
         let roughly = |passes: u8| if passes <= EXACT_PASSES { passes } else { passes | (EXACT_PASSES - 1) };
         let chunks =
             (0..).step_by(16).zip(self.passes.as_chunks::<16>().0).filter(|(_, chunk)| **chunk != [0; 16]);
@@ -244,7 +246,7 @@ impl<'a> Run<'a> {
         let features =
             taken.map(|(edge, &passes): (u32, _)| edge << 8 | u32::from(roughly(passes))).collect();
         let Driver { counted, elapsed, trace, .. } = &self.driver;
-        Outcome {
+        LaneOutcome {
             end,
             cycles: *counted,
             elapsed: *elapsed,
@@ -258,22 +260,35 @@ impl<'a> Run<'a> {
 /// Where there are more inputs than lanes, a lane whose run has ended takes the next one.
 pub(super) fn run<'a>(
     machine: &'a Machine<'a>,
-    inputs: &'a [Input],
+    inputs: &'a [TestInput],
     mut cutoff: Cutoff,
     deadline: Deadline,
 ) -> Batch {
     let Machine { script, circuit, schedule, .. } = machine;
-    let mut lanes = Lanes::new(circuit, schedule, script);
+    let mut lanes = LaneSimulator::new(circuit, schedule, script);
     let begin = |number: usize, lane| {
-        let lane =
-            Lane { number: lane, input: &inputs[number], ram: Ram::new(script), address: 0, last_read: None };
-        Box::new(Run { number, driver: script.driver.clone(), lane, passes: [0; EDGES], dwell: 0, end: None })
+        let lane = Lane {
+            number: lane,
+            input: &inputs[number],
+            ram: RunMemory::new(script),
+            address: 0,
+            last_read: None,
+        };
+        Box::new(LaneRun {
+            number,
+            driver: script.driver.clone(),
+            lane,
+            passes: [0; EDGES],
+            dwell: 0,
+            end: None,
+        })
     };
     let mut waiting = 0..inputs.len();
-    let mut runs: Vec<Box<Run>> = waiting.by_ref().take(LANES).map(|number| begin(number, number)).collect();
+    let mut runs: Vec<Box<LaneRun>> =
+        waiting.by_ref().take(LANES).map(|number| begin(number, number)).collect();
     let outcomes = inputs.iter().map(|_| None).collect();
     let mut batch = Batch { outcomes, lockstep: true, hints: BTreeSet::new(), cycles: 0, misses: Vec::new() };
-    let (mut control, mut first) = (Control::default(), Control::default());
+    let (mut control, mut first) = (ControlSignals::default(), ControlSignals::default());
     let mut registers = vec![0; circuit.registers.len()];
     while !runs.is_empty() && !deadline.interrupts(batch.cycles) {
         let (mut signals, mut forced) = (Signals::read(machine, &lanes), false);
@@ -300,7 +315,7 @@ pub(super) fn run<'a>(
                 }
             }
             run.serve(machine, &mut lanes, &signals, &control.requests);
-            run.end = run.end.or((run.driver.elapsed >= limit).then_some(End::Endless));
+            run.end = run.end.or((run.driver.elapsed >= limit).then_some(Termination::Endless));
         }
         if runs[0].number == 0 && batch.hints.len() < MOST_HINTS {
             for (old, flops) in registers.iter_mut().zip(&circuit.registers) {
@@ -310,12 +325,12 @@ pub(super) fn run<'a>(
         }
         let mut free = Vec::new();
         for run in runs.extract_if(.., |run| run.end.is_some()) {
-            let outcome = run.outcome(run.end.unwrap_or(End::Endless));
-            if outcome.end == End::Finished {
+            let outcome = run.outcome(run.end.unwrap_or(Termination::Endless));
+            if outcome.end == Termination::Finished {
                 batch.misses.push(run.driver.require_reached().err());
             }
             if let Cutoff::Beyond(longest) = &mut cutoff
-                && outcome.end == End::Finished
+                && outcome.end == Termination::Finished
             {
                 *longest = Some(outcome.elapsed).max(*longest);
             }
@@ -337,7 +352,7 @@ pub(super) fn run<'a>(
 /// The count of each input, or `None` for one that fails. Empty if the time runs out.
 pub(super) fn measure(
     machine: &Machine,
-    inputs: &[Input],
+    inputs: &[TestInput],
     cutoff: Cutoff,
     deadline: Deadline,
 ) -> Vec<Option<u64>> {

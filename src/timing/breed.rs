@@ -3,25 +3,25 @@
 use hashbrown::HashSet;
 
 use super::Machine;
-use super::findings::Findings;
-use super::group::Group;
+use super::findings::Measurements;
+use super::group::SecretTrials;
 use super::lanes::LANES;
 use super::mutate::{Aids, Mutant, Mutator};
-use super::space::Input;
+use super::space::TestInput;
 use super::validity::ALL_ROLES;
-use crate::policy::Role;
+use crate::policy::LabelRole;
 
 /// A batch is dealt out in slices of this many lanes.
 const SLICE: usize = 32;
 const KEPT_WATCHES: usize = 4;
-const SECRET: &[Role] = &[Role::Secret];
+const SECRET: &[LabelRole] = &[LabelRole::Secret];
 
 pub(super) struct Breeder<'a> {
     machine: &'a Machine<'a>,
     mutator: Mutator<'a>,
     /// The first inputs of the latest batches, each with the values that its registers held.
-    watched: Vec<(Input, Vec<u32>)>,
-    swept: HashSet<Input>,
+    watched: Vec<(TestInput, Vec<u32>)>,
+    swept: HashSet<TestInput>,
 }
 
 impl<'a> Breeder<'a> {
@@ -29,22 +29,24 @@ impl<'a> Breeder<'a> {
         Self { machine, mutator: Mutator::new(machine, seed), watched: Vec::new(), swept: HashSet::new() }
     }
 
-    pub fn watch(&mut self, input: &Input, hints: Vec<u32>) {
+    pub fn watch(&mut self, input: &TestInput, hints: Vec<u32>) {
         self.watched.insert(0, (input.clone(), hints));
         self.watched.truncate(KEPT_WATCHES);
     }
 
     /// Its first input is the one to be watched: if `leading`, the latest find of the best group.
-    pub fn batch(&mut self, findings: &Findings, leading: bool) -> Vec<Mutant> {
+    pub fn batch(&mut self, findings: &Measurements, leading: bool) -> Vec<Mutant> {
         let Some(best) = findings.groups.first() else { return self.seeds(leading) };
-        let promising: Vec<&Group> = findings.groups[1..].iter().filter(|group| group.credit > 0).collect();
+        let promising: Vec<&SecretTrials> =
+            findings.groups[1..].iter().filter(|group| group.credit > 0).collect();
         let watched = match self.mutator.rng.choice(&promising) {
             _ if leading => best.latest(),
             Some(group) => group.latest(),
             None => best.parent(&mut self.mutator.rng),
         };
         let mut batch = vec![watched.clone()];
-        let has_context = self.machine.space.has(Role::Public) || self.machine.space.has(Role::Mask);
+        let has_context =
+            self.machine.space.has(LabelRole::Public) || self.machine.space.has(LabelRole::Mask);
         if leading {
             self.sweep(best, &mut batch);
         }
@@ -84,7 +86,7 @@ impl<'a> Breeder<'a> {
     }
 
     /// Every value of the byte at which a new find stopped, which passes any test of one byte.
-    fn sweep(&mut self, group: &Group, batch: &mut Vec<Mutant>) {
+    fn sweep(&mut self, group: &SecretTrials, batch: &mut Vec<Mutant>) {
         let is_secret = |byte: &usize| *byte < self.machine.space.secret_size;
         let finds = [group.slowest(), group.latest()].into_iter();
         let mut finds = finds.filter_map(|find| Some((&find.input, find.hot.filter(is_secret)?)));
@@ -98,7 +100,7 @@ impl<'a> Breeder<'a> {
         }));
     }
 
-    fn offspring(&mut self, group: &Group, roles: [&[Role]; 2]) -> Mutant {
+    fn offspring(&mut self, group: &SecretTrials, roles: [&[LabelRole]; 2]) -> Mutant {
         let (space, rng) = (&self.machine.space, &mut self.mutator.rng);
         let (parent, mate) = (group.parent(rng), group.parent(rng));
         let (watched, hints) =
@@ -115,24 +117,25 @@ impl<'a> Breeder<'a> {
         }
     }
 
-    fn secrets(&mut self, group: &Group, batch: &mut Vec<Mutant>) {
+    fn secrets(&mut self, group: &SecretTrials, batch: &mut Vec<Mutant>) {
         batch.extend((0..SLICE).map(|_| self.offspring(group, [SECRET; 2])));
     }
 
     /// An input of the group with another public input or, seldom, other masks.
-    fn moved(&mut self, group: &Group) -> Mutant {
+    fn moved(&mut self, group: &SecretTrials) -> Mutant {
         let space = &self.machine.space;
-        let moves_masks = !space.has(Role::Public) || space.has(Role::Mask) && self.mutator.rng.u8(..8) == 0;
-        self.offspring(group, [&[if moves_masks { Role::Mask } else { Role::Public }], ALL_ROLES])
+        let moves_masks =
+            !space.has(LabelRole::Public) || space.has(LabelRole::Mask) && self.mutator.rng.u8(..8) == 0;
+        self.offspring(group, [&[if moves_masks { LabelRole::Mask } else { LabelRole::Public }], ALL_ROLES])
     }
 
     /// One lane for each of many public inputs, which is enough to see a new path.
-    fn scouts(&mut self, group: &Group, batch: &mut Vec<Mutant>) {
+    fn scouts(&mut self, group: &SecretTrials, batch: &mut Vec<Mutant>) {
         batch.extend((0..SLICE).map(|_| self.moved(group)));
     }
 
     /// The group's secrets, and mutants of them, under one other public input.
-    fn rival(&mut self, group: &Group, batch: &mut Vec<Mutant>) {
+    fn rival(&mut self, group: &SecretTrials, batch: &mut Vec<Mutant>) {
         let (base, size) = (self.moved(group).input, self.machine.space.secret_size);
         let examples = group.spread(SLICE / 2);
         for (lane, example) in examples.iter().cycle().take(SLICE).enumerate() {

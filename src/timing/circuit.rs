@@ -12,11 +12,11 @@ const STRETCH: usize = 1024;
 /// A node above one bit that inverts it. Node 0 is the literal 0; then come the flip-flops, the read buses
 /// and the gates.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Pin(pub u32);
+pub(super) struct MuxPin(pub u32);
 
-impl Pin {
-    const ZERO: Pin = Pin(0);
-    const ONE: Pin = Pin(1);
+impl MuxPin {
+    const ZERO: MuxPin = MuxPin(0);
+    const ONE: MuxPin = MuxPin(1);
 
     pub fn of(node: usize) -> Self {
         Self(node as u32 * 2)
@@ -36,21 +36,21 @@ impl Pin {
 }
 
 /// Select, low, high. Only the last may be inverted.
-pub(super) type Mux = [Pin; 3];
+pub(super) type Mux = [MuxPin; 3];
 
 /// One bus master.
-pub(super) struct Port {
+pub(super) struct MasterPins {
     pub fetches: bool,
     /// Request and write.
-    pub handshake: Vec<Pin>,
-    pub enables: Vec<Pin>,
-    pub address: Vec<Pin>,
-    pub write_data: Vec<Pin>,
+    pub handshake: Vec<MuxPin>,
+    pub enables: Vec<MuxPin>,
+    pub address: Vec<MuxPin>,
+    pub write_data: Vec<MuxPin>,
     /// The first of its 32 nodes.
     pub read_data: usize,
 }
 
-impl Port {
+impl MasterPins {
     /// `address` is asked only for a fetch.
     pub fn request<E>(&self, handshake: u32, address: impl FnOnce() -> Result<u32, E>) -> Result<Request, E> {
         Ok(match handshake {
@@ -62,54 +62,54 @@ impl Port {
     }
 }
 
-pub(super) struct Circuit {
+pub(super) struct MuxCircuit {
     /// The node of the first gate.
     pub sources: usize,
     /// Each comes after its inputs, and most of them soon after.
     pub gates: Vec<Mux>,
     /// What each flip-flop takes at the clock edge.
-    pub next: Vec<Pin>,
-    pub ports: Vec<Port>,
-    pub status: Vec<Pin>,
-    pub pc: Vec<Pin>,
+    pub next: Vec<MuxPin>,
+    pub ports: Vec<MasterPins>,
+    pub status: Vec<MuxPin>,
+    pub pc: Vec<MuxPin>,
     /// The words of 32 flip-flops, among which are the processor's registers.
-    pub registers: Vec<Vec<Pin>>,
+    pub registers: Vec<Vec<MuxPin>>,
 }
 
 pub(super) fn flop_node(flop: usize) -> usize {
     1 + flop
 }
 
-struct Builder {
+struct MuxBuilder {
     sources: usize,
     gates: Vec<Mux>,
-    known: HashMap<Mux, Pin>,
+    known: HashMap<Mux, MuxPin>,
 }
 
-impl Builder {
-    fn mux(&mut self, select: Pin, low: Pin, high: Pin) -> Pin {
+impl MuxBuilder {
+    fn mux(&mut self, select: MuxPin, low: MuxPin, high: MuxPin) -> MuxPin {
         if select.inversion() == 1 {
             return self.mux(select.inverted_by(1), high, low);
         }
-        if select == Pin::ZERO || low == high {
+        if select == MuxPin::ZERO || low == high {
             return low;
         }
         let inversion = low.inversion();
         let gate = [select, low.inverted_by(inversion), high.inverted_by(inversion)];
-        if gate[1..] == [Pin::ZERO, Pin::ONE] {
+        if gate[1..] == [MuxPin::ZERO, MuxPin::ONE] {
             return select.inverted_by(inversion);
         }
         let add = || {
             self.gates.push(gate);
-            Pin::of(self.sources + self.gates.len() - 1)
+            MuxPin::of(self.sources + self.gates.len() - 1)
         };
         self.known.entry(gate).or_insert_with(add).inverted_by(inversion)
     }
 }
 
 /// The gates that `roots` need, depth first.
-fn needed(built: &Builder, roots: impl Iterator<Item = Pin>) -> Vec<usize> {
-    let gate_of = |pin: Pin| pin.node().checked_sub(built.sources);
+fn needed(built: &MuxBuilder, roots: impl Iterator<Item = MuxPin>) -> Vec<usize> {
+    let gate_of = |pin: MuxPin| pin.node().checked_sub(built.sources);
     let (mut order, mut is_seen) = (Vec::new(), vec![false; built.gates.len()]);
     for root in roots.filter_map(gate_of) {
         let mut stack = vec![(root, false)];
@@ -126,7 +126,7 @@ fn needed(built: &Builder, roots: impl Iterator<Item = Pin>) -> Vec<usize> {
 }
 
 /// Sorts each stretch of gates by level, so that a gate seldom waits for the one just before it.
-fn interleave(built: &Builder, order: &mut [usize]) {
+fn interleave(built: &MuxBuilder, order: &mut [usize]) {
     let mut levels = vec![0; built.sources + built.gates.len()];
     for stretch in order.chunks_mut(STRETCH) {
         for &gate in stretch.iter() {
@@ -138,39 +138,39 @@ fn interleave(built: &Builder, order: &mut [usize]) {
     }
 }
 
-impl Circuit {
+impl MuxCircuit {
     pub fn new(netlist: &Netlist, script: &Script) -> Self {
         let flops = netlist.registers.len();
         let read_data = |master: usize| flop_node(flops) + 32 * master;
         let sources = read_data(script.masters.len());
         // The only other input is the reset, which stays 0.
-        let mut pins = vec![Pin::ZERO; netlist.gates.len()];
+        let mut pins = vec![MuxPin::ZERO; netlist.gates.len()];
         for (flop, register) in netlist.registers.iter().enumerate() {
-            pins[register.output.index()] = Pin::of(flop_node(flop));
+            pins[register.output.index()] = MuxPin::of(flop_node(flop));
         }
         for (master, wires) in script.masters.iter().enumerate() {
             for (bit, net) in wires.read_data.iter().enumerate() {
-                pins[net.index()] = Pin::of(read_data(master) + bit);
+                pins[net.index()] = MuxPin::of(read_data(master) + bit);
             }
         }
-        let mut built = Builder { sources, gates: Vec::new(), known: HashMap::new() };
+        let mut built = MuxBuilder { sources, gates: Vec::new(), known: HashMap::new() };
         for (net, gate) in netlist.gates.iter().enumerate() {
             let pin = |net: Net| pins[net.index()];
             let sorted = |a, b| (pin(a).min(pin(b)), pin(a).max(pin(b)));
             pins[net] = match *gate {
-                Gate::Literal => Pin((net == Net::ONE.index()).into()),
+                Gate::Literal => MuxPin((net == Net::ONE.index()).into()),
                 Gate::Input | Gate::Register => continue,
                 Gate::Not(a) => pin(a).inverted_by(1),
-                Gate::And(a, b) => built.mux(sorted(a, b).0, Pin::ZERO, sorted(a, b).1),
-                Gate::Or(a, b) => built.mux(sorted(a, b).0, sorted(a, b).1, Pin::ONE),
+                Gate::And(a, b) => built.mux(sorted(a, b).0, MuxPin::ZERO, sorted(a, b).1),
+                Gate::Or(a, b) => built.mux(sorted(a, b).0, sorted(a, b).1, MuxPin::ONE),
                 Gate::Xor(a, b) => built.mux(pin(a), pin(b), pin(b).inverted_by(1)),
                 Gate::Mux { select, low, high } => built.mux(pin(select), pin(low), pin(high)),
             };
         }
         let words = netlist.words.iter().map(|nets| nets.iter().map(|net| pins[net.index()]).collect());
-        let is_flop = |pin: &Pin| (flop_node(0)..flop_node(flops)).contains(&pin.node());
-        let mut registers: Vec<Vec<Pin>> =
-            words.filter(|word: &Vec<Pin>| word.len() == 32 && word.iter().all(is_flop)).collect();
+        let is_flop = |pin: &MuxPin| (flop_node(0)..flop_node(flops)).contains(&pin.node());
+        let mut registers: Vec<Vec<MuxPin>> =
+            words.filter(|word: &Vec<MuxPin>| word.len() == 32 && word.iter().all(is_flop)).collect();
         registers.sort();
         registers.dedup();
 
@@ -184,9 +184,9 @@ impl Circuit {
         interleave(&built, &mut order);
         let mut nodes: Vec<usize> = (0..sources + built.gates.len()).collect();
         order.iter().zip(sources..).for_each(|(gate, node)| nodes[sources + gate] = node);
-        let renamed = |pin: Pin| Pin::of(nodes[pin.node()]).inverted_by(pin.inversion());
+        let renamed = |pin: MuxPin| MuxPin::of(nodes[pin.node()]).inverted_by(pin.inversion());
         let place = |nets: &[Net]| nets.iter().map(|net| renamed(pins[net.index()])).collect();
-        let ports = script.masters.iter().enumerate().map(|(master, wires)| Port {
+        let ports = script.masters.iter().enumerate().map(|(master, wires)| MasterPins {
             fetches: wires.fetches,
             handshake: place(&[&wires.request[..], &wires.write].concat()),
             enables: place(&wires.enables),
@@ -200,7 +200,7 @@ impl Circuit {
     }
 
     /// All that is read after the gates have settled.
-    pub fn outputs(&self) -> impl Iterator<Item = Pin> {
+    pub fn outputs(&self) -> impl Iterator<Item = MuxPin> {
         let ports = self.ports.iter();
         let ports = ports.flat_map(|port| [&port.handshake, &port.enables, &port.address, &port.write_data]);
         ports.chain([&self.status, &self.pc, &self.next]).flatten().copied()

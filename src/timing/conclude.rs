@@ -6,32 +6,34 @@ use rayon::prelude::*;
 
 use super::explain::{Inquiry, parting};
 use super::group;
-use super::report::{self, Class, Explanation, Failure, Method, Parting, Report, Stats, Stop, Values};
-use super::search::Search;
+use super::report::{
+    self, Explanation, FailedRuns, LabelValues, Method, Parting, Stats, Stop, TimeClass, TimingReport,
+};
+use super::search::TimingSearch;
 use super::space::join;
 use super::validity::ALL_ROLES;
 use super::walk::Halt;
 use super::{Analysis, Deadline, Machine};
-use crate::error::{Result, bail};
-use crate::policy::{Policy, Role};
+use crate::base::error::{Result, bail};
+use crate::policy::{LabelRole, Policy};
 use crate::report::Verdict;
-use crate::run::{End, hex};
-use crate::verify::check_output;
+use crate::run::check_output;
+use crate::run::{Termination, hex};
 
 /// Classes are replayed, to see where they part, for at most this many cycles in all.
 const REPLAYED_CYCLES: u64 = 100_000;
 const MOST_PARTINGS: u64 = 64;
 
 /// The outputs under the policy's own values, which must be those that it expects.
-fn outputs(machine: &Machine, deadline: Deadline) -> Result<Values> {
-    let mut values = Values::new();
+fn outputs(machine: &Machine, deadline: Deadline) -> Result<LabelValues> {
+    let mut values = LabelValues::new();
     if machine.script.places.outputs.is_empty() {
         return Ok(values);
     }
     // The constraints may have changed them.
     let is_stated = machine.space.as_stated(machine.first.clone()) == machine.first;
     let mut walk = machine.replay(&machine.first, deadline);
-    if !is_stated || walk.run() != Halt::Ended(End::Finished) {
+    if !is_stated || walk.run() != Halt::Ended(Termination::Finished) {
         return Ok(values);
     }
     for (output, shares) in &machine.script.places.outputs {
@@ -69,13 +71,13 @@ fn assumptions(machine: &Machine, policy: &Policy, analysis: &Analysis) -> Vec<S
 }
 
 fn add_search(
-    report: &mut Report,
+    report: &mut TimingReport,
     machine: &Machine,
-    search: &Search,
+    search: &TimingSearch,
     deadline: Deadline,
     started: Instant,
 ) -> Result<()> {
-    let Search { findings, work, .. } = search;
+    let TimingSearch { findings, work, .. } = search;
     report.search = Some(match (search.exhaustive, search.timed_out) {
         (true, _) => Stop::Exhausted,
         (false, true) => Stop::Limit,
@@ -86,7 +88,7 @@ fn add_search(
     report.stats.search_seconds = work.time.as_secs_f64();
     report.stats.seconds_to_last_class =
         findings.last_class_at.map_or(0.0, |at| (at - started).as_secs_f64());
-    let failures = findings.failures.iter().map(|failures| Failure {
+    let failures = findings.failures.iter().map(|failures| FailedRuns {
         kind: report::kind(failures.outcome.end),
         runs: failures.runs,
         reason: failures.outcome.end.describe(failures.outcome.elapsed),
@@ -96,15 +98,15 @@ fn add_search(
     report.failures = failures.collect();
     let Some(best) = findings.groups.first() else { return Ok(()) };
     let classes = best.classes(report.epsilon);
-    let class = |class: &group::Class| Class {
+    let class = |class: &group::Class| TimeClass {
         cycles: class.lowest,
         max_cycles: class.highest,
         runs: class.runs,
-        secrets: machine.space.show(class.example, &[Role::Secret]),
+        secrets: machine.space.show(class.example, &[LabelRole::Secret]),
         parts_at: None,
     };
     report.classes = classes.iter().map(class).collect();
-    report.public = machine.space.show(classes[0].example, &[Role::Public]);
+    report.public = machine.space.show(classes[0].example, &[LabelRole::Public]);
     report.least_gap = classes.windows(2).map(|pair| pair[1].lowest - pair[0].highest).min();
     report.bits = Some((classes.len() as f64).log2());
     if report.proof.is_none() {
@@ -115,9 +117,9 @@ fn add_search(
 }
 
 fn explain(
-    report: &mut Report,
+    report: &mut TimingReport,
     machine: &Machine,
-    search: &Search,
+    search: &TimingSearch,
     classes: &[group::Class],
     deadline: Deadline,
 ) -> Result<()> {
@@ -140,7 +142,7 @@ fn explain(
         class.parts_at = parting.map(|(cycle, pc)| Parting { cycle, instruction: machine.instruction(pc) });
     }
     let mut inquiry = Inquiry::new(machine, search.cutoff(), deadline);
-    if machine.space.has(Role::Mask) {
+    if machine.space.has(LabelRole::Mask) {
         let dependence = inquiry.mask_dependence(classes);
         report.bits = report.bits.filter(|_| matches!(dependence, Some(None)));
         report.notes.extend(dependence.is_none().then(|| "No time was left to try other masks.".to_owned()));
@@ -156,7 +158,7 @@ fn explain(
 }
 
 /// What a user can make of one class without a proof.
-fn advice(search: &Search, class: &group::Class) -> Option<String> {
+fn advice(search: &TimingSearch, class: &group::Class) -> Option<String> {
     let (lowest, highest) = search.findings.extremes?;
     if class.lowest != class.highest {
         Some("The count does depend on the secrets, but by no more than --epsilon.".to_owned())
@@ -178,7 +180,7 @@ pub(super) fn report(
     mut analysis: Analysis,
     deadline: Deadline,
     started: Instant,
-) -> Result<Report> {
+) -> Result<TimingReport> {
     let (proof, assumptions) =
         (analysis.proof().map(|(method, _)| method), assumptions(machine, policy, &analysis));
     let exhausted = analysis.exhausted.take().filter(|_| proof == Some(Method::Exhaustion));
@@ -186,21 +188,21 @@ pub(super) fn report(
     let furthest = furthest.expect("a proof is always attempted");
     let end =
         exhausted.as_ref().unwrap_or(&furthest.coverage).end.as_ref().expect("each attempt comes to an end");
-    let mut report = Report {
+    let mut report = TimingReport {
         version: report::VERSION,
         verdict: if proof.is_some() { Verdict::Secure } else { Verdict::Unknown },
         input: String::new(),
-        cpu: crate::verify::provenance(machine.core),
+        cpu: crate::explain::describe::provenance(machine.core),
         seed: machine.settings.seed,
         epsilon: machine.settings.epsilon,
         proof,
-        end: crate::verify::describe_end(machine.design, end),
+        end: crate::explain::describe::end(machine.design, end),
         obstacles: Vec::new(),
         search: None,
         classes: Vec::new(),
         bits: Some(0.0).filter(|_| proof.is_some()),
         least_gap: None,
-        public: machine.space.show(&machine.first, &[Role::Public]),
+        public: machine.space.show(&machine.first, &[LabelRole::Public]),
         varies_with_masks: None,
         explanation: None,
         secret_addresses: std::mem::take(&mut furthest.accesses),
@@ -215,8 +217,8 @@ pub(super) fn report(
     if let Some(search) = &analysis.search {
         add_search(&mut report, machine, search, deadline, started)?;
     } else {
-        let secrets = machine.space.show(&machine.first, &[Role::Secret]);
-        report.classes.push(Class { cycles, max_cycles: cycles, runs: 0, secrets, parts_at: None });
+        let secrets = machine.space.show(&machine.first, &[LabelRole::Secret]);
+        report.classes.push(TimeClass { cycles, max_cycles: cycles, runs: 0, secrets, parts_at: None });
     }
     match proof {
         Some(Method::Exhaustion) => {}

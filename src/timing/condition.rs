@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::ops::Range;
 
-use super::space::{Field, Input, bit_of, number_in};
+use super::space::{Field, TestInput, bit_of, number_in};
 
 const MOST_TESTS: usize = 3;
 /// Of a long field, the terms cover so many bytes at each end, and so many where two examples differ.
@@ -11,19 +11,19 @@ const BYTES_AT_A_PLACE: usize = 32;
 /// A further test must put right this part of all the weight, or all that is left.
 const LEAST_GAIN: f64 = 0.01;
 
-pub(super) struct Sample {
-    pub input: Input,
+pub(super) struct TimedInput {
+    pub input: TestInput,
     pub slow: bool,
 }
 
 /// Some bits of an input, and their name.
 #[derive(Clone)]
-pub(super) struct Piece {
+pub(super) struct BitField {
     name: String,
     bits: Range<usize>,
 }
 
-impl Piece {
+impl BitField {
     fn of(field: &Field, suffix: String, bits: Range<usize>) -> Self {
         let start = field.bit_range().start;
         Self {
@@ -39,16 +39,16 @@ impl Piece {
 
 /// A number that an input gives.
 #[derive(Clone)]
-pub(super) enum Term {
-    Number(Piece),
+pub(super) enum InputNumber {
+    Number(BitField),
     /// 0, 1 or 2 if the first is less than the second, equal or greater.
-    Order(Piece, Piece),
-    Weight(Piece),
+    Order(BitField, BitField),
+    Weight(BitField),
 }
 
-impl Term {
+impl InputNumber {
     fn of(&self, input: &[u8]) -> u64 {
-        let bytes = |piece: &Piece| input[piece.bytes()].iter();
+        let bytes = |piece: &BitField| input[piece.bytes()].iter();
         match self {
             Self::Number(piece) if piece.bits.len() == 1 => bit_of(input, piece.bits.start).into(),
             Self::Number(piece) => number_in(input, piece.bits.clone()),
@@ -59,9 +59,9 @@ impl Term {
 }
 
 /// All terms over `fields`, the plainest first.
-pub(super) fn terms(fields: &[&Field], [fast, slow]: [&Input; 2]) -> Vec<Term> {
-    let whole = |field: &Field| Piece::of(field, String::new(), 0..field.bits);
-    let byte = |field: &Field, at: usize| Piece::of(field, format!("[{at}]"), 8 * at..8 * at + 8);
+pub(super) fn terms(fields: &[&Field], [fast, slow]: [&TestInput; 2]) -> Vec<InputNumber> {
+    let whole = |field: &Field| BitField::of(field, String::new(), 0..field.bits);
+    let byte = |field: &Field, at: usize| BitField::of(field, format!("[{at}]"), 8 * at..8 * at + 8);
     let places = |field: &Field| -> Vec<usize> {
         let size = field.bytes.len();
         let ends = (0..size).filter(|&at| at.min(size - 1 - at) < BYTES_AT_A_PLACE);
@@ -71,26 +71,28 @@ pub(super) fn terms(fields: &[&Field], [fast, slow]: [&Input; 2]) -> Vec<Term> {
     };
     let word = |field: &Field, at: usize| {
         let fits = at.is_multiple_of(4) && at + 4 <= field.bytes.len() && field.bytes.len() > 4;
-        fits.then(|| Piece::of(field, format!("[{at}..{}]", at + 4), 8 * at..8 * at + 32))
+        fits.then(|| BitField::of(field, format!("[{at}..{}]", at + 4), 8 * at..8 * at + 32))
     };
     let (mut terms, mut details) = (Vec::new(), Vec::new());
     for (number, &field) in fields.iter().enumerate() {
         for &other in &fields[number + 1..] {
-            terms.extend((field.bits == other.bits).then(|| Term::Order(whole(field), whole(other))));
+            terms.extend((field.bits == other.bits).then(|| InputNumber::Order(whole(field), whole(other))));
             for at in places(field) {
                 let theirs = if other.bytes.len() == 1 { whole(other) } else { byte(other, at) };
-                terms.extend((!theirs.bits.is_empty()).then(|| Term::Order(byte(field, at), theirs)));
-                terms.extend(word(field, at).zip(word(other, at)).map(|(a, b)| Term::Order(a, b)));
+                terms.extend((!theirs.bits.is_empty()).then(|| InputNumber::Order(byte(field, at), theirs)));
+                terms.extend(word(field, at).zip(word(other, at)).map(|(a, b)| InputNumber::Order(a, b)));
             }
         }
-        terms.extend((field.bits <= 64).then(|| Term::Number(whole(field))));
-        terms.push(Term::Weight(whole(field)));
+        terms.extend((field.bits <= 64).then(|| InputNumber::Number(whole(field))));
+        terms.push(InputNumber::Weight(whole(field)));
         for at in places(field) {
-            terms.extend([byte(field, at)].into_iter().chain(word(field, at)).map(Term::Number));
-            details.extend((at > 0).then(|| Term::Order(byte(field, at - 1), byte(field, at))));
+            terms.extend([byte(field, at)].into_iter().chain(word(field, at)).map(InputNumber::Number));
+            details.extend((at > 0).then(|| InputNumber::Order(byte(field, at - 1), byte(field, at))));
         }
         let bits = (0..field.bits).filter(|bit| bit.min(&(field.bits - 1 - bit)) < &(2 * BYTES_AT_A_PLACE));
-        details.extend(bits.map(|bit| Term::Number(Piece::of(field, format!(".bit({bit})"), bit..bit + 1))));
+        details.extend(
+            bits.map(|bit| InputNumber::Number(BitField::of(field, format!(".bit({bit})"), bit..bit + 1))),
+        );
     }
     terms.extend(details);
     terms
@@ -99,7 +101,7 @@ pub(super) fn terms(fields: &[&Field], [fast, slow]: [&Input; 2]) -> Vec<Term> {
 /// A term is equal to a number or below it, or else not.
 #[derive(Clone)]
 struct Test {
-    term: Term,
+    term: InputNumber,
     number: u64,
     below: bool,
     negated: bool,
@@ -117,7 +119,7 @@ impl Display for Test {
         let (number, negated) = (self.number, usize::from(self.negated));
         let operator = [["==", "!="], ["<", ">="]][usize::from(self.below)][negated];
         match &self.term {
-            Term::Order(a, b) => {
+            InputNumber::Order(a, b) => {
                 let operators = [["<", ">="], ["==", "!="], [">", "<="]];
                 // Below 1 is equal to 0, and below 2 is other than 2.
                 let (order, negated) = match (self.below, number) {
@@ -127,10 +129,10 @@ impl Display for Test {
                 };
                 write!(out, "{} {} {}", a.name, operators[order][negated], b.name)
             }
-            Term::Number(piece) if number > 9 => write!(out, "{} {operator} {number:#x}", piece.name),
-            Term::Number(piece) => write!(out, "{} {operator} {number}", piece.name),
-            Term::Weight(piece) if number == 0 => write!(out, "{} {operator} 0", piece.name),
-            Term::Weight(piece) => write!(out, "popcount({}) {operator} {number}", piece.name),
+            InputNumber::Number(piece) if number > 9 => write!(out, "{} {operator} {number:#x}", piece.name),
+            InputNumber::Number(piece) => write!(out, "{} {operator} {number}", piece.name),
+            InputNumber::Weight(piece) if number == 0 => write!(out, "{} {operator} 0", piece.name),
+            InputNumber::Weight(piece) => write!(out, "popcount({}) {operator} {number}", piece.name),
         }
     }
 }
@@ -141,7 +143,7 @@ fn roundest(low: u64, high: u64) -> u64 {
 }
 
 /// The test with the least weight of wrong answers, and that weight. A slow sample's weight is positive.
-fn best_test(terms: &[Term], samples: &[(&Sample, i64)]) -> Option<(u64, Test)> {
+fn best_test(terms: &[InputNumber], samples: &[(&TimedInput, i64)]) -> Option<(u64, Test)> {
     let slow: i64 = samples.iter().map(|(_, weight)| weight.max(&0)).sum();
     let all: i64 = samples.iter().map(|(_, weight)| weight.abs()).sum();
     let mut best: Option<(u64, Test)> = None;
@@ -174,7 +176,7 @@ pub(super) struct Condition(Vec<(bool, Test)>);
 
 impl Condition {
     /// Both sides weigh the same, however rare one is.
-    pub fn learn(terms: &[Term], samples: &[Sample]) -> Option<Self> {
+    pub fn learn(terms: &[InputNumber], samples: &[TimedInput]) -> Option<Self> {
         let slow = samples.iter().filter(|sample| sample.slow).count() as i64;
         let fast = samples.len() as i64 - slow;
         let weighed: Vec<_> = samples.iter().map(|it| (it, if it.slow { fast } else { -slow })).collect();
@@ -188,8 +190,8 @@ impl Condition {
     }
 
     /// Adds the best test while that pays. Also gives the weight of the samples that it still gets wrong.
-    fn grow(terms: &[Term], weighed: &[(&Sample, i64)], first: Test) -> (u64, Self) {
-        let weight_of = |wanted: &dyn Fn(&Sample) -> bool| -> u64 {
+    fn grow(terms: &[InputNumber], weighed: &[(&TimedInput, i64)], first: Test) -> (u64, Self) {
+        let weight_of = |wanted: &dyn Fn(&TimedInput) -> bool| -> u64 {
             weighed.iter().filter(|(sample, _)| wanted(sample)).map(|(_, weight)| weight.unsigned_abs()).sum()
         };
         let mut wrong = weight_of(&|sample| first.holds(&sample.input) != sample.slow);
@@ -221,10 +223,10 @@ impl Condition {
     /// The bytes of an input that it reads.
     pub fn bytes(&self) -> Vec<usize> {
         let pieces = self.0.iter().flat_map(|(_, test)| match &test.term {
-            Term::Number(piece) | Term::Weight(piece) => vec![piece],
-            Term::Order(a, b) => vec![a, b],
+            InputNumber::Number(piece) | InputNumber::Weight(piece) => vec![piece],
+            InputNumber::Order(a, b) => vec![a, b],
         });
-        pieces.flat_map(Piece::bytes).collect()
+        pieces.flat_map(BitField::bytes).collect()
     }
 }
 

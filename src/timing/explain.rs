@@ -5,15 +5,15 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use hashbrown::HashSet;
 
 use super::batch::{Cutoff, measure};
-use super::condition::{Condition, Sample, terms};
+use super::condition::{Condition, TimedInput, terms};
 use super::group::Class;
 use super::lanes::LANES;
 use super::mutate::{Aids, Mutator};
 use super::report::{MaskDependence, Separation};
-use super::space::Input;
+use super::space::TestInput;
 use super::walk::Halt;
 use super::{Deadline, Machine};
-use crate::policy::Role;
+use crate::policy::LabelRole;
 
 const REFINEMENTS: usize = 3;
 /// Of each round's runs, so many of either side join the samples, and so many that the condition gets wrong.
@@ -26,7 +26,7 @@ const GOOD_SCORE: f64 = 0.99;
 const MASKED_EXAMPLES: usize = 16;
 
 /// The cycle in which the runs of two inputs first differ, and the instruction behind that.
-pub(super) fn parting(machine: &Machine, inputs: [&Input; 2], deadline: Deadline) -> Option<(u64, u32)> {
+pub(super) fn parting(machine: &Machine, inputs: [&TestInput; 2], deadline: Deadline) -> Option<(u64, u32)> {
     let [mut one, mut other] = inputs.map(|input| machine.replay(input, deadline));
     loop {
         let (cycle, halts) = (one.driver.elapsed, [one.step(), other.step()]);
@@ -53,7 +53,7 @@ pub(super) struct Inquiry<'a> {
     deadline: Deadline<'a>,
 }
 
-fn is_held_out(input: &Input) -> bool {
+fn is_held_out(input: &TestInput) -> bool {
     let mut hasher = DefaultHasher::new();
     input.hash(&mut hasher);
     hasher.finish().is_multiple_of(HELD_OUT)
@@ -66,20 +66,20 @@ impl<'a> Inquiry<'a> {
 
     /// Runs examples under other masks. The outer `None` means that the time ran out.
     pub fn mask_dependence(&mut self, classes: &[Class]) -> Option<Option<MaskDependence>> {
-        const MASK: &[Role] = &[Role::Mask];
+        const MASK: &[LabelRole] = &[LabelRole::Mask];
         let examples =
             classes.iter().step_by(classes.len().div_ceil(MASKED_EXAMPLES)).cycle().take(2 * LANES);
         let vary = |class: &Class| match self.mutator.rng.bool() {
             true => self.mutator.redraw(class.example, MASK),
             false => self.mutator.mutate(class.example, [MASK; 2], Aids::default()).input,
         };
-        let inputs: Vec<Input> = examples.clone().map(vary).collect();
+        let inputs: Vec<TestInput> = examples.clone().map(vary).collect();
         let counts = measure(self.machine, &inputs, self.cutoff, self.deadline);
         let mut runs = examples.zip(&inputs).zip(&counts);
         let dependence = runs.find_map(|((class, input), count)| {
             let (space, cycles) = (&self.machine.space, count.filter(|&cycles| cycles != class.lowest)?);
             Some(MaskDependence {
-                secrets: space.show(input, &[Role::Secret]),
+                secrets: space.show(input, &[LabelRole::Secret]),
                 masks: [class.example, input].map(|input| space.show(input, MASK)),
                 cycles: [class.lowest, cycles],
             })
@@ -90,28 +90,29 @@ impl<'a> Inquiry<'a> {
     /// A condition under which a run is slower than the first class: for any public input, if there is one.
     pub fn separate(&mut self, classes: &[Class]) -> Option<Separation> {
         let score = |it: &Separation| it.precision.unwrap_or(0.0).min(it.recall.unwrap_or(0.0));
-        let general = self.learn(classes, &[Role::Secret, Role::Public]);
-        if !self.machine.space.has(Role::Public) || general.as_ref().is_some_and(|it| score(it) >= GOOD_SCORE)
+        let general = self.learn(classes, &[LabelRole::Secret, LabelRole::Public]);
+        if !self.machine.space.has(LabelRole::Public)
+            || general.as_ref().is_some_and(|it| score(it) >= GOOD_SCORE)
         {
             return general;
         }
-        let special = self.learn(classes, &[Role::Secret]);
+        let special = self.learn(classes, &[LabelRole::Secret]);
         special.into_iter().chain(general).max_by(|a, b| score(a).total_cmp(&score(b)))
     }
 
-    fn learn(&mut self, classes: &[Class], roles: &[Role]) -> Option<Separation> {
+    fn learn(&mut self, classes: &[Class], roles: &[LabelRole]) -> Option<Separation> {
         let above = classes[0].highest;
-        let fields = self.machine.space.fields.iter().filter(|field| field.role != Role::Mask);
+        let fields = self.machine.space.fields.iter().filter(|field| field.role != LabelRole::Mask);
         let terms = terms(&fields.collect::<Vec<_>>(), [classes[0].example, classes[1].example]);
-        let example = |class: &Class| Sample { input: class.example.clone(), slow: class.lowest > above };
-        let mut samples: Vec<Sample> = classes.iter().take(KEPT_PER_ROUND).map(example).collect();
-        let mut seen: HashSet<Input> = samples.iter().map(|sample| sample.input.clone()).collect();
+        let example = |class: &Class| TimedInput { input: class.example.clone(), slow: class.lowest > above };
+        let mut samples: Vec<TimedInput> = classes.iter().take(KEPT_PER_ROUND).map(example).collect();
+        let mut seen: HashSet<TestInput> = samples.iter().map(|sample| sample.input.clone()).collect();
         let mut condition = Condition::learn(&terms, &samples)?;
         for _ in 0..REFINEMENTS {
-            let is_new = |input: &Input| !is_held_out(input) && seen.insert(input.clone());
+            let is_new = |input: &TestInput| !is_held_out(input) && seen.insert(input.clone());
             let inputs = self.challenges(&samples, &condition, roles, is_new);
             let mut room = [KEPT_PER_ROUND; 3];
-            samples.extend(self.label(inputs, above)?.into_iter().filter(|Sample { input, slow }| {
+            samples.extend(self.label(inputs, above)?.into_iter().filter(|TimedInput { input, slow }| {
                 let room = &mut room[if condition.holds(input) == *slow { usize::from(*slow) } else { 2 }];
                 std::mem::replace(room, room.saturating_sub(1)) > 0
             }));
@@ -119,7 +120,8 @@ impl<'a> Inquiry<'a> {
         }
         let inputs = self.challenges(&samples, &condition, roles, |input| seen.insert(input.clone()));
         let unseen = self.label(inputs, above)?;
-        let count = |wanted: &dyn Fn(&Sample) -> bool| unseen.iter().filter(|sample| wanted(sample)).count();
+        let count =
+            |wanted: &dyn Fn(&TimedInput) -> bool| unseen.iter().filter(|sample| wanted(sample)).count();
         let hits = count(&|sample| sample.slow && condition.holds(&sample.input));
         let part_of = |all: usize| (all > 0).then(|| hits as f64 / all as f64);
         Some(Separation {
@@ -129,18 +131,18 @@ impl<'a> Inquiry<'a> {
             recall: part_of(count(&|sample| sample.slow)),
             unseen: unseen.len(),
             unseen_slow: count(&|sample| sample.slow),
-            any_public: roles.contains(&Role::Public),
+            any_public: roles.contains(&LabelRole::Public),
         })
     }
 
     /// Inputs that may break the condition, from parents on either side of it.
     fn challenges(
         &mut self,
-        samples: &[Sample],
+        samples: &[TimedInput],
         condition: &Condition,
-        roles: &[Role],
-        mut is_new: impl FnMut(&Input) -> bool,
-    ) -> Vec<Input> {
+        roles: &[LabelRole],
+        mut is_new: impl FnMut(&TestInput) -> bool,
+    ) -> Vec<TestInput> {
         let sides = [false, true].map(|slow| samples.iter().filter(|it| it.slow == slow).collect::<Vec<_>>());
         let (read, mutator) = (condition.bytes(), &mut self.mutator);
         let attempts = (0..ATTEMPTS_PER_LANE * LANES).map(|attempt| {
@@ -162,9 +164,10 @@ impl<'a> Inquiry<'a> {
     }
 
     /// `None` if the time runs out.
-    fn label(&self, inputs: Vec<Input>, above: u64) -> Option<Vec<Sample>> {
+    fn label(&self, inputs: Vec<TestInput>, above: u64) -> Option<Vec<TimedInput>> {
         let counts = measure(self.machine, &inputs, self.cutoff, self.deadline);
-        let sample = |(input, count): (Input, Option<u64>)| Some(Sample { input, slow: count? > above });
+        let sample =
+            |(input, count): (TestInput, Option<u64>)| Some(TimedInput { input, slow: count? > above });
         (counts.len() == inputs.len()).then(|| inputs.into_iter().zip(counts).filter_map(sample).collect())
     }
 }

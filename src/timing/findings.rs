@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::batch::Outcome;
-use super::group::Group;
+use super::batch::LaneOutcome;
+use super::group::SecretTrials;
 use super::lanes::LANES;
 use super::mutate::Mutant;
-use super::space::{Input, Space};
-use crate::run::End;
+use super::space::{Space, TestInput};
+use crate::run::Termination;
 
 /// So many groups stay for their classes, and so many in all.
 const LEADERS: usize = 3;
@@ -22,14 +22,14 @@ const CREDIT: u32 = 4;
 /// The runs that ended badly in one way.
 pub(super) struct Failures {
     pub runs: u64,
-    pub example: Input,
-    pub outcome: Outcome,
+    pub example: TestInput,
+    pub outcome: LaneOutcome,
 }
 
 #[derive(Default)]
-pub(super) struct Findings {
+pub(super) struct Measurements {
     /// The one with the most classes comes first.
-    pub groups: Vec<Group>,
+    pub groups: Vec<SecretTrials>,
     features: HashSet<u32>,
     most_classes: usize,
     pub last_class_at: Option<Instant>,
@@ -39,10 +39,10 @@ pub(super) struct Findings {
     pub longest: Option<u64>,
     pub failures: Vec<Failures>,
     /// Some of the inputs that were given up early.
-    pub stragglers: Vec<Input>,
+    pub stragglers: Vec<TestInput>,
 }
 
-impl Findings {
+impl Measurements {
     /// No two runs differed, and none failed.
     pub fn is_uniform(&self) -> bool {
         self.failures.is_empty() && self.extremes.is_none_or(|(lowest, highest)| lowest == highest)
@@ -57,12 +57,12 @@ impl Findings {
         &mut self,
         space: &Space,
         epsilon: u64,
-        runs: impl Iterator<Item = (Mutant, Outcome)>,
+        runs: impl Iterator<Item = (Mutant, LaneOutcome)>,
     ) -> bool {
         let contexts = self.groups.iter().map(|group| space.context(&group.latest().input).to_vec());
         let mut positions: HashMap<Vec<u8>, usize> = contexts.zip(0..).collect();
         let (known_features, old_groups) = (self.features.len(), self.groups.len());
-        let widest = self.groups.iter().map(Group::span).max().unwrap_or(0);
+        let widest = self.groups.iter().map(SecretTrials::span).max().unwrap_or(0);
         self.groups.iter_mut().for_each(|group| group.credit = group.credit.saturating_sub(1));
         let mut last = None;
         for (mut mutant, outcome) in runs {
@@ -75,7 +75,7 @@ impl Findings {
             self.extremes = Some((lowest.min(cycles), highest.max(cycles)));
             self.longest = self.longest.max(Some(outcome.elapsed));
             let position = *positions.entry_ref(space.context(&mutant.input)).or_insert(self.groups.len());
-            self.groups.resize_with(self.groups.len().max(position + 1), Group::default);
+            self.groups.resize_with(self.groups.len().max(position + 1), SecretTrials::default);
             let (group, known) = (&mut self.groups[position], self.features.len());
             if group.add(&mutant, cycles, &outcome.features) {
                 self.features.extend(&outcome.features);
@@ -107,13 +107,16 @@ impl Findings {
         std::mem::replace(&mut self.most_classes, most) < most
     }
 
-    fn fail(&mut self, input: Input, outcome: Outcome) {
-        if outcome.end == End::Endless && self.stragglers.len() < LANES && !self.stragglers.contains(&input) {
+    fn fail(&mut self, input: TestInput, outcome: LaneOutcome) {
+        if outcome.end == Termination::Endless
+            && self.stragglers.len() < LANES
+            && !self.stragglers.contains(&input)
+        {
             self.stragglers.push(input.clone());
         }
         match self.failures.iter_mut().find(|it| discriminant(&it.outcome.end) == discriminant(&outcome.end))
         {
-            Some(known) if outcome.end == End::Endless && outcome.elapsed > known.outcome.elapsed => {
+            Some(known) if outcome.end == Termination::Endless && outcome.elapsed > known.outcome.elapsed => {
                 *known = Failures { runs: known.runs + 1, example: input, outcome };
             }
             Some(known) => known.runs += 1,
@@ -123,12 +126,12 @@ impl Findings {
 
     /// Takes out the record of the runs that were given up, before some of them are tried again.
     pub fn take_endless(&mut self) -> Option<Failures> {
-        self.failures.extract_if(.., |it| it.outcome.end == End::Endless).next()
+        self.failures.extract_if(.., |it| it.outcome.end == Termination::Endless).next()
     }
 
     /// Where all `retried` inputs have ended, the rest of the `earlier` ones were only slow as well.
     pub fn restore_endless(&mut self, earlier: Option<Failures>, retried: u64, cut_short: bool) {
-        match (self.failures.iter_mut().find(|it| it.outcome.end == End::Endless), earlier) {
+        match (self.failures.iter_mut().find(|it| it.outcome.end == Termination::Endless), earlier) {
             (Some(now), Some(earlier)) => now.runs += earlier.runs.saturating_sub(retried),
             (None, earlier) => self.failures.extend(earlier.filter(|_| cut_short)),
             (Some(_), None) => {}

@@ -5,11 +5,11 @@ use std::ops::RangeInclusive;
 use fastrand::Rng;
 use hashbrown::HashMap;
 
-use crate::policy::Symbol;
+use crate::policy::GrammarSymbol;
 
 const IMPOSSIBLE: u32 = u32::MAX;
 
-enum Node {
+enum GrammarNode {
     Empty,
     Letter(Vec<u8>),
     Pair(usize, usize),
@@ -18,7 +18,7 @@ enum Node {
 
 pub(super) struct Grammar {
     /// The rules come first, and the first of them is the start.
-    nodes: Vec<Node>,
+    nodes: Vec<GrammarNode>,
     /// For each length and each node, whether it derives a text of that length.
     derives: Vec<Vec<bool>>,
     /// Those of the sentences that are allowed, ascending.
@@ -31,29 +31,29 @@ type Task = (usize, usize, usize);
 impl Grammar {
     /// `None` if no sentence has one of the `lengths` and only letters that are `allowed`.
     pub fn new(
-        rules: &[Vec<Vec<Symbol>>],
+        rules: &[Vec<Vec<GrammarSymbol>>],
         lengths: RangeInclusive<usize>,
         allowed: impl Fn(u8) -> bool,
     ) -> Option<Self> {
-        let mut nodes: Vec<Node> = rules.iter().map(|_| Node::Empty).collect();
+        let mut nodes: Vec<GrammarNode> = rules.iter().map(|_| GrammarNode::Empty).collect();
         for (rule, alternatives) in rules.iter().enumerate() {
             let mut add = |node| {
                 nodes.push(node);
                 nodes.len() - 1
             };
-            let sequence = |symbols: &Vec<Symbol>| {
+            let sequence = |symbols: &Vec<GrammarSymbol>| {
                 let parts = symbols.iter().map(|symbol| match symbol {
-                    Symbol::Rule(rule) => *rule,
-                    Symbol::OneOf(bytes) => {
-                        add(Node::Letter(bytes.iter().copied().filter(|&b| allowed(b)).collect()))
+                    GrammarSymbol::Rule(rule) => *rule,
+                    GrammarSymbol::OneOf(bytes) => {
+                        add(GrammarNode::Letter(bytes.iter().copied().filter(|&b| allowed(b)).collect()))
                     }
                 });
                 let parts: Vec<usize> = parts.collect();
-                let chain = parts.into_iter().rev().reduce(|rest, first| add(Node::Pair(first, rest)));
-                chain.unwrap_or_else(|| add(Node::Empty))
+                let chain = parts.into_iter().rev().reduce(|rest, first| add(GrammarNode::Pair(first, rest)));
+                chain.unwrap_or_else(|| add(GrammarNode::Empty))
             };
             let choices = alternatives.iter().map(sequence).collect();
-            nodes[rule] = Node::Choice(choices);
+            nodes[rule] = GrammarNode::Choice(choices);
         }
         let mut grammar = Self { nodes, derives: Vec::new(), lengths: Vec::new() };
         for length in 0..=*lengths.end() {
@@ -69,10 +69,10 @@ impl Grammar {
         let mut learnt = false;
         for (number, node) in self.nodes.iter().enumerate() {
             let derives = match node {
-                Node::Empty => length == 0,
-                Node::Letter(bytes) => length == 1 && !bytes.is_empty(),
-                &Node::Pair(first, rest) => self.splits(first, rest, length).next().is_some(),
-                Node::Choice(choices) => choices.iter().any(|&choice| self.derives[length][choice]),
+                GrammarNode::Empty => length == 0,
+                GrammarNode::Letter(bytes) => length == 1 && !bytes.is_empty(),
+                &GrammarNode::Pair(first, rest) => self.splits(first, rest, length).next().is_some(),
+                GrammarNode::Choice(choices) => choices.iter().any(|&choice| self.derives[length][choice]),
             };
             learnt |= std::mem::replace(&mut self.derives[length][number], derives) != derives;
         }
@@ -110,11 +110,11 @@ impl Repair<'_> {
     fn cost(&mut self, task @ (node, start, length): Task) -> u32 {
         let grammar = self.grammar;
         let options: Vec<usize> = match &grammar.nodes[node] {
-            Node::Empty => return 0,
-            Node::Letter(bytes) => return u32::from(!bytes.contains(&self.text[start])),
+            GrammarNode::Empty => return 0,
+            GrammarNode::Letter(bytes) => return u32::from(!bytes.contains(&self.text[start])),
             _ if self.best.contains_key(&task) => return self.best[&task].0,
-            &Node::Pair(first, rest) => grammar.splits(first, rest, length).collect(),
-            Node::Choice(choices) => {
+            &GrammarNode::Pair(first, rest) => grammar.splits(first, rest, length).collect(),
+            GrammarNode::Choice(choices) => {
                 choices.iter().copied().filter(|&c| grammar.derives[length][c]).collect()
             }
         };
@@ -137,7 +137,7 @@ impl Repair<'_> {
 
     fn parts(&self, (node, start, length): Task, option: usize) -> impl Iterator<Item = Task> + use<> {
         let parts = match self.grammar.nodes[node] {
-            Node::Pair(first, rest) => {
+            GrammarNode::Pair(first, rest) => {
                 [Some((first, start, option)), Some((rest, start + option, length - option))]
             }
             _ => [Some((option, start, length)), None],
@@ -147,10 +147,10 @@ impl Repair<'_> {
 
     fn apply(&mut self, task @ (node, start, _): Task) {
         match &self.grammar.nodes[node] {
-            Node::Letter(bytes) if !bytes.contains(&self.text[start]) => {
+            GrammarNode::Letter(bytes) if !bytes.contains(&self.text[start]) => {
                 self.text[start] = bytes[self.rng.usize(..bytes.len())];
             }
-            Node::Empty | Node::Letter(_) => {}
+            GrammarNode::Empty | GrammarNode::Letter(_) => {}
             _ => self.parts(task, self.best[&task].1).for_each(|part| self.apply(part)),
         }
     }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use hashbrown::HashSet;
 
 use super::mutate::Mutant;
-use super::space::Input;
+use super::space::TestInput;
 
 const LARGEST_CORPUS: usize = 4096;
 /// The latest finds are parents more often.
@@ -17,12 +17,12 @@ pub(super) struct Class<'g> {
     pub lowest: u64,
     pub highest: u64,
     /// An input that takes the lowest count.
-    pub example: &'g Input,
+    pub example: &'g TestInput,
     pub runs: u64,
 }
 
 #[derive(Default)]
-pub(super) struct Group {
+pub(super) struct SecretTrials {
     /// For each count, the first input that took it, and how many did.
     counts: BTreeMap<u64, (Mutant, u64)>,
     /// The inputs that brought a new count or a new feature.
@@ -32,7 +32,7 @@ pub(super) struct Group {
     pub credit: u32,
 }
 
-impl Group {
+impl SecretTrials {
     /// Says whether the run showed anything new.
     pub fn add(&mut self, mutant: &Mutant, cycles: u64, features: &[u32]) -> bool {
         let known = self.features.len();
@@ -73,8 +73,8 @@ impl Group {
     }
 
     /// At most so many inputs, evenly spread over the counts from the fastest to the slowest.
-    pub fn spread(&self, most: usize) -> Vec<&Input> {
-        let all: Vec<&Input> = self.counts.values().map(|(first, _)| &first.input).collect();
+    pub fn spread(&self, most: usize) -> Vec<&TestInput> {
+        let all: Vec<&TestInput> = self.counts.values().map(|(first, _)| &first.input).collect();
         let taken = all.len().min(most);
         (0..taken).map(|at| all[at * (all.len() - 1) / (taken - 1).max(1)]).collect()
     }

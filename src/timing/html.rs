@@ -1,8 +1,8 @@
 //! The timing report as one page that loads nothing else.
 
-use super::report::{Class, Report};
+use super::report::{TimeClass, TimingReport};
 use super::text::{assignments, counts, place};
-use crate::report::printable;
+use crate::base::text::printable;
 
 const WIDTH: f64 = 900.0;
 const HEIGHT: f64 = 200.0;
@@ -29,7 +29,7 @@ fn paragraphs(lines: &[String]) -> String {
 }
 
 /// A bar for each class, at its place on the axis of cycles.
-fn histogram(classes: &[Class]) -> String {
+fn histogram(classes: &[TimeClass]) -> String {
     let (lowest, highest) = (classes[0].cycles, classes[classes.len() - 1].cycles);
     let most = classes.iter().map(|class| class.runs).fold(1, u64::max);
     let scale = (WIDTH - WIDEST_BAR) / (highest - lowest).max(1) as f64;
@@ -61,7 +61,7 @@ fn histogram(classes: &[Class]) -> String {
     )
 }
 
-fn table(classes: &[Class]) -> String {
+fn table(classes: &[TimeClass]) -> String {
     let rows = classes.iter().map(|class| {
         let parting =
             class.parts_at.as_ref().map(|it| format!("cycle {}, {}", it.cycle, place(&it.instruction)));
@@ -79,7 +79,7 @@ fn table(classes: &[Class]) -> String {
     )
 }
 
-impl Report {
+impl TimingReport {
     pub fn to_html(&self) -> String {
         let (headline, has_classes) =
             (escape(&self.headline()), self.proof.is_none() && !self.classes.is_empty());

@@ -28,22 +28,24 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use crate::cpu::Core;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::limits::Limits;
+use crate::base::progress::Progress;
+use crate::cpu::LinkedCore;
 use crate::firmware::Firmware;
-use crate::policy::{self, Policy, Role, Settings, Target};
+use crate::policy::Options;
+use crate::policy::{self, LabelRole, Policy, Settings, Target};
 use crate::report::Instruction;
+use crate::run::Design;
 use crate::run::{Coverage, Grant, Script};
-use crate::verify::{Design, Limits};
-use crate::{Options, Progress};
-use circuit::Circuit;
+use circuit::MuxCircuit;
 use lanes::Schedule;
-use proof::Attempt;
-use ram::Values;
+use proof::ProofAttempt;
+use ram::ShareValues;
 use report::Method;
-pub(crate) use report::Report;
-use search::Search;
-use space::{Input, Space};
+pub(crate) use report::TimingReport;
+use search::TimingSearch;
+use space::{Space, TestInput};
 use ternary::{Readers, Trit};
 use validity::Validity;
 use walk::Walk;
@@ -78,19 +80,19 @@ impl Deadline<'_> {
 /// What every part of the analysis reads.
 struct Machine<'a> {
     design: &'a Design,
-    core: &'a Core,
+    core: &'a LinkedCore,
     firmware: &'a Firmware,
-    run: &'a policy::FirmwareRun,
+    run: &'a policy::FirmwareSection,
     settings: &'a Settings,
     progress: &'a dyn Progress,
     script: Script,
-    circuit: Circuit,
+    circuit: MuxCircuit,
     schedule: Schedule,
     readers: Readers,
     space: Space,
     validity: Validity,
     /// A valid input, with the values that the policy states if it can have them.
-    first: Input,
+    first: TestInput,
 }
 
 impl<'a> Machine<'a> {
@@ -104,7 +106,7 @@ impl<'a> Machine<'a> {
             unreachable!("the input is an ELF file")
         };
         let script = Script::new(core, firmware, policy, run)?;
-        let (circuit, space) = (Circuit::new(&core.netlist, &script), Space::new(&script, settings.seed)?);
+        let (circuit, space) = (MuxCircuit::new(&core.netlist, &script), Space::new(&script, settings.seed)?);
         let (validity, mut rng) =
             (Validity::new(&space, &policy.constraints)?, Rng::with_seed(settings.seed));
         let stated = space.as_stated(space.random(&mut rng));
@@ -131,7 +133,11 @@ impl<'a> Machine<'a> {
         shares.map(|bits| bits.into_iter().map(Trit::known).collect()).collect()
     }
 
-    fn replay<'w>(&'w self, input: &'w Input, deadline: Deadline<'w>) -> Walk<'w, impl Values<Trit> + 'w> {
+    fn replay<'w>(
+        &'w self,
+        input: &'w TestInput,
+        deadline: Deadline<'w>,
+    ) -> Walk<'w, impl ShareValues<Trit> + 'w> {
         Walk::new(
             self,
             &self.script.driver,
@@ -150,14 +156,14 @@ impl<'a> Machine<'a> {
     }
 
     fn instruction(&self, pc: u32) -> Instruction {
-        crate::verify::instruction(self.design, pc).unwrap_or_default()
+        crate::explain::describe::instruction(self.design, pc).unwrap_or_default()
     }
 }
 
 /// The attempts at a proof, of which only the last can have succeeded, and the search if there was one.
 struct Analysis<'a> {
-    attempts: Vec<Attempt>,
-    search: Option<Search<'a>>,
+    attempts: Vec<ProofAttempt>,
+    search: Option<TimingSearch<'a>>,
     /// Of one input, where the search has tried them all.
     exhausted: Option<Coverage>,
 }
@@ -173,7 +179,7 @@ impl<'a> Analysis<'a> {
         }
         let [gentle, hard] = SEARCH_SHARES.map(after);
         let gentle = until(gentle.or(Some(Instant::now() + DEFAULT_SEARCH_TIME)));
-        let mut search = Search::new(machine, [gentle, until(hard)]);
+        let mut search = TimingSearch::new(machine, [gentle, until(hard)]);
         if proved && !past_window {
             search.breed(1);
             if search.findings.is_uniform() {
@@ -181,7 +187,8 @@ impl<'a> Analysis<'a> {
             }
         }
         search.run(1)?;
-        let is_open = |search: &Search| search.findings.is_uniform() && search.findings.longest.is_some();
+        let is_open =
+            |search: &TimingSearch| search.findings.is_uniform() && search.findings.longest.is_some();
         let has_window = !(machine.run.to.is_empty() && machine.run.within.is_empty());
         if !proved && is_open(&search) && (search.lockstep || has_window) {
             let patience =
@@ -209,13 +216,13 @@ impl<'a> Analysis<'a> {
 }
 
 /// Analyses how long firmware takes on a core.
-pub(crate) fn timing(input: &Path, options: &Options, progress: &dyn Progress) -> Result<Report> {
+pub(crate) fn timing(input: &Path, options: &Options, progress: &dyn Progress) -> Result<TimingReport> {
     let started = Instant::now();
     if !policy::is_firmware(input)? {
         return Err(Error::in_file(input, "is not an ELF file; `aleak timing` runs firmware on a core"));
     }
     let (policy, settings) = policy::load(input, options)?;
-    if policy.labels.iter().all(|label| label.role != Role::Secret) {
+    if policy.labels.iter().all(|label| label.role != LabelRole::Secret) {
         return Err(Error::in_file(&policy.path, "nothing is secret; add a [[secret]]"));
     }
     let pool = rayon::ThreadPoolBuilder::new().num_threads(settings.jobs.unwrap_or(0)).build();
@@ -224,7 +231,7 @@ pub(crate) fn timing(input: &Path, options: &Options, progress: &dyn Progress) -
     let timeout = settings.timeout.map(|limit| limit.max(Duration::from_secs(1)));
     let design = Design::load(input, &policy, &Settings { timeout, ..settings.clone() })?;
     let machine = Machine::new(&design, &policy, &settings, progress)?;
-    let (limits, loaded) = (Limits::start(&settings), Instant::now());
+    let (limits, loaded) = (settings.start_limits(), Instant::now());
     let mut report = pool.install(|| {
         let analysis = Analysis::run(&machine, &policy, &limits, loaded)?;
         conclude::report(&machine, &policy, analysis, Deadline { limits: &limits, at: None }, started)

@@ -5,8 +5,8 @@ use std::ops::Range;
 use fastrand::Rng;
 
 use super::Machine;
-use super::space::{Field, Input, bit_of, number_in, set_bit, set_number};
-use crate::policy::Role;
+use super::space::{Field, TestInput, bit_of, number_in, set_bit, set_number};
+use crate::policy::LabelRole;
 
 /// What a mutation may draw on.
 #[derive(Clone, Copy, Default)]
@@ -15,19 +15,19 @@ pub(super) struct Aids<'a> {
     /// through a buffer stopped there, or at a neighbour.
     pub hot: Option<usize>,
     /// An input to take a part from.
-    pub mate: Option<&'a Input>,
+    pub mate: Option<&'a TestInput>,
     /// Values that the processor's registers held.
     pub hints: &'a [u32],
 }
 
 #[derive(Clone)]
 pub(super) struct Mutant {
-    pub input: Input,
+    pub input: TestInput,
     pub hot: Option<usize>,
 }
 
-impl From<Input> for Mutant {
-    fn from(input: Input) -> Self {
+impl From<TestInput> for Mutant {
+    fn from(input: TestInput) -> Self {
         Self { input, hot: None }
     }
 }
@@ -43,14 +43,14 @@ impl<'a> Mutator<'a> {
     }
 
     /// `input` made valid by changes to the fields with those roles, or else `fallback`.
-    pub fn repaired(&mut self, mut input: Input, roles: &[Role], fallback: &Input) -> Input {
+    pub fn repaired(&mut self, mut input: TestInput, roles: &[LabelRole], fallback: &TestInput) -> TestInput {
         let Machine { space, validity, .. } = self.machine;
         space.fields.iter().for_each(|field| field.trim(&mut input));
         if validity.repair(space, &mut input, roles, &mut self.rng) { input } else { fallback.clone() }
     }
 
     /// The parent with random values in all fields that have one of the roles.
-    pub fn redraw(&mut self, parent: &Input, roles: &[Role]) -> Input {
+    pub fn redraw(&mut self, parent: &TestInput, roles: &[LabelRole]) -> TestInput {
         let mut input = parent.clone();
         for field in self.machine.space.fields.iter().filter(|field| roles.contains(&field.role)) {
             self.rng.fill(&mut input[field.bytes.clone()]);
@@ -58,14 +58,14 @@ impl<'a> Mutator<'a> {
         self.repaired(input, roles, parent)
     }
 
-    fn field(&mut self, roles: &[Role]) -> Option<&'a Field> {
+    fn field(&mut self, roles: &[LabelRole]) -> Option<&'a Field> {
         let mut fields = self.machine.space.fields.iter().filter(|field| roles.contains(&field.role));
         let count = fields.clone().count();
         fields.nth(self.rng.usize(..count.max(1)))
     }
 
     /// Changes fields that have one of `roles`, and then mends those with one of `mended`.
-    pub fn mutate(&mut self, parent: &Input, [roles, mended]: [&[Role]; 2], aids: Aids) -> Mutant {
+    pub fn mutate(&mut self, parent: &TestInput, [roles, mended]: [&[LabelRole]; 2], aids: Aids) -> Mutant {
         let (mut input, mut hot) = (parent.clone(), None);
         for _ in 0..[1, 1, 1, 1, 2, 2, 3, 5][self.rng.usize(..8)] {
             if let Some(field) = self.field(roles) {
@@ -77,7 +77,12 @@ impl<'a> Mutator<'a> {
 
     /// One change that a value in a register suggests: it may be what a piece of the input was compared with,
     /// or their difference.
-    pub fn hinted(&mut self, parent: &Input, [roles, mended]: [&[Role]; 2], hints: &[u32]) -> Mutant {
+    pub fn hinted(
+        &mut self,
+        parent: &TestInput,
+        [roles, mended]: [&[LabelRole]; 2],
+        hints: &[u32],
+    ) -> Mutant {
         let mut input = parent.clone();
         let hot = self.field(roles).map(|field| self.apply_hint(field, &mut input, hints));
         Mutant { input: self.repaired(input, mended, parent), hot }

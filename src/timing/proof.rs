@@ -5,39 +5,39 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::ram::Values;
-use super::report::{Access, Method, Obstacle};
+use super::ram::ShareValues;
+use super::report::{Method, ProofObstacle, SecretAccess};
 use super::ternary::Trit;
 use super::validity::ALL_ROLES;
-use super::walk::{Halt, Pipeline, Walk};
+use super::walk::{Halt, InFlight, Walk};
 use super::{Deadline, Machine};
+use crate::base::error::Result;
 use crate::cpu::Request;
-use crate::error::Result;
 use crate::expr::{Expr, Sum};
-use crate::policy::{Policy, Role};
-use crate::run::{self, Coverage, End, FirmwareRun, Gap, Grant, Labels, Run, RunEnd};
+use crate::policy::{LabelRole, Policy};
+use crate::run::{self, Coverage, FirmwareRun, Gap, Grant, Labels, Run, RunEnd, Termination};
 use crate::sim::{Program, Simulator, Stability};
 
 const MOST_EXPRESSIONS: usize = 1 << 20;
 const CYCLES_A_REPORT: u64 = 1024;
 
 /// How far one method got.
-pub(super) struct Attempt {
+pub(super) struct ProofAttempt {
     pub method: Method,
     pub coverage: Coverage,
     /// It has one of the two.
     pub grant: Option<Grant>,
-    pub obstacle: Option<Obstacle>,
+    pub obstacle: Option<ProofObstacle>,
     /// The cycles that it followed, and those of them in the window.
     pub elapsed: u64,
     pub counted: u64,
     /// What a proof takes for granted, which a search can at least put to the test.
     pub past_window: bool,
     pub may_stray: bool,
-    pub accesses: Vec<Access>,
+    pub accesses: Vec<SecretAccess>,
 }
 
-impl Attempt {
+impl ProofAttempt {
     /// `labels` steer the signal at which the run ended, if it did.
     fn new(machine: &Machine, method: Method, coverage: Coverage, labels: Vec<String>) -> Self {
         let (grant, end) = (coverage.grant(), coverage.end.as_ref().expect("each attempt comes to an end"));
@@ -49,7 +49,7 @@ impl Attempt {
             });
             let pc = gap.and_then(|gap| gap.pc).or(end.pc).unwrap_or_default();
             let cycle = gap.and_then(|gap| gap.cycle).unwrap_or(end.cycle);
-            Obstacle { method, reason, labels, cycle, instruction: machine.instruction(pc) }
+            ProofObstacle { method, reason, labels, cycle, instruction: machine.instruction(pc) }
         });
         Self {
             method,
@@ -70,7 +70,7 @@ impl Attempt {
 struct Accesses(BTreeMap<(u32, bool), (u64, BTreeSet<String>)>);
 
 impl Accesses {
-    fn note(&mut self, machine: &Machine, pipeline: &Pipeline, request: Request) -> &mut BTreeSet<String> {
+    fn note(&mut self, machine: &Machine, pipeline: &InFlight, request: Request) -> &mut BTreeSet<String> {
         let stores = request == Request::Store;
         let is_access = |&pc: &u32| {
             let disassembled = || machine.firmware.disassemble(pc).map(|instruction| instruction.text);
@@ -86,8 +86,8 @@ impl Accesses {
         labels
     }
 
-    fn list(self, machine: &Machine) -> Vec<Access> {
-        let access = |((pc, store), (times, labels)): (_, (_, BTreeSet<String>))| Access {
+    fn list(self, machine: &Machine) -> Vec<SecretAccess> {
+        let access = |((pc, store), (times, labels)): (_, (_, BTreeSet<String>))| SecretAccess {
             instruction: machine.instruction(pc),
             store,
             times,
@@ -98,7 +98,7 @@ impl Accesses {
 }
 
 /// Every labelled bit is unknown, unless the constraints leave it one value.
-fn unknowns<'m>(machine: &'m Machine) -> impl Values<Trit> + 'm {
+fn unknowns<'m>(machine: &'m Machine) -> impl ShareValues<Trit> + 'm {
     move |number: usize, _| {
         let Machine { script, space, validity, first, .. } = machine;
         let (label, shares) = &script.places.labels[number];
@@ -113,7 +113,7 @@ fn unknowns<'m>(machine: &'m Machine) -> impl Values<Trit> + 'm {
 }
 
 /// The names of the labels that `trit` may depend on, if they have one of the roles.
-fn labels_in(machine: &Machine, trit: Trit, roles: &[Role]) -> Vec<String> {
+fn labels_in(machine: &Machine, trit: Trit, roles: &[LabelRole]) -> Vec<String> {
     let labels = machine.script.places.labels.iter().map(|(label, _)| label).enumerate();
     let labels = labels.filter(|(number, label)| roles.contains(&label.role) && trit.may_depend_on(*number));
     labels.map(|(_, label)| label.name.clone()).collect()
@@ -134,12 +134,12 @@ fn steering(machine: &Machine, halt: &Halt) -> Vec<String> {
 /// What a walk covered up to its `halt`.
 pub(super) fn coverage(
     machine: &Machine,
-    walk: &mut Walk<impl Values<Trit>>,
+    walk: &mut Walk<impl ShareValues<Trit>>,
     halt: &Halt,
 ) -> Result<Coverage> {
     let (cycle, mut pc) = (walk.driver.elapsed, walk.pipeline.culprit(true));
     let reason = match halt {
-        Halt::Ended(End::Finished | End::Early) => {
+        Halt::Ended(Termination::Finished | Termination::Early) => {
             let coverage = walk.conclude();
             if coverage.end.as_ref().is_some_and(|end| end.is_complete) {
                 walk.driver.require_reached()?;
@@ -157,7 +157,7 @@ pub(super) fn coverage(
     Ok(walk.driver.coverage(RunEnd { cycle, pc: Some(pc), reason, is_complete: false }))
 }
 
-pub(super) fn by_ternary(machine: &Machine, deadline: Deadline) -> Result<Attempt> {
+pub(super) fn by_ternary(machine: &Machine, deadline: Deadline) -> Result<ProofAttempt> {
     machine.progress.stage("cycles of the proof", None);
     let mut walk = Walk::new(machine, &machine.script.audited, deadline, unknowns(machine), false);
     let mut accesses = Accesses::default();
@@ -168,7 +168,7 @@ pub(super) fn by_ternary(machine: &Machine, deadline: Deadline) -> Result<Attemp
         }
         fault = fault.or(walk.core.may_fault.then_some((walk.driver.elapsed, walk.driver.trace.executing)));
         for &(request, address) in &walk.core.accesses {
-            if !labels_in(machine, address, &[Role::Secret]).is_empty() {
+            if !labels_in(machine, address, &[LabelRole::Secret]).is_empty() {
                 accesses
                     .note(machine, &walk.pipeline, request)
                     .extend(labels_in(machine, address, ALL_ROLES));
@@ -190,13 +190,13 @@ pub(super) fn by_ternary(machine: &Machine, deadline: Deadline) -> Result<Attemp
         coverage.gaps.extend(rest.gaps);
         coverage.end = rest.end;
     }
-    Ok(Attempt {
+    Ok(ProofAttempt {
         elapsed: walk.driver.elapsed,
         counted: walk.driver.counted,
         past_window,
         may_stray: walk.core.may_stray,
         accesses: accesses.list(machine),
-        ..Attempt::new(machine, Method::ThreeValued, coverage, steering(machine, &halt))
+        ..ProofAttempt::new(machine, Method::ThreeValued, coverage, steering(machine, &halt))
     })
 }
 
@@ -207,7 +207,7 @@ fn labels_of(sim: &Simulator, labels: &Labels, members: &[Expr]) -> Vec<String> 
     names.into_iter().cloned().collect()
 }
 
-pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline) -> Result<Attempt> {
+pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline) -> Result<ProofAttempt> {
     let Machine { core, firmware, run, settings, script, .. } = machine;
     machine.progress.stage("cycles of the symbolic proof", None);
     let policy = Policy { outputs: Vec::new(), ..policy.clone() };
@@ -259,11 +259,11 @@ pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline)
     let (mut coverage, pc) = (ending.coverage, Some(guide.pipeline.culprit(true)));
     coverage.end =
         reason.map(|reason| RunEnd { cycle: elapsed, pc, reason, is_complete: false }).or(coverage.end);
-    Ok(Attempt {
+    Ok(ProofAttempt {
         elapsed,
         counted: guide.driver.counted,
         past_window: ending.concrete,
         accesses: accesses.list(machine),
-        ..Attempt::new(machine, Method::Symbolic, coverage, steering)
+        ..ProofAttempt::new(machine, Method::Symbolic, coverage, steering)
     })
 }

@@ -3,10 +3,10 @@
 use hashbrown::HashMap;
 
 use crate::cpu::RegisterBit;
-use crate::run::{Bit, FreshBit, Script};
+use crate::run::{FreshBit, PlaceBit, Script};
 
 /// 32 bits, as a simulator holds them.
-pub(super) trait Word: Copy {
+pub(super) trait RamWord: Copy {
     type Bit: Copy;
 
     fn literal(number: u32) -> Self;
@@ -19,7 +19,7 @@ pub(super) trait Word: Copy {
     fn code(&self) -> u32;
 }
 
-impl Word for u32 {
+impl RamWord for u32 {
     type Bit = bool;
 
     fn literal(number: u32) -> Self {
@@ -40,11 +40,11 @@ impl Word for u32 {
 }
 
 /// Gives the bits of each share of a label, by the label's position and, for a fresh one, its instance.
-pub(super) trait Values<B>: Fn(usize, u64) -> Vec<Vec<B>> {}
+pub(super) trait ShareValues<B>: Fn(usize, u64) -> Vec<Vec<B>> {}
 
-impl<B, F: Fn(usize, u64) -> Vec<Vec<B>>> Values<B> for F {}
+impl<B, F: Fn(usize, u64) -> Vec<Vec<B>>> ShareValues<B> for F {}
 
-pub(super) struct Ram<'a, W> {
+pub(super) struct RunMemory<'a, W> {
     script: &'a Script,
     /// By aligned address.
     written: HashMap<u32, W>,
@@ -56,7 +56,7 @@ fn touch(address: u32) -> u64 {
     1 << ((address >> 8).wrapping_mul(0x9e37_79b9) >> 26)
 }
 
-impl<'a, W: Word> Ram<'a, W> {
+impl<'a, W: RamWord> RunMemory<'a, W> {
     pub fn new(script: &'a Script) -> Self {
         Self { script, written: HashMap::new(), touched: 0 }
     }
@@ -75,12 +75,12 @@ impl<'a, W: Word> Ram<'a, W> {
     }
 
     /// Leaves out the places in registers.
-    fn set(&mut self, places: &[Bit], values: &[W::Bit]) {
+    fn set(&mut self, places: &[PlaceBit], values: &[W::Bit]) {
         let bits = places.iter().zip(values).filter_map(|(place, &value)| match *place {
-            Bit::Memory { address, bit } => {
+            PlaceBit::Memory { address, bit } => {
                 Some((address & !3, 8 * (address as usize % 4) + usize::from(bit), value))
             }
-            Bit::Register(_) => None,
+            PlaceBit::Register(_) => None,
         });
         let mut bits = bits.peekable();
         while let Some(&(address, ..)) = bits.peek() {
@@ -91,7 +91,7 @@ impl<'a, W: Word> Ram<'a, W> {
         }
     }
 
-    pub fn renew(&mut self, fresh: &[FreshBit], instance: u64, values: &impl Values<W::Bit>) {
+    pub fn renew(&mut self, fresh: &[FreshBit], instance: u64, values: &impl ShareValues<W::Bit>) {
         let places = &self.script.places;
         for bits in fresh.chunk_by(|a, b| a.label == b.label) {
             let (shares, values) = (&places.labels[bits[0].label].1, values(bits[0].label, instance));
@@ -100,7 +100,7 @@ impl<'a, W: Word> Ram<'a, W> {
         }
     }
 
-    pub fn lay(&mut self, values: &impl Values<W::Bit>) {
+    pub fn lay(&mut self, values: &impl ShareValues<W::Bit>) {
         for (label, (_, shares)) in self.script.places.labels.iter().enumerate() {
             for (places, values) in shares.iter().zip(values(label, 0)) {
                 self.set(places, &values);
@@ -110,21 +110,25 @@ impl<'a, W: Word> Ram<'a, W> {
 }
 
 /// What the labels put into the core's flip-flops at the start of a call.
-pub(super) fn register_bits<B>(script: &Script, call: u64, values: &impl Values<B>) -> Vec<(RegisterBit, B)> {
+pub(super) fn register_bits<B>(
+    script: &Script,
+    call: u64,
+    values: &impl ShareValues<B>,
+) -> Vec<(RegisterBit, B)> {
     let mut bits = Vec::new();
     for (number, (label, shares)) in script.places.labels.iter().enumerate() {
-        if shares.iter().flatten().any(|place| matches!(place, Bit::Register(_))) {
+        if shares.iter().flatten().any(|place| matches!(place, PlaceBit::Register(_))) {
             let values = values(number, if label.fresh { call } else { 0 }).into_iter().flatten();
             bits.extend(shares.iter().flatten().zip(values).filter_map(|(place, value)| match *place {
-                Bit::Register(bit) => Some((bit, value)),
-                Bit::Memory { .. } => None,
+                PlaceBit::Register(bit) => Some((bit, value)),
+                PlaceBit::Memory { .. } => None,
             }));
         }
     }
     bits
 }
 
-impl<W: Word> Ram<'_, W> {
+impl<W: RamWord> RunMemory<'_, W> {
     pub fn write_bytes(&mut self, start: u32, bytes: &[u8]) {
         (start..).zip(bytes).for_each(|(at, &byte)| self.word_mut(at).set_byte(at as usize % 4, byte));
     }

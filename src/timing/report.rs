@@ -6,12 +6,12 @@ use serde::Serialize;
 
 use crate::policy::choice;
 use crate::report::{self, Core, Instruction, Verdict};
-use crate::run::End;
+use crate::run::Termination;
 
 pub(super) const VERSION: u32 = 1;
 
 /// Values by the names of their labels, in hex with the lowest byte first.
-pub(super) type Values = BTreeMap<String, String>;
+pub(super) type LabelValues = BTreeMap<String, String>;
 
 choice! {
     /// How constant time is proved.
@@ -32,7 +32,7 @@ choice! {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Report {
+pub(crate) struct TimingReport {
     pub(super) version: u32,
     pub verdict: Verdict,
     pub(super) input: String,
@@ -43,23 +43,23 @@ pub(crate) struct Report {
     /// Where and why the run ended that the proof, or the furthest attempt at one, followed.
     pub(super) end: report::End,
     /// Why there is no proof.
-    pub(super) obstacles: Vec<Obstacle>,
+    pub(super) obstacles: Vec<ProofObstacle>,
     /// `None` where a proof made the search needless.
     pub(super) search: Option<Stop>,
     /// The fastest first.
-    pub classes: Vec<Class>,
+    pub classes: Vec<TimeClass>,
     /// The logarithm of their number, unless the count may vary with the masks or no run finished.
     pub(super) bits: Option<f64>,
     pub(super) least_gap: Option<u64>,
     /// What all classes have in common.
-    pub(super) public: Values,
+    pub(super) public: LabelValues,
     pub(super) varies_with_masks: Option<MaskDependence>,
     pub(super) explanation: Option<Explanation>,
-    pub(super) secret_addresses: Vec<Access>,
+    pub(super) secret_addresses: Vec<SecretAccess>,
     /// They were looked for before this cycle only; `None` is the whole run.
     pub(super) secret_addresses_before: Option<u64>,
-    pub(super) failures: Vec<Failure>,
-    pub(super) outputs: Values,
+    pub(super) failures: Vec<FailedRuns>,
+    pub(super) outputs: LabelValues,
     pub(super) notes: Vec<String>,
     pub(super) assumptions: Vec<String>,
     pub(super) stats: Stats,
@@ -79,7 +79,7 @@ pub(super) struct Stats {
 }
 
 #[derive(Serialize)]
-pub(super) struct Obstacle {
+pub(super) struct ProofObstacle {
     pub method: Method,
     pub reason: String,
     pub labels: Vec<String>,
@@ -89,13 +89,13 @@ pub(super) struct Obstacle {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Class {
+pub(crate) struct TimeClass {
     /// Its lowest count, which is that of `secrets`, and its highest.
     pub(super) cycles: u64,
     pub(super) max_cycles: u64,
     /// How many of the runs fell into it.
     pub(super) runs: u64,
-    pub(super) secrets: Values,
+    pub(super) secrets: LabelValues,
     /// Where its example parts from that of the class before.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) parts_at: Option<Parting>,
@@ -111,8 +111,8 @@ pub(super) struct Parting {
 /// Two runs that differ only in their masks.
 #[derive(Serialize)]
 pub(super) struct MaskDependence {
-    pub secrets: Values,
-    pub masks: [Values; 2],
+    pub secrets: LabelValues,
+    pub masks: [LabelValues; 2],
     pub cycles: [u64; 2],
 }
 
@@ -141,7 +141,7 @@ pub(super) struct Separation {
 
 /// A load or a store whose address may depend on a secret.
 #[derive(Serialize)]
-pub(super) struct Access {
+pub(super) struct SecretAccess {
     #[serde(flatten)]
     pub instruction: Instruction,
     pub store: bool,
@@ -151,27 +151,27 @@ pub(super) struct Access {
 
 /// The runs that ended badly in one way, and one of them.
 #[derive(Serialize)]
-pub(super) struct Failure {
+pub(super) struct FailedRuns {
     pub kind: &'static str,
     pub runs: u64,
     pub reason: String,
-    pub example: Values,
+    pub example: LabelValues,
     #[serde(flatten)]
     pub instruction: Instruction,
 }
 
-pub(super) fn kind(end: End) -> &'static str {
+pub(super) fn kind(end: Termination) -> &'static str {
     match end {
-        End::Finished => "finished",
-        End::Trapped => "trap",
-        End::Strayed(_) | End::Lost(_) => "stray",
-        End::Endless => "endless",
-        End::Early => "early",
-        End::Unlaid => "unlaid",
+        Termination::Finished => "finished",
+        Termination::Trapped => "trap",
+        Termination::Strayed(_) | Termination::Lost(_) => "stray",
+        Termination::Endless => "endless",
+        Termination::Early => "early",
+        Termination::Unlaid => "unlaid",
     }
 }
 
-impl Report {
+impl TimingReport {
     pub fn to_json(&self) -> String {
         crate::report::to_json(self)
     }

@@ -6,14 +6,14 @@ use fastrand::Rng;
 
 use super::grammar::Grammar;
 use super::space::{Field, number_in, set_number, text_length};
-use crate::error::Result;
-use crate::policy::{Constraint, Origin, Rule};
+use crate::base::error::Result;
+use crate::policy::{Constraint, FieldRule, Origin};
 
 /// Finding the nearest sentence takes up to cubic time.
 const LONGEST_SENTENCE: usize = 256;
 
 /// Each piece of `bits` bits is a number from `low` to `high`.
-struct Bounds {
+struct NumberRange {
     bits: usize,
     low: i128,
     high: i128,
@@ -31,7 +31,7 @@ pub(super) fn extend(number: u64, bits: usize, signed: bool) -> i128 {
 
 #[derive(Default)]
 pub(super) struct Rules {
-    bounds: Vec<Bounds>,
+    bounds: Vec<NumberRange>,
     /// Ascending.
     alphabet: Option<Vec<u8>>,
     /// Set if the field is text with zeroes after it.
@@ -52,11 +52,11 @@ impl Rules {
         for Constraint { origin, rule } in constraints.iter().filter(|c| c.rule.field() == Some(&field.name))
         {
             match rule {
-                &Rule::Range { low, high, each, .. } => {
+                &FieldRule::Range { low, high, each, .. } => {
                     rules.add_bounds(
                         origin,
                         field,
-                        Bounds { bits: each.unwrap_or(field.bits), low, high },
+                        NumberRange { bits: each.unwrap_or(field.bits), low, high },
                     )?;
                 }
                 _ if !field.bits.is_multiple_of(8) => {
@@ -64,22 +64,22 @@ impl Rules {
                         format!("`{}` has {} bits, but text needs whole bytes", field.name, field.bits);
                     return Err(origin.error(cause));
                 }
-                Rule::Alphabet { bytes, .. } => {
+                FieldRule::Alphabet { bytes, .. } => {
                     let alphabet = rules.alphabet.get_or_insert_with(|| (0..=u8::MAX).collect());
                     alphabet.retain(|byte| bytes.contains(byte));
                     if alphabet.is_empty() {
                         return unsatisfiable(origin, field, "no letter is allowed");
                     }
                 }
-                Rule::Length { low, high, .. } => {
+                FieldRule::Length { low, high, .. } => {
                     let earlier = rules.lengths.take().unwrap_or(0..=size);
                     if rules.lengths.insert(*low.max(earlier.start())..=*high.min(earlier.end())).is_empty() {
                         let cause = format!("its length is from {} to {}", earlier.start(), earlier.end());
                         return unsatisfiable(origin, field, &cause);
                     }
                 }
-                Rule::Grammar { rules, .. } => grammars.push((origin, rules)),
-                Rule::Holds(_) => {}
+                FieldRule::Grammar { rules, .. } => grammars.push((origin, rules)),
+                FieldRule::Holds(_) => {}
             }
         }
         for (origin, grammar) in grammars {
@@ -101,7 +101,7 @@ impl Rules {
         &mut self,
         origin: &Origin,
         field: &Field,
-        Bounds { bits, low, high }: Bounds,
+        NumberRange { bits, low, high }: NumberRange,
     ) -> Result<()> {
         if bits > 64 || !field.bits.is_multiple_of(bits) {
             let Field { name, bits, .. } = field;
@@ -117,7 +117,7 @@ impl Rules {
         if low > high {
             return unsatisfiable(origin, field, &format!("no number of {bits} bits lies in every range"));
         }
-        self.bounds.push(Bounds { bits, low, high });
+        self.bounds.push(NumberRange { bits, low, high });
         Ok(())
     }
 
@@ -132,7 +132,7 @@ impl Rules {
 
     /// The value that every valid input has in this bit of the field, where that is plain to see.
     pub fn forced(&self, bit: usize) -> Option<bool> {
-        let by_range = self.bounds.iter().find_map(|Bounds { bits, low, high }| {
+        let by_range = self.bounds.iter().find_map(|NumberRange { bits, low, high }| {
             (low >> (bit % bits) == high >> (bit % bits)).then_some(low >> (bit % bits) & 1 == 1)
         });
         let by_length = self.lengths.as_ref().filter(|lengths| bit / 8 >= *lengths.end()).map(|_| false);
@@ -148,7 +148,7 @@ impl Rules {
     /// Moves the field towards its rules. Says whether they all held, and so nothing changed.
     pub fn enforce(&self, field: &Field, input: &mut [u8], rng: &mut Rng) -> bool {
         let mut held = true;
-        for &Bounds { bits, low, high } in &self.bounds {
+        for &NumberRange { bits, low, high } in &self.bounds {
             for piece in field.bit_range().step_by(bits).map(|start| start..start + bits) {
                 let number = extend(number_in(input, piece.clone()), bits, low < 0);
                 if !(low..=high).contains(&number) {

@@ -8,12 +8,12 @@ use rayon::prelude::*;
 
 use super::batch::{self, Batch, Cutoff};
 use super::breed::Breeder;
-use super::findings::Findings;
+use super::findings::Measurements;
 use super::lanes::LANES;
 use super::mutate::Mutant;
-use super::space::{Input, set_bit};
+use super::space::{TestInput, set_bit};
 use super::{Deadline, Machine};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// The search has settled after this many runs, or cycles of a batch, without anything new.
 const IDLE_RUNS: u64 = 40_000;
@@ -44,12 +44,12 @@ pub(super) struct Work {
     pub time: Duration,
 }
 
-pub(super) struct Search<'a> {
+pub(super) struct TimingSearch<'a> {
     machine: &'a Machine<'a>,
     /// After the first no generation begins, and at the second one is cut short.
     deadlines: [Deadline<'a>; 2],
     breeder: Breeder<'a>,
-    pub findings: Findings,
+    pub findings: Measurements,
     pub work: Work,
     /// The work up to the last find.
     fruitful: Work,
@@ -62,13 +62,13 @@ pub(super) struct Search<'a> {
     missed: Option<Option<Error>>,
 }
 
-impl<'a> Search<'a> {
+impl<'a> TimingSearch<'a> {
     pub fn new(machine: &'a Machine<'a>, deadlines: [Deadline<'a>; 2]) -> Self {
         Self {
             machine,
             deadlines,
             breeder: Breeder::new(machine, machine.settings.seed),
-            findings: Findings::default(),
+            findings: Measurements::default(),
             work: Work::default(),
             fruitful: Work::default(),
             exhaustive: false,
@@ -78,7 +78,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn simulate(&mut self, inputs: &[Vec<Input>], cutoff: Cutoff) -> Vec<Batch> {
+    fn simulate(&mut self, inputs: &[Vec<TestInput>], cutoff: Cutoff) -> Vec<Batch> {
         let (machine, deadline, started) = (self.machine, self.deadlines[1], Instant::now());
         let batches: Vec<Batch> =
             inputs.par_iter().map(|inputs| batch::run(machine, inputs, cutoff, deadline)).collect();
@@ -99,7 +99,7 @@ impl<'a> Search<'a> {
 
     /// Runs a generation, and takes in all but the first `skipped` inputs of each batch.
     fn generation(&mut self, mutants: Vec<Vec<Mutant>>, cutoff: Cutoff, skipped: usize) {
-        let inputs: Vec<Vec<Input>> =
+        let inputs: Vec<Vec<TestInput>> =
             mutants.iter().map(|batch| batch.iter().map(|mutant| mutant.input.clone()).collect()).collect();
         let mut batches = self.simulate(&inputs, cutoff);
         for (batch, inputs) in batches.iter_mut().zip(&inputs).rev() {

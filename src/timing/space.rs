@@ -6,20 +6,20 @@ use std::ops::Range;
 use fastrand::Rng;
 use hashbrown::HashMap;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{Expr, Store, noise};
-use crate::policy::{Label, Role, Sharing};
+use crate::policy::{Label, LabelRole, Sharing};
 use crate::report::hex;
-use crate::run::{Bit, Labels, Script, combine};
+use crate::run::{Labels, PlaceBit, Script, combine};
 
-pub(super) type Input = Vec<u8>;
+pub(super) type TestInput = Vec<u8>;
 
 const SEED_BITS: usize = 64;
 
 /// A label's value, one of its random shares, or the seed of a fresh label's later values.
 pub(super) struct Field {
     pub name: String,
-    pub role: Role,
+    pub role: LabelRole,
     pub bits: usize,
     /// Its place in an input. Bits beyond its width are 0.
     pub bytes: Range<usize>,
@@ -63,7 +63,7 @@ impl Field {
 }
 
 /// Where the shares of a label come from.
-struct Source {
+struct ShareSource {
     sharing: Sharing,
     stated: Option<Vec<bool>>,
     /// The fields of the value and of all shares but the last; none for a fixed label.
@@ -73,7 +73,7 @@ struct Source {
 
 pub(super) struct Space {
     pub fields: Vec<Field>,
-    sources: Vec<Source>,
+    sources: Vec<ShareSource>,
     size: usize,
     /// What follows this many bytes is the context of the secrets: the publics and the masks.
     pub secret_size: usize,
@@ -81,21 +81,21 @@ pub(super) struct Space {
     pub secret_bytes: HashMap<u32, usize>,
 }
 
-fn add_fields(fields: &mut Vec<Field>, label: &Label, bits: usize) -> Result<Source> {
+fn add_fields(fields: &mut Vec<Field>, label: &Label, bits: usize) -> Result<ShareSource> {
     let mut add = |name, role, bits| {
         fields.push(Field { name, role, bits, bytes: 0..0 });
         fields.len() - 1
     };
     let stated = label.value.as_ref().map(|value| value.bits(bits)).transpose()?;
-    if label.role == Role::Fixed {
-        return Ok(Source { sharing: label.sharing, stated, fields: 0..0, seed: None });
+    if label.role == LabelRole::Fixed {
+        return Ok(ShareSource { sharing: label.sharing, stated, fields: 0..0, seed: None });
     }
     let first = add(label.name.clone(), label.role, bits);
     for share in 0..label.shares.len() - 1 {
-        add(format!("{}.share{share}", label.name), Role::Mask, bits);
+        add(format!("{}.share{share}", label.name), LabelRole::Mask, bits);
     }
     let seed = label.fresh.then(|| add(format!("{}.seed", label.name), label.role, SEED_BITS));
-    Ok(Source { sharing: label.sharing, stated, fields: first..first + label.shares.len(), seed })
+    Ok(ShareSource { sharing: label.sharing, stated, fields: first..first + label.shares.len(), seed })
 }
 
 impl Space {
@@ -103,7 +103,7 @@ impl Space {
         let (mut fields, mut sources) = (Vec::new(), Vec::new());
         for (label, shares) in &script.places.labels {
             let mut source = add_fields(&mut fields, label, shares[0].len())?;
-            if label.role == Role::Fixed {
+            if label.role == LabelRole::Fixed {
                 source
                     .stated
                     .get_or_insert_with(|| Labels::new(seed, false).random(&label.name, shares[0].len()));
@@ -113,26 +113,26 @@ impl Space {
         let (mut size, mut secret_size) = (0, 0);
         for is_secret in [true, false] {
             secret_size = size;
-            for field in fields.iter_mut().filter(|field| (field.role == Role::Secret) == is_secret) {
+            for field in fields.iter_mut().filter(|field| (field.role == LabelRole::Secret) == is_secret) {
                 field.bytes = size..size + field.bits.div_ceil(8);
                 size = field.bytes.end;
             }
         }
         let mut secret_bytes = HashMap::new();
         let labels = script.places.labels.iter().zip(&sources);
-        for ((_, shares), source) in labels.filter(|((label, _), _)| label.role == Role::Secret) {
+        for ((_, shares), source) in labels.filter(|((label, _), _)| label.role == LabelRole::Secret) {
             let bits = fields[source.fields.start].bit_range();
             secret_bytes.extend(shares.iter().flatten().zip(bits.cycle()).filter_map(|(place, bit)| {
                 match *place {
-                    Bit::Memory { address, .. } => Some((address, bit / 8)),
-                    Bit::Register(_) => None,
+                    PlaceBit::Memory { address, .. } => Some((address, bit / 8)),
+                    PlaceBit::Register(_) => None,
                 }
             }));
         }
         Ok(Self { fields, sources, size, secret_size, secret_bytes })
     }
 
-    pub fn has(&self, role: Role) -> bool {
+    pub fn has(&self, role: LabelRole) -> bool {
         self.fields.iter().any(|field| field.role == role)
     }
 
@@ -145,7 +145,7 @@ impl Space {
         &input[self.secret_size..]
     }
 
-    pub fn random(&self, rng: &mut Rng) -> Input {
+    pub fn random(&self, rng: &mut Rng) -> TestInput {
         let mut input = vec![0; self.size];
         rng.fill(&mut input);
         self.fields.iter().for_each(|field| field.trim(&mut input));
@@ -153,7 +153,7 @@ impl Space {
     }
 
     /// `input` with the values that the policy states.
-    pub fn as_stated(&self, mut input: Input) -> Input {
+    pub fn as_stated(&self, mut input: TestInput) -> TestInput {
         for (label, source) in self.sources.iter().enumerate() {
             if let (Some(field), Some(bits)) = (self.position_of(label), &source.stated) {
                 self.fields[field].bit_range().zip(bits).for_each(|(at, &bit)| set_bit(&mut input, at, bit));
@@ -189,7 +189,7 @@ impl Space {
     }
 
     /// The fields that have one of the roles, in hex with the lowest byte first.
-    pub fn show(&self, input: &[u8], roles: &[Role]) -> BTreeMap<String, String> {
+    pub fn show(&self, input: &[u8], roles: &[LabelRole]) -> BTreeMap<String, String> {
         let fields = self.fields.iter().filter(|field| roles.contains(&field.role));
         fields.map(|field| (field.name.clone(), hex(field.of(input)))).collect()
     }

@@ -2,10 +2,10 @@
 
 use std::hint::select_unpredictable;
 
-use super::circuit::{Circuit, Pin, flop_node};
-use super::ram::Word;
+use super::circuit::{MuxCircuit, MuxPin, flop_node};
+use super::ram::RamWord;
+use crate::base::bits::set_bits;
 use crate::run::Script;
-use crate::sim::set_bits;
 
 /// 0 or 1; or else unknown, with a bit above the lowest for each label that it may depend on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,7 +48,7 @@ impl Trit {
     }
 }
 
-impl Word for [Trit; 32] {
+impl RamWord for [Trit; 32] {
     type Bit = Trit;
 
     fn literal(number: u32) -> Self {
@@ -85,7 +85,7 @@ pub(super) struct Readers {
 }
 
 impl Readers {
-    pub fn new(circuit: &Circuit) -> Self {
+    pub fn new(circuit: &MuxCircuit) -> Self {
         let first_flop = circuit.gates.len().next_multiple_of(64);
         let mut lists: Vec<Vec<(u32, u64)>> = vec![Vec::new(); circuit.sources + circuit.gates.len()];
         let mut everyone = vec![0; (first_flop + circuit.next.len()).div_ceil(64)];
@@ -112,7 +112,7 @@ impl Readers {
 
 /// Event-driven: a gate is evaluated only when an input has changed.
 pub(super) struct Ternary<'a> {
-    circuit: &'a Circuit,
+    circuit: &'a MuxCircuit,
     readers: &'a Readers,
     values: Vec<Trit>,
     due: Vec<u64>,
@@ -120,14 +120,14 @@ pub(super) struct Ternary<'a> {
 
 impl<'a> Ternary<'a> {
     /// Where the script begins, and settled.
-    pub fn new(circuit: &'a Circuit, readers: &'a Readers, script: &Script) -> Self {
+    pub fn new(circuit: &'a MuxCircuit, readers: &'a Readers, script: &Script) -> Self {
         let values = vec![Trit::ZERO; circuit.sources + circuit.gates.len()];
         let mut sim = Self { circuit, readers, values, due: readers.everyone.clone() };
         for (flop, &bit) in script.flops.iter().enumerate() {
             sim.force(flop, Trit::known(bit));
         }
         for (master, &answer) in script.answers.iter().enumerate() {
-            sim.answer(master, &Word::literal(answer));
+            sim.answer(master, &RamWord::literal(answer));
         }
         sim.settle();
         sim
@@ -139,12 +139,12 @@ impl<'a> Ternary<'a> {
         }
     }
 
-    pub fn get(&self, pin: Pin) -> Trit {
+    pub fn get(&self, pin: MuxPin) -> Trit {
         self.values[pin.node()].inverted_if(pin.inversion() == 1)
     }
 
     /// At most 32 pins, extended with zeroes.
-    pub fn read(&self, pins: &[Pin]) -> [Trit; 32] {
+    pub fn read(&self, pins: &[MuxPin]) -> [Trit; 32] {
         std::array::from_fn(|bit| pins.get(bit).map_or(Trit::ZERO, |&pin| self.get(pin)))
     }
 

@@ -1,7 +1,8 @@
 //! The timing report for a terminal. The page for a browser takes its sentences from here.
 
-use super::report::{Class, Report, Stop, Values};
-use crate::report::{Instruction, Verdict, counted, printable};
+use super::report::{LabelValues, Stop, TimeClass, TimingReport};
+use crate::base::text::{counted, printable};
+use crate::report::{Instruction, Verdict};
 
 /// More classes than this share the rows of the histogram.
 const MOST_ROWS: usize = 40;
@@ -16,7 +17,7 @@ pub(super) fn place(instruction: &Instruction) -> String {
     format!("{pc} `{text}`{function}{source}")
 }
 
-pub(super) fn assignments(values: &Values, complete: bool) -> String {
+pub(super) fn assignments(values: &LabelValues, complete: bool) -> String {
     let show = |(name, value): (&String, &String)| match value.get(..LONGEST_VALUE) {
         Some(start) if !complete && value.len() > LONGEST_VALUE => format!("{name} = {start}..."),
         _ => format!("{name} = {value}"),
@@ -25,7 +26,7 @@ pub(super) fn assignments(values: &Values, complete: bool) -> String {
 }
 
 /// The counts that some classes in a row cover.
-pub(super) fn counts(classes: &[Class]) -> String {
+pub(super) fn counts(classes: &[TimeClass]) -> String {
     let (lowest, highest) = (classes[0].cycles, classes[classes.len() - 1].max_cycles);
     if lowest == highest { lowest.to_string() } else { format!("{lowest}-{highest}") }
 }
@@ -35,7 +36,7 @@ fn percent(part: Option<f64>) -> String {
     part.map_or("undefined".to_owned(), |part| format!("{}%", (part * 1000.0).floor() / 10.0))
 }
 
-impl Report {
+impl TimingReport {
     pub(super) fn headline(&self) -> String {
         let (input, classes) = (&self.input, self.classes.len());
         match (self.verdict, self.bits) {

@@ -6,14 +6,14 @@ use std::ops::{Range, RangeInclusive};
 use fastrand::Rng;
 
 use super::rules::{Rules, extend, numbers, set_length};
-use super::space::{Field, Input, Space, number_in, set_number, text_length};
-use crate::error::{Error, Result};
-use crate::policy::{Constraint, Measure, Origin, Relation, Role, Rule};
+use super::space::{Field, Space, TestInput, number_in, set_number, text_length};
+use crate::base::error::{Error, Result};
+use crate::policy::{Constraint, FieldRule, LabelRole, Measure, Origin, Relation};
 
 /// Mending one constraint may break another, so a repair goes round this often.
 const PASSES: usize = 12;
 const FIRST_TRIES: usize = 5000;
-pub(super) const ALL_ROLES: &[Role] = &[Role::Secret, Role::Public, Role::Mask];
+pub(super) const ALL_ROLES: &[LabelRole] = &[LabelRole::Secret, LabelRole::Public, LabelRole::Mask];
 
 enum Quantity {
     Number { bits: Range<usize>, signed: bool },
@@ -43,14 +43,14 @@ impl Quantity {
     }
 }
 
-struct Comparison {
+struct LinearConstraint {
     origin: Origin,
-    summands: Vec<(i128, Quantity, Role)>,
+    summands: Vec<(i128, Quantity, LabelRole)>,
     constant: i128,
     allowed: &'static [Ordering],
 }
 
-impl Comparison {
+impl LinearConstraint {
     fn new(origin: &Origin, relation: &Relation, space: &Space, rules: &[Rules]) -> Result<Self> {
         let mut summands = Vec::new();
         for summand in &relation.summands {
@@ -76,7 +76,7 @@ impl Comparison {
     }
 
     /// Solves for one summand that may change. Says whether the comparison held.
-    fn enforce(&self, input: &mut [u8], roles: &[Role], rng: &mut Rng) -> bool {
+    fn enforce(&self, input: &mut [u8], roles: &[LabelRole], rng: &mut Rng) -> bool {
         let holds = |total: i128| self.allowed.contains(&total.cmp(&0));
         let total =
             self.summands.iter().fold(self.constant, |sum, (factor, what, _)| sum + factor * what.get(input));
@@ -99,7 +99,7 @@ impl Comparison {
 pub(super) struct Validity {
     /// For each field.
     pub rules: Vec<Rules>,
-    comparisons: Vec<Comparison>,
+    comparisons: Vec<LinearConstraint>,
     /// Where the first constraint on each field stands.
     origins: Vec<Option<Origin>>,
 }
@@ -107,7 +107,7 @@ pub(super) struct Validity {
 impl Validity {
     pub fn new(space: &Space, constraints: &[Constraint]) -> Result<Self> {
         let relations = constraints.iter().filter_map(|Constraint { origin, rule }| match rule {
-            Rule::Holds(relation) => Some((origin, relation)),
+            FieldRule::Holds(relation) => Some((origin, relation)),
             _ => None,
         });
         let rules = space.fields.iter().map(|field| {
@@ -117,7 +117,7 @@ impl Validity {
         });
         let rules: Vec<Rules> = rules.collect::<Result<_>>()?;
         let comparisons =
-            relations.map(|(origin, relation)| Comparison::new(origin, relation, space, &rules));
+            relations.map(|(origin, relation)| LinearConstraint::new(origin, relation, space, &rules));
         let origin = |field: &Field| {
             constraints.iter().find(|it| it.rule.field() == Some(&field.name)).map(|it| it.origin.clone())
         };
@@ -126,7 +126,7 @@ impl Validity {
     }
 
     /// One round of repairs to the fields that have one of the roles. Gives the last constraint that was broken.
-    fn pass(&self, space: &Space, input: &mut [u8], roles: &[Role], rng: &mut Rng) -> Option<&Origin> {
+    fn pass(&self, space: &Space, input: &mut [u8], roles: &[LabelRole], rng: &mut Rng) -> Option<&Origin> {
         let mut broken = None;
         for ((field, rules), origin) in space.fields.iter().zip(&self.rules).zip(&self.origins) {
             if roles.contains(&field.role) && !rules.enforce(field, input, rng) {
@@ -143,7 +143,7 @@ impl Validity {
     }
 
     /// Says whether the input is valid now. Fields with other roles must be valid already, and stay.
-    pub fn repair(&self, space: &Space, input: &mut [u8], roles: &[Role], rng: &mut Rng) -> bool {
+    pub fn repair(&self, space: &Space, input: &mut [u8], roles: &[LabelRole], rng: &mut Rng) -> bool {
         (0..PASSES).any(|_| self.pass(space, input, roles, rng).is_none())
     }
 
@@ -152,7 +152,7 @@ impl Validity {
     }
 
     /// A valid input, as near to `input` as it can be found.
-    pub fn first(&self, space: &Space, mut input: Input, rng: &mut Rng) -> Result<Input> {
+    pub fn first(&self, space: &Space, mut input: TestInput, rng: &mut Rng) -> Result<TestInput> {
         for _ in 0..FIRST_TRIES {
             if self.repair(space, &mut input, ALL_ROLES, rng) {
                 return Ok(input);

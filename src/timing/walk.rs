@@ -1,11 +1,11 @@
 //! One run in three-valued logic. With unknown labels it covers all inputs; with known ones it replays one.
 
-use super::circuit::{Pin, flop_node};
-use super::ram::{Ram, Values, Word, register_bits};
+use super::circuit::{MuxPin, flop_node};
+use super::ram::{RamWord, RunMemory, ShareValues, register_bits};
 use super::ternary::{Ternary, Trit, number};
 use super::{Deadline, Machine};
 use crate::cpu::{RegisterBit, Request, Trace};
-use crate::run::{Backend, Bit, Coverage, Driver, End, FreshBit, Targets};
+use crate::run::{Backend, Coverage, Driver, FreshBit, PlaceBit, Targets, Termination};
 
 /// A load whose address has more unknown bits gives anything.
 const WIDEST_LOAD: u32 = 12;
@@ -16,7 +16,7 @@ const MEMORY_BLOCK: u32 = 1 << 14;
 /// Why a walk goes no further.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Halt {
-    Ended(End),
+    Ended(Termination),
     /// A signal that steers the run is unknown.
     Steered {
         signal: String,
@@ -30,7 +30,7 @@ pub(super) enum Halt {
 
 /// All that steers the run in one cycle.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Control {
+pub(super) struct ControlSignals {
     pub requests: Vec<Request>,
     pub status: u32,
     pub arrival: Option<u32>,
@@ -38,7 +38,7 @@ pub(super) struct Control {
 
 /// The instructions that may be at work.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Pipeline {
+pub(super) struct InFlight {
     /// The one that reads its operands, then the earlier ones.
     pcs: [u32; 4],
     /// Where those that have left that stage begin, and how many of them are unfinished.
@@ -46,7 +46,7 @@ pub(super) struct Pipeline {
     pending: usize,
 }
 
-impl Pipeline {
+impl InFlight {
     /// Makes the most of a status that may be partly unknown. Call it before the trace advances.
     fn follow(&mut self, trace: &Trace, status: &[Trit; 32], pc: Option<u32>) {
         let arrives = trace.arrives((status[0] == Trit::known(true)).into());
@@ -74,18 +74,18 @@ impl Pipeline {
 pub(super) struct Walk<'a, V> {
     deadline: Deadline<'a>,
     pub driver: Driver,
-    pub core: Core<'a, V>,
-    pub control: Control,
-    pub pipeline: Pipeline,
+    pub core: WalkedCore<'a, V>,
+    pub control: ControlSignals,
+    pub pipeline: InFlight,
 }
 
 /// The core and its memory.
-pub(super) struct Core<'a, V> {
+pub(super) struct WalkedCore<'a, V> {
     machine: &'a Machine<'a>,
     values: V,
     is_concrete: bool,
     sim: Ternary<'a>,
-    ram: Ram<'a, [Trit; 32]>,
+    ram: RunMemory<'a, [Trit; 32]>,
     address: [Trit; 32],
     /// What the masters get in the next cycle.
     answers: Vec<(usize, [Trit; 32])>,
@@ -106,7 +106,7 @@ fn candidates(address: &[Trit; 32], widest: u32) -> Option<impl Iterator<Item = 
     (unknown.count_ones() <= widest).then(|| subsets.map(move |subset| ones | subset))
 }
 
-impl<'a, V: Values<Trit>> Walk<'a, V> {
+impl<'a, V: ShareValues<Trit>> Walk<'a, V> {
     /// `is_concrete` says that all `values` are known.
     pub fn new(
         machine: &'a Machine<'a>,
@@ -115,13 +115,13 @@ impl<'a, V: Values<Trit>> Walk<'a, V> {
         values: V,
         is_concrete: bool,
     ) -> Self {
-        let core = Core {
+        let core = WalkedCore {
             machine,
             values,
             is_concrete,
             sim: Ternary::new(&machine.circuit, &machine.readers, &machine.script),
-            ram: Ram::new(&machine.script),
-            address: Word::literal(0),
+            ram: RunMemory::new(&machine.script),
+            address: RamWord::literal(0),
             answers: Vec::new(),
             accesses: Vec::new(),
             may_stray: false,
@@ -131,8 +131,8 @@ impl<'a, V: Values<Trit>> Walk<'a, V> {
             deadline,
             driver: driver.clone(),
             core,
-            control: Control::default(),
-            pipeline: Pipeline::default(),
+            control: ControlSignals::default(),
+            pipeline: InFlight::default(),
         }
     }
 
@@ -140,7 +140,7 @@ impl<'a, V: Values<Trit>> Walk<'a, V> {
         Halt::Steered { signal: signal.to_owned(), unknown, pc: self.pipeline.culprit(in_status) }
     }
 
-    fn steering(&self, pins: &[Pin], signal: &str) -> Result<u32, Halt> {
+    fn steering(&self, pins: &[MuxPin], signal: &str) -> Result<u32, Halt> {
         number(&self.core.sim.read(pins)).map_err(|unknown| self.steered(signal, unknown, false))
     }
 
@@ -170,7 +170,7 @@ impl<'a, V: Values<Trit>> Walk<'a, V> {
         let arrival = self.driver.trace.arrives(status).then_some(pc).transpose().map_err(stalled)?;
         let requests = self.requests()?;
         let step = self.driver.trace.advance(&requests, status, arrival);
-        self.control = Control { requests, status, arrival };
+        self.control = ControlSignals { requests, status, arrival };
         let cue = self.driver.follow(&step, &mut self.core)?;
         if let Some(end) = cue.end {
             return Err(Halt::Ended(end));
@@ -180,7 +180,7 @@ impl<'a, V: Values<Trit>> Walk<'a, V> {
         }
         self.core.accesses.clear();
         self.driver.serve(&self.control.requests, &mut self.core)?;
-        let Core { sim, answers, .. } = &mut self.core;
+        let WalkedCore { sim, answers, .. } = &mut self.core;
         sim.clock();
         answers.drain(..).for_each(|(master, word)| sim.answer(master, &word));
         sim.settle();
@@ -201,7 +201,7 @@ impl<'a, V: Values<Trit>> Walk<'a, V> {
     }
 }
 
-impl<V: Values<Trit>> Backend for Core<'_, V> {
+impl<V: ShareValues<Trit>> Backend for WalkedCore<'_, V> {
     type Fault = Halt;
 
     fn is_concrete(&self) -> bool {
@@ -221,7 +221,7 @@ impl<V: Values<Trit>> Backend for Core<'_, V> {
     }
 
     fn register(&mut self, bits: &[RegisterBit]) -> Option<u32> {
-        number(&bits.iter().map(|&bit| self.content(Bit::Register(bit))).collect::<Vec<_>>()).ok()
+        number(&bits.iter().map(|&bit| self.content(PlaceBit::Register(bit))).collect::<Vec<_>>()).ok()
     }
 
     fn label_registers(&mut self, call: u64) {
@@ -237,7 +237,7 @@ impl<V: Values<Trit>> Backend for Core<'_, V> {
     }
 
     fn fetch(&mut self, master: usize, address: u32) -> Result<(), Halt> {
-        self.answers.push((master, self.ram.word(address).unwrap_or(Word::literal(0))));
+        self.answers.push((master, self.ram.word(address).unwrap_or(RamWord::literal(0))));
         Ok(())
     }
 
@@ -257,7 +257,7 @@ impl<V: Values<Trit>> Backend for Core<'_, V> {
     fn load(&mut self, master: usize) -> Result<(), Halt> {
         self.accesses.extend(number(&self.address).err().map(|unknown| (Request::Load, unknown)));
         let word = match number(&self.address[2..]) {
-            Ok(word) => self.ram.word(word << 2).ok_or(Halt::Ended(End::Strayed(word << 2)))?,
+            Ok(word) => self.ram.word(word << 2).ok_or(Halt::Ended(Termination::Strayed(word << 2)))?,
             Err(choice) => self.gather(choice),
         };
         self.answers.push((master, word));
@@ -279,7 +279,7 @@ impl<V: Values<Trit>> Backend for Core<'_, V> {
     }
 }
 
-impl<V> Core<'_, V> {
+impl<V> WalkedCore<'_, V> {
     /// What all words have in common that the address may name. `choice` is the blend of its unknown bits.
     fn gather(&mut self, choice: Trit) -> [Trit; 32] {
         let mut joined: Option<[Trit; 32]> = None;
@@ -300,10 +300,12 @@ impl<V> Core<'_, V> {
         joined.unwrap_or([Trit::ANYTHING; 32])
     }
 
-    pub fn content(&self, place: Bit) -> Trit {
+    pub fn content(&self, place: PlaceBit) -> Trit {
         match place {
-            Bit::Register(bit) => self.sim.get(Pin::of(flop_node(bit.flop))).inverted_if(bit.inverted),
-            Bit::Memory { address, bit } => self
+            PlaceBit::Register(bit) => {
+                self.sim.get(MuxPin::of(flop_node(bit.flop))).inverted_if(bit.inverted)
+            }
+            PlaceBit::Memory { address, bit } => self
                 .ram
                 .word(address)
                 .map_or(Trit::ZERO, |word| word[8 * (address as usize % 4) + usize::from(bit)]),

@@ -2,8 +2,8 @@
 
 use hashbrown::HashMap;
 
-use super::observe::Probe;
 use crate::expr::Store;
+use crate::leakage::ProbePoint;
 use crate::prove::{Decision, Patience};
 
 /// The first leaking cycles are searched for several causes. In later ones, one leak decides the cycle.
@@ -24,15 +24,15 @@ const CREDIT_PER_PROOF: usize = 4;
 const MOST_CREDIT: usize = 100;
 
 /// A probe, and the instructions in flight.
-pub(super) type Site = (Option<[u32; 2]>, Probe);
+pub(super) type ProbeContext = (Option<[u32; 2]>, ProbePoint);
 
-pub(super) struct Economy {
+pub(crate) struct Economy {
     effort: u64,
     pub leaking_cycles: usize,
     /// How often the dear methods were used in vain.
     pub undecided: usize,
     /// The same for each site, with the last reason.
-    failures: HashMap<Site, (usize, Decision)>,
+    failures: HashMap<ProbeContext, (usize, Decision)>,
     /// While this lasts, bounds that fail are counted. Each proof by counting adds to it.
     pub credit: usize,
     /// How many more probes may be looked at for the other causes of cycles that already leak.
@@ -87,7 +87,7 @@ impl Economy {
     }
 
     /// The error is what to say instead of using the dear methods, and is always `Unknown`.
-    pub fn patience(&self, site: &Site) -> Result<Patience, Decision> {
+    pub fn patience(&self, site: &ProbeContext) -> Result<Patience, Decision> {
         match self.failures.get(site) {
             Some((tries, decision)) if *tries >= TRIES_PER_SITE => Err(decision.clone()),
             _ if self.is_spent() => Err(Decision::spent()),
@@ -97,7 +97,7 @@ impl Economy {
     }
 
     /// Takes note of what the dear methods gave.
-    pub fn record(&mut self, site: Site, decision: &Decision) {
+    pub fn record(&mut self, site: ProbeContext, decision: &Decision) {
         match decision {
             Decision::Secure => self.credit += 1,
             Decision::Leak(_) => {}

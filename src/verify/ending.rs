@@ -1,15 +1,18 @@
 //! What a finished run adds to the report: its end, gaps, outputs and assumptions.
 
 use super::Job;
-use super::describe::{self, Wording};
-use super::design::{Design, Session};
+use crate::base::error::Result;
 use crate::cpu::Steering;
-use crate::error::Result;
+use crate::explain::describe::{self, Wording};
 use crate::expr::Role;
-use crate::policy::{Notion, Output, Scope, Settings};
+use crate::leakage::Session;
+use crate::policy::{Notion, Scope, Settings};
 use crate::prove::{Decision, Goal, Prover};
 use crate::report::{End, Finding, Kind, Report, Verdict};
-use crate::run::{Captured, Doubt, Ending, Gap, Grant, Obstacle, RunEnd, Stop, hex, unshare};
+use crate::run::Design;
+use crate::run::{
+    Captured, Doubt, EarlyEnd, Ending, Gap, Grant, Obstacle, RunEnd, check_output, hex, unshare,
+};
 use crate::sim::Fault;
 
 impl Job<'_> {
@@ -22,7 +25,7 @@ impl Job<'_> {
     ) -> Result<Option<Grant>> {
         let Some(mut ending) = ending else {
             let cycle = report.simulated_cycles().unwrap_or(0).saturating_sub(1);
-            let reason = self.limits.finding().and_then(|finding| finding.reason).unwrap_or_default();
+            let reason = self.limits.reason().unwrap_or_default();
             report.end = Some(End { cycle, reason, complete: false, instruction: None });
             return Ok(None);
         };
@@ -37,18 +40,13 @@ impl Job<'_> {
         let ends =
             stops.into_iter().map(|stop| report_stop(report, self.design, session, &self.prover, stop));
         coverage.end = ends.reduce(|first, _| first).or(coverage.end);
-        report.end = coverage.end.as_ref().map(|end| describe_end(self.design, end));
+        report.end = coverage.end.as_ref().map(|end| describe::end(self.design, end));
         report.assumptions.extend(assumptions.into_iter().chain(coverage.unused_parts()));
         outputs.iter().try_for_each(|output| report_output(report, session, output))?;
         let grant = coverage.grant();
         grant.as_ref().err().into_iter().flatten().for_each(|gap| report_gap(report, self.design, gap));
         Ok(grant.ok())
     }
-}
-
-pub(crate) fn describe_end(design: &Design, end: &RunEnd) -> End {
-    let instruction = end.pc.and_then(|pc| describe::instruction(design, pc));
-    End { cycle: end.cycle, reason: end.reason.clone(), complete: end.is_complete, instruction }
 }
 
 /// A leak that needs a probe in a doubtful cycle may lie outside the policy's windows, so it refutes nothing.
@@ -89,7 +87,7 @@ fn report_stop(
     design: &Design,
     session: &Session,
     prover: &Prover,
-    stop: Stop,
+    stop: EarlyEnd,
 ) -> RunEnd {
     let wording = Wording { store: &session.sim.store, labels: &session.labels };
     let mut finding = match stop.obstacle {
@@ -162,22 +160,6 @@ fn report_output(
         unshare(store, output.sharing, &literals).into_iter().map(|bit| store.concrete(bit)).collect();
     check_output(output, &value)?;
     report.outputs.insert(output.name.clone(), hex(value));
-    Ok(())
-}
-
-/// Fails if the policy expects another value.
-pub(crate) fn check_output(output: &Output, value: &[bool]) -> Result<()> {
-    if let Some(expected) = output.expect.as_ref().map(|expect| expect.bits(value.len())).transpose()?
-        && expected != value
-    {
-        let cause = format!(
-            "the output `{}` is {}, but `expect` says {}",
-            output.name,
-            hex(value.to_vec()),
-            hex(expected)
-        );
-        return Err(output.origin.error(format!("{cause}; the stimulus or the model is wrong")));
-    }
     Ok(())
 }
 

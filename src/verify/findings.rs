@@ -4,20 +4,20 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::cause::{History, Meeting, Narrator, Tracer};
-use super::describe::{self, Wording};
-use super::design::Design;
-use super::observe::{Leakage, Observation, Probe};
+use crate::explain::describe::{self, Wording};
+use crate::explain::{History, Meeting, Narrator, Tracer};
 use crate::expr::{Expr, Role};
+use crate::leakage::{Leakage, Observation, ProbePoint};
 use crate::netlist::Location;
-use crate::prove::{Prover, Witness};
+use crate::prove::{Distinguisher, Prover};
 use crate::report::{Finding, Kind, Mechanism, Report, Verdict, without_bit};
+use crate::run::Design;
 use crate::run::{Cycle, Labels};
 use crate::sim::{Simulator, Term};
 
-pub(super) const DOUBTFUL_GLITCHES: &str =
+pub(crate) const DOUBTFUL_GLITCHES: &str =
     "it leaks only if some wires glitch, and whether those are stable was not decided";
-pub(super) const PUBLIC_SELECT: &str = "This rests on glitches through a multiplexer whose select is public. A fixed select would hold them back.";
+pub(crate) const PUBLIC_SELECT: &str = "This rests on glitches through a multiplexer whose select is public. A fixed select would hold them back.";
 /// Without and with `--all-causes`.
 const MOST_GROUPS: [usize; 2] = [400, 10_000];
 const TRACES_PER_GROUP: usize = 8;
@@ -25,9 +25,9 @@ const SIGNALS_PER_GROUP: usize = 40;
 const MOST_CARRIED: usize = 1 << 16;
 
 /// One probe in one cycle.
-pub(super) struct Sighting<'a> {
+pub(crate) struct Sighting<'a> {
     pub cycle: &'a Cycle,
-    pub probe: Probe,
+    pub probe: ProbePoint,
     pub observation: &'a Observation,
 }
 
@@ -45,7 +45,7 @@ type CauseKey = (Option<u32>, Mechanism, Vec<String>);
 
 /// The groups so far.
 #[derive(Default)]
-pub(super) struct Groups {
+pub(crate) struct Groups {
     /// Every leaking cycle is searched for all its causes.
     all_causes: bool,
     findings: Vec<Finding>,
@@ -53,19 +53,19 @@ pub(super) struct Groups {
     by_cause: HashMap<CauseKey, usize>,
     /// Bits that leak wherever they are copied to, with the group that first made them.
     carried: HashMap<Vec<Expr>, usize>,
-    locations: HashMap<Probe, Location>,
+    locations: HashMap<ProbePoint, Location>,
     history: History,
     narrator: Narrator,
     traces: usize,
     /// The probes and the cycles that count towards each group's extent.
-    counted_probes: HashSet<(usize, Probe)>,
+    counted_probes: HashSet<(usize, ProbePoint)>,
     counted_cycles: HashSet<(usize, u64)>,
     leaking_cycles: Vec<u64>,
     unknown_cycles: Vec<u64>,
     overflowed: bool,
 }
 
-pub(super) struct Findings<'a> {
+pub(crate) struct Findings<'a> {
     pub groups: &'a mut Groups,
     pub design: &'a Design,
     pub labels: &'a Labels,
@@ -74,12 +74,12 @@ pub(super) struct Findings<'a> {
 }
 
 /// Whether a probe sits on wires that compute nothing new.
-fn is_passive(sim: &Simulator, probe: Probe) -> bool {
+fn is_passive(sim: &Simulator, probe: ProbePoint) -> bool {
     let passes = |cell: usize| !matches!(sim.value(cell).term(), Term::Gate(_));
     match probe {
-        Probe::Bit(cell) => passes(cell),
-        Probe::Word(word) => sim.program.words[word].cells.iter().all(|&cell| passes(cell as usize)),
-        Probe::Ram(..) => true,
+        ProbePoint::Bit(cell) => passes(cell),
+        ProbePoint::Word(word) => sim.program.words[word].cells.iter().all(|&cell| passes(cell as usize)),
+        ProbePoint::Ram(..) => true,
     }
 }
 
@@ -88,7 +88,7 @@ impl super::first_order::Sink for Findings<'_> {
         self.groups.all_causes
     }
 
-    fn leak(&mut self, sim: &mut Simulator, sighting: &Sighting, witness: &Witness) {
+    fn leak(&mut self, sim: &mut Simulator, sighting: &Sighting, witness: &Distinguisher) {
         self.groups.leaking_cycles.push(sighting.cycle.number);
         let (location, core) = (self.locate(sim, sighting), witness.members(&sighting.observation.members));
         let spot = self.spot(sighting, &location, Verdict::Leak, core.len() == 1);
@@ -144,7 +144,7 @@ impl Findings<'_> {
     fn locate(&mut self, sim: &Simulator, &Sighting { cycle, probe, .. }: &Sighting) -> Location {
         let locate = || describe::locate(self.design, sim, cycle, probe);
         match probe {
-            Probe::Ram(..) => locate(),
+            ProbePoint::Ram(..) => locate(),
             _ => self.groups.locations.entry(probe).or_insert_with(locate).clone(),
         }
     }
@@ -164,7 +164,7 @@ impl Findings<'_> {
         &mut self,
         sim: &mut Simulator,
         sighting: &Sighting,
-        witness: &Witness,
+        witness: &Distinguisher,
         spot: Spot,
     ) -> Option<usize> {
         if self.groups.is_full(Verdict::Leak) {

@@ -6,15 +6,15 @@
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::bounds::{Bound, Bounds};
 use super::economy::Economy;
 use super::findings::Sighting;
-use super::limits::Limits;
-use super::observe::{Due, Leakage, Observation, Probe};
-use super::state::WholeState;
+use crate::base::limits::Limits;
 use crate::cpu::RamProbe;
 use crate::expr::{Expr, Store};
-use crate::prove::{self, Decision, Goal, Prover, Witness};
+use crate::leakage::WholeState;
+use crate::leakage::{Bound, Bounds};
+use crate::leakage::{Due, Leakage, Observation, ProbePoint};
+use crate::prove::{self, Decision, Distinguisher, Goal, Prover};
 use crate::run::{Checked, Cycle};
 use crate::sim::Simulator;
 
@@ -29,25 +29,25 @@ const PARALLEL_FROM: usize = 16;
 const CACHED_MEMBERS: usize = 1 << 21;
 
 /// Takes the probes that were not proved.
-pub(super) trait Sink {
+pub(crate) trait Sink {
     fn wants_all_causes(&self) -> bool;
-    fn leak(&mut self, sim: &mut Simulator, sighting: &Sighting, witness: &Witness);
+    fn leak(&mut self, sim: &mut Simulator, sighting: &Sighting, witness: &Distinguisher);
     fn unknown(&mut self, sim: &Simulator, sighting: &Sighting, limit: &str);
 }
 
 /// Answers by sorted set of expressions.
-struct Cache<T> {
+struct AnswerCache<T> {
     answers: HashMap<Vec<Expr>, T>,
     members: usize,
 }
 
-impl<T> Default for Cache<T> {
+impl<T> Default for AnswerCache<T> {
     fn default() -> Self {
         Self { answers: HashMap::new(), members: 0 }
     }
 }
 
-impl<T> Cache<T> {
+impl<T> AnswerCache<T> {
     fn insert(&mut self, members: Vec<Expr>, answer: T) {
         self.members += members.len() + 8;
         if self.members > CACHED_MEMBERS {
@@ -57,35 +57,35 @@ impl<T> Cache<T> {
     }
 }
 
-pub(super) struct FirstOrder<'a> {
+pub(crate) struct FirstOrder<'a> {
     leakage: Leakage,
     prover: &'a Prover,
     limits: &'a Limits,
     bounds: Bounds,
     due: Due,
     state: WholeState,
-    proofs: Cache<bool>,
-    decisions: Cache<Decision>,
+    proofs: AnswerCache<bool>,
+    decisions: AnswerCache<Decision>,
     /// The last cycle in which every probe was proved.
     cleared: Option<u64>,
     /// For the instructions in flight, and whether they were the same a cycle ago: the probe that last leaked.
-    suspects: HashMap<(Option<[u32; 2]>, bool), Probe>,
+    suspects: HashMap<(Option<[u32; 2]>, bool), ProbePoint>,
     last_pcs: Option<[u32; 2]>,
     /// The probe that was being counted when a limit was hit.
-    pub stuck_at: Option<Probe>,
+    pub stuck_at: Option<ProbePoint>,
     pub economy: Economy,
 }
 
 /// The search of one cycle whose bounds did not all hold.
 #[derive(Default)]
-struct Search {
+struct CycleSearch {
     /// A probe that sees all of one of these shows nothing new. They are filed by a chunk that they need.
     explained: HashMap<usize, Vec<Vec<Bound>>>,
     leaks: usize,
     /// Beyond the cheap methods.
-    hard: Vec<(Probe, Bound, Observation)>,
+    hard: Vec<(ProbePoint, Bound, Observation)>,
     hard_sets: HashSet<Vec<Expr>>,
-    first_leak: Option<Probe>,
+    first_leak: Option<ProbePoint>,
     unknowns: usize,
 }
 
@@ -98,8 +98,8 @@ impl<'a> FirstOrder<'a> {
             bounds: Bounds::new(leakage, sim.program.cell_count()),
             due: Due::default(),
             state: WholeState::default(),
-            proofs: Cache::default(),
-            decisions: Cache::default(),
+            proofs: AnswerCache::default(),
+            decisions: AnswerCache::default(),
             cleared: None,
             suspects: HashMap::new(),
             last_pcs: None,
@@ -130,13 +130,13 @@ impl<'a> FirstOrder<'a> {
         for &cell in &self.due.cells {
             self.bounds.of_bit(sim, cell as usize);
         }
-        let words = self.due.words.iter().map(|&word| Probe::Word(word as usize));
+        let words = self.due.words.iter().map(|&word| ProbePoint::Word(word as usize));
         let is_new = |ram: &RamProbe| !follows_a_proof || ram.target.is_some() || ram.old != ram.new;
         for probe in words.chain(Due::ram_probes(cycle, &self.leakage, is_new)) {
             self.bounds.of_probe(sim, cycle, probe);
         }
         let search = match self.first_failure(&sim.store) {
-            None => Search::default(),
+            None => CycleSearch::default(),
             Some(failure) => self.search(sim, cycle, &failure, findings),
         };
         self.economy.leaking_cycles += usize::from(search.first_leak.is_some());
@@ -157,11 +157,11 @@ impl<'a> FirstOrder<'a> {
         &mut self,
         sim: &mut Simulator,
         cycle: &Cycle,
-        probe: Probe,
+        probe: ProbePoint,
         findings: &mut dyn Sink,
     ) -> bool {
         if cycle.checked != Checked::Everything
-            || matches!(probe, Probe::Ram(index, _) if index >= cycle.ram.len())
+            || matches!(probe, ProbePoint::Ram(index, _) if index >= cycle.ram.len())
         {
             return false;
         }
@@ -238,9 +238,9 @@ impl<'a> FirstOrder<'a> {
         cycle: &Cycle,
         failure: &[Expr],
         findings: &mut dyn Sink,
-    ) -> Search {
+    ) -> CycleSearch {
         let probes = self.due.probes(sim, cycle, &self.leakage);
-        let (mut search, covers) = (Search::default(), self.bounds.covers());
+        let (mut search, covers) = (CycleSearch::default(), self.bounds.covers());
         let exhaustive = findings.wants_all_causes();
         let thorough = exhaustive || self.economy.is_thorough();
         if !thorough {
@@ -295,8 +295,8 @@ impl<'a> FirstOrder<'a> {
         &mut self,
         sim: &mut Simulator,
         cycle: &Cycle,
-        (probe, bound): (Probe, Bound),
-        search: &mut Search,
+        (probe, bound): (ProbePoint, Bound),
+        search: &mut CycleSearch,
         findings: &mut dyn Sink,
     ) {
         let observation = self.leakage.observe(sim, cycle, probe);
@@ -317,7 +317,7 @@ impl<'a> FirstOrder<'a> {
         &mut self,
         sim: &mut Simulator,
         cycle: &Cycle,
-        search: &mut Search,
+        search: &mut CycleSearch,
         findings: &mut dyn Sink,
     ) {
         let mut hard = std::mem::take(&mut search.hard).into_iter().peekable();
@@ -328,7 +328,7 @@ impl<'a> FirstOrder<'a> {
         {
             let batch: Vec<_> = hard.by_ref().take(BATCH).collect();
             let (prover, store, economy) = (self.prover, &sim.store, &self.economy);
-            let decide = |(probe, _, seen): &(Probe, Bound, Observation)| {
+            let decide = |(probe, _, seen): &(ProbePoint, Bound, Observation)| {
                 let patience = economy.patience(&(cycle.pcs, *probe))?;
                 Ok(prover.decide_with(store, &seen.members, Goal::NoSecret, patience))
             };
@@ -355,9 +355,9 @@ impl<'a> FirstOrder<'a> {
         &mut self,
         sim: &mut Simulator,
         cycle: &Cycle,
-        (probe, bound, observation): (Probe, Bound, Observation),
+        (probe, bound, observation): (ProbePoint, Bound, Observation),
         decision: Decision,
-        search: &mut Search,
+        search: &mut CycleSearch,
         findings: &mut dyn Sink,
     ) {
         let sighting = Sighting { cycle, probe, observation: &observation };

@@ -6,9 +6,9 @@ use std::collections::VecDeque;
 
 use hashbrown::HashMap;
 
-use super::design::Session;
 use super::upkeep::{collect, new_values};
 use crate::expr::Liveness;
+use crate::leakage::Session;
 
 /// It stays ahead by so many stored values, or else cycles. What is used later than that counts as dead.
 const VALUES_AHEAD: usize = 1 << 16;

@@ -1,52 +1,36 @@
 //! Models, probes and orders: turns a run into findings.
 
-mod bounds;
-mod cause;
-mod describe;
-mod design;
 mod economy;
 mod ending;
 mod findings;
 mod first_order;
-mod inspect;
-mod limits;
 mod lookahead;
-mod observe;
-mod recording;
-mod state;
 mod stuck;
 mod tuples;
 mod ungiven;
 mod uniformity;
 mod upkeep;
-mod watch;
-mod watchdog;
-mod waves;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::limits::Limits;
+use crate::base::progress::Progress;
+use crate::explain::describe;
+use crate::leakage::{Leakage, Session};
+use crate::policy::Options;
 use crate::policy::{self, Notion, Policy, Settings};
 use crate::prove::Prover;
-use crate::report::Report;
-use crate::run::{Checked, Cycle, Ending, Grant};
-use crate::{Options, Progress};
-pub(crate) use describe::instruction;
-use design::Session;
-pub(crate) use design::{Design, provenance};
-pub(crate) use ending::{check_output, describe_end};
+use crate::report::{Finding, Report};
+use crate::run::{Checked, Cycle, Design, Ending, Grant};
+pub(crate) use findings::Sighting;
 use findings::{Findings, Groups};
-use first_order::FirstOrder;
-pub use inspect::{Outputs, Simulation, Wire};
-pub(crate) use limits::{Limits, interrupt, is_interrupted};
-use observe::Leakage;
-pub(crate) use recording::{Leak, Recording, Seat, Value};
-use stuck::{Headway, Position};
+pub(crate) use first_order::{FirstOrder, Sink};
+use stuck::{Headway, Milestone};
 use upkeep::Upkeep;
-pub(crate) use watch::{Agreement, Bench, Course, Results};
 
 /// At order 1, a shard takes this many cycles in a row, because a cycle is cheapest after its predecessor.
 const CYCLES_PER_PIECE: u64 = 16;
@@ -66,14 +50,14 @@ pub(crate) fn verify_with(
     let started = Instant::now();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(settings.jobs.unwrap_or(0)).build();
     let pool = pool.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))?;
-    let limits = Limits::start(&settings);
+    let limits = settings.start_limits();
     let design = Design::load_within(input, &policy, &settings, &limits);
     let (design, mut report) = match design {
         Err(error) if !error.is_limit() => return Err(error),
         design => (design, Report::new(input, &policy, &settings)?),
     };
     let Ok(design) = design else {
-        report.findings.extend(limits.finding());
+        report.findings.extend(Finding::of_limit(&limits));
         report
             .findings
             .iter_mut()
@@ -82,7 +66,7 @@ pub(crate) fn verify_with(
     };
     report.add_to_fingerprint(|| design.netlist().structure());
     if let Design::Firmware(core, _) = &design {
-        report.cpu = Some(provenance(core));
+        report.cpu = Some(describe::provenance(core));
     }
     let job = Job {
         design: &design,
@@ -95,7 +79,7 @@ pub(crate) fn verify_with(
         progress,
     };
     let blank = report.clone();
-    let grant = watchdog::guarded(&job.limits, &job.halt, || pool.install(|| job.verify(&mut report)))?;
+    let grant = job.limits.guard(&job.halt, || pool.install(|| job.verify(&mut report)))?;
     let mut report = pool.install(|| job.confirm_leak(report.decide(grant), &blank))?;
     report.stats.insert("seconds".into(), started.elapsed().as_secs_f64().into());
     Ok(report)
@@ -133,7 +117,7 @@ impl Job<'_> {
     }
 
     fn start(&self) -> Result<Session> {
-        let mut session = self.design.start(self.policy, self.settings, &self.leakage)?;
+        let mut session = Session::start(self.design, self.policy, self.settings, &self.leakage)?;
         session.sim.store.halt_on(self.halt.clone());
         Ok(session)
     }
@@ -158,7 +142,7 @@ impl Job<'_> {
             && let Some(cycle) = self.step(session)?
         {
             report.cycles += u64::from(cycle.checked != Checked::Nothing);
-            headway.last = Some(Position::of(&cycle));
+            headway.last = Some(Milestone::of(&cycle));
             visit(session, &cycle, headway)?;
             simulated += 1;
             self.progress.advance(1);
@@ -169,7 +153,7 @@ impl Job<'_> {
 
     /// `None` if the run was cut short.
     fn end(&self, session: &mut Session, headway: &Headway) -> Result<Option<Ending>> {
-        let is_whole = self.limits.finding().is_none() && !headway.is_stopped();
+        let is_whole = self.limits.reason().is_none() && !headway.is_stopped();
         is_whole.then(|| session.run.finish(&mut session.sim)).transpose()
     }
 
@@ -197,14 +181,14 @@ impl Job<'_> {
                 );
                 headway.probe = checker.stuck_at.map(|probe| describe::locate(design, sim, cycle, probe));
                 headway.is_stopped_by_leak = self.settings.fail_fast && checker.economy.leaking_cycles > 0;
-                if self.limits.finding().is_some() || headway.is_stopped_by_leak {
+                if self.limits.reason().is_some() || headway.is_stopped_by_leak {
                     return Ok(());
                 }
                 headway.finish_cycle(cycle.number);
                 headway.is_given_up = headway.deep_from.is_some() && checker.economy.is_bankrupt();
             }
             match upkeep.rename(self, session, cycle, checker.economy.credit > 0)? {
-                Some(false) => _ = headway.deep_from.get_or_insert(Position::of(cycle)),
+                Some(false) => _ = headway.deep_from.get_or_insert(Milestone::of(cycle)),
                 Some(true) if checker.economy.undecided == 0 => headway.deep_from = None,
                 _ => {}
             }

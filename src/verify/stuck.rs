@@ -1,20 +1,21 @@
 //! Says where a run stuck that could not finish, and what would help.
 
 use super::Job;
-use super::describe;
+use crate::base::text::counted;
+use crate::explain::describe;
 use crate::netlist::Location;
 use crate::policy::Notion;
-use crate::report::{Finding, Kind, Report, Verdict, counted};
+use crate::report::{Finding, Kind, Report, Verdict};
 use crate::run::Cycle;
 
 /// A cycle, and in firmware the instruction that reads its operands in it.
 #[derive(Clone, Copy)]
-pub(super) struct Position {
+pub(super) struct Milestone {
     pub cycle: u64,
     pub pc: Option<u32>,
 }
 
-impl Position {
+impl Milestone {
     pub fn of(cycle: &Cycle) -> Self {
         Self { cycle: cycle.number, pc: cycle.pcs.map(|[pc, _]| pc) }
     }
@@ -23,13 +24,13 @@ impl Position {
 #[derive(Default)]
 pub(super) struct Headway {
     /// The cycle that was being worked on last.
-    pub last: Option<Position>,
+    pub last: Option<Milestone>,
     /// The checked cycles whose probes were all looked at, as the first, the last and their number.
     pub done: Option<(u64, u64, u64)>,
     /// The probe that was being counted when a limit was hit.
     pub probe: Option<Location>,
     /// From here on, products could not be kept shallow.
-    pub deep_from: Option<Position>,
+    pub deep_from: Option<Milestone>,
     /// At a higher order, the size of the sets that were being searched.
     pub set_size: Option<usize>,
     pub is_stopped_by_leak: bool,
@@ -62,7 +63,7 @@ impl Headway {
 }
 
 impl Job<'_> {
-    fn too_deep(&self, Position { cycle, pc }: Position) -> Vec<String> {
+    fn too_deep(&self, Milestone { cycle, pc }: Milestone) -> Vec<String> {
         let place = pc.and_then(|pc| describe::instruction(self.design, pc));
         let place = place.map_or(String::new(), |at| format!(" ({})", at.source.unwrap_or(at.pc)));
         vec![
@@ -95,7 +96,9 @@ impl Job<'_> {
         }
         let given_up =
             || Finding { option: Some("--effort".into()), ..Finding::unknown(Kind::Run, GIVEN_UP) };
-        let Some(mut finding) = self.limits.finding().or_else(|| headway.is_given_up.then(given_up)) else {
+        let Some(mut finding) =
+            Finding::of_limit(&self.limits).or_else(|| headway.is_given_up.then(given_up))
+        else {
             return;
         };
         if let Some(size) = headway.set_size {
@@ -109,7 +112,7 @@ impl Job<'_> {
             finding
                 .notes
                 .push("--shard divides the search, and --scope cycle or a shorter window shrinks it.".into());
-        } else if let Some(Position { cycle, pc }) = headway.last {
+        } else if let Some(Milestone { cycle, pc }) = headway.last {
             finding.cycles.push(cycle);
             finding.instruction = pc.and_then(|pc| describe::instruction(self.design, pc));
             finding.notes.push(if self.settings.order > 1 || self.settings.notion != Notion::Probing {

@@ -4,13 +4,14 @@
 //! each real value of it does. So such a leak stands only once a run with constant values shows one too, and if no
 //! values do, those runs together are the proof.
 
+use super::Job;
 use super::findings::PUBLIC_SELECT;
-use super::{Design, Job, watchdog};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::noise;
 use crate::policy::{Model, Policy, Target};
 use crate::prove::Prover;
 use crate::report::{Finding, Kind, Report, Verdict};
+use crate::run::Design;
 use crate::run::{Grant, NetlistRun};
 
 /// All values of this many bits are tried.
@@ -48,7 +49,7 @@ impl Job<'_> {
         for policy in &policies {
             job = Job { policy, prover: Prover::new(job.settings.effort), ..job };
             let mut part = blank.clone();
-            let grant = watchdog::guarded(&job.limits, &job.halt, || job.verify(&mut part))?;
+            let grant = job.limits.guard(&job.halt, || job.verify(&mut part))?;
             if part.clone().decide(grant).verdict == Verdict::Leak || job.limits.is_hit() {
                 return Ok(report);
             }

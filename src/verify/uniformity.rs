@@ -4,11 +4,11 @@
 //! ordinary prover.
 
 use super::Job;
-use super::describe::Wording;
-use super::design::Session;
-use super::observe::Observation;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::explain::describe::Wording;
 use crate::expr::{Constancy, Expr, Role, Variable};
+use crate::leakage::Observation;
+use crate::leakage::Session;
 use crate::policy::{Notion, Settings};
 use crate::prove::{Decision, Goal, Prover};
 use crate::report::{Finding, Kind, Report, Verdict};
@@ -32,7 +32,7 @@ impl Job<'_> {
             // The notions take the input shares as given, and this question needs them uniform.
             _ => {
                 let settings = Settings { notion: Notion::Probing, ..self.settings.clone() };
-                let mut replay = self.design.start(self.policy, &settings, &self.leakage)?;
+                let mut replay = Session::start(&self.design, self.policy, &settings, &self.leakage)?;
                 while replay.step()?.is_some() {}
                 let outputs = replay.run.finish(&mut replay.sim)?.outputs;
                 check(&Prover::new(settings.effort), &mut replay, &outputs);

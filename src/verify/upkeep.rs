@@ -5,12 +5,12 @@
 use hashbrown::HashMap;
 
 use super::Job;
-use super::design::Session;
 use super::lookahead::Lookahead;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::self_check::eager_history;
 use crate::expr::{Expr, Liveness, Renamed};
+use crate::leakage::Session;
 use crate::run::Cycle;
-use crate::self_check::eager_history;
 use crate::sim::{Holder, Simulator, Term};
 
 /// A store may grow by half of what the last collection left, or else by this many bytes.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 pub(crate) struct Cache {
     root: PathBuf,
@@ -87,7 +87,7 @@ impl Cache {
             Err(TryLockError::WouldBlock) => {
                 eprintln!("aleak: waiting for another run that is making {}", self.path(name).display());
                 while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-                    crate::cancel::check().map_err(std::io::Error::other)?;
+                    crate::base::cancel::check().map_err(std::io::Error::other)?;
                     std::thread::sleep(std::time::Duration::from_millis(20));
                 }
                 file.lock()?;

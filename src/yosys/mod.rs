@@ -15,7 +15,7 @@ pub(crate) use cache::{Cache, sha256};
 pub(crate) use recipe::{Declaration, Elaborated, Verilog, code, elaborate, is_name_letter};
 pub(crate) use wheel::Wheel;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use python::Python;
 
 pub(crate) const VERSION: &str = "0.70";
@@ -53,7 +53,7 @@ fn run_python(program: &str, script: &str, dir: &Path) -> Result<Output> {
     command.args(["-I", "-B", "-c", &[process::DIE_WITH_PARENT, program].concat()]);
     let output = process::output(command.args([&installed, file.path()]).current_dir(dir))
         .map_err(|cause| Error::in_file(dir, format!("cannot run Yosys here: {cause}")))?;
-    crate::cancel::check().map(|()| output)
+    crate::base::cancel::check().map(|()| output)
 }
 
 fn install(cache: &Cache, python: &Python) -> Result<PathBuf> {

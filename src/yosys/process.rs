@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek};
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
-use crate::cancel;
+use crate::base::cancel;
 
 const POLL: Duration = Duration::from_millis(4);
 

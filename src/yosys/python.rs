@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 
 /// The versions of Python 3 that the pinned Yosys has wheels for.
 const MINOR_VERSIONS: RangeInclusive<u32> = 10..=14;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::sources::Sources;
 use super::{error_lines, run_python};
-use crate::error::{Error, Result, bail};
-use crate::input::Content;
+use crate::base::error::{Error, Result, bail};
+use crate::base::input::FileKind;
 
 const PROGRAM: &str = include_str!("elaborate.py");
 
@@ -95,7 +95,7 @@ pub(crate) fn elaborate(
             files.push(file);
         }
     }
-    let json = Content::Design.read(&sources.folder.join("design.json"))?;
+    let json = FileKind::Design.read(&sources.folder.join("design.json"))?;
     Ok(Elaborated { json, files, warnings, implicit_nets, sources })
 }
 
@@ -145,7 +145,7 @@ fn marked_top(sources: &[PathBuf]) -> Result<Option<String>> {
 
 /// A file's text with its comments blanked, line for line.
 pub(crate) fn code(path: &Path) -> Result<String> {
-    let text = String::from_utf8_lossy(&Content::Design.read(path)?).into_owned();
+    let text = String::from_utf8_lossy(&FileKind::Design.read(path)?).into_owned();
     let (mut code, mut rest) = (String::new(), text.as_str());
     while let Some((start, _)) =
         rest.match_indices('/').find(|(at, _)| rest[at + 1..].starts_with(['/', '*']))

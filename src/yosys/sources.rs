@@ -6,8 +6,8 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::input::Content;
+use crate::base::error::{Error, Result};
+use crate::base::input::FileKind;
 
 /// The reader would take such a module for a black box, but its body is part of the design.
 const CELL_MARK: &str = "`celldefine";
@@ -44,7 +44,7 @@ impl Sources {
     }
 
     fn add_file(&mut self, named: &Path) -> Result<()> {
-        let bytes = Content::Design.read(named)?;
+        let bytes = FileKind::Design.read(named)?;
         let mut read = named.canonicalize().map_err(|cause| Error::in_file(named, cause))?;
         let text = String::from_utf8_lossy(&bytes);
         // A byte-order mark also stands for UTF-16, and the other characters cannot stand in an `include.

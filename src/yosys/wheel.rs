@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::cache::{Cache, sha256};
 use super::python::Python;
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
 
 const FILE_NAME: &str = "package.whl";
 

@@ -36,13 +36,13 @@ pub(super) fn connected(count: usize, links: impl Iterator<Item = [usize; 2]>) -
 
 /// Parts that are jointly uniform.
 #[derive(Default)]
-struct Span {
+struct UniformParts {
     parts: Vec<Expr>,
     /// In echelon form: a mask signature, and the parts whose XOR has it.
     signatures: Vec<(u32, u32)>,
 }
 
-impl Span {
+impl UniformParts {
     /// What is left of the signature, and the parts that were taken out of it.
     fn reduce(&self, signature: u32) -> (u32, u32) {
         let step = |(rest, parts): (u32, u32), &(known, own): &(u32, u32)| {
@@ -59,7 +59,7 @@ impl Span {
 }
 
 /// Truth tables over a component: its masks in the lowest bits of the index, then its plain terms.
-struct Tables {
+struct ComponentTables {
     masks: Vec<Atom>,
     plain: Basis,
     products: HashMap<Atom, Vec<u64>>,
@@ -67,7 +67,7 @@ struct Tables {
     uniform: Vec<Vec<u64>>,
 }
 
-impl Tables {
+impl ComponentTables {
     /// So that each value of the plain terms has whole words.
     fn mask_bits(&self) -> usize {
         self.masks.len().max(6)
@@ -100,7 +100,7 @@ impl Tables {
     fn table(&self, sum: &Sum, plain: u32) -> Option<Vec<u64>> {
         let mut words = vec![0; Truth::word_count(self.mask_bits() + self.plain.members.len())];
         let mut positions: Vec<usize> =
-            crate::expr::set_bits(plain.into()).map(|at| at + self.mask_bits()).collect();
+            crate::base::bits::set_bits(plain.into()).map(|at| at + self.mask_bits()).collect();
         for atom in sum.atoms() {
             match self.products.get(&atom) {
                 Some(product) => words.iter_mut().zip(product).for_each(|(word, other)| *word ^= other),
@@ -134,7 +134,7 @@ impl Tables {
 pub(super) struct Components {
     of_masks: HashMap<Atom, usize>,
     /// Each with what takes the place of its parts. `None` for a component that stays as it is.
-    spans: Vec<Option<(Span, Vec<Expr>)>>,
+    spans: Vec<Option<(UniformParts, Vec<Expr>)>>,
 }
 
 /// The atoms of `sum` by the component that they belong to, in order.
@@ -171,15 +171,15 @@ impl Components {
 }
 
 /// What is to become of a component.
-struct Plan {
+struct ComponentPlan {
     masks: Vec<Atom>,
     dead: Vec<Atom>,
-    span: Span,
+    span: UniformParts,
 }
 
 pub(super) struct Plans {
     of_masks: HashMap<Atom, usize>,
-    plans: Vec<Option<Plan>>,
+    plans: Vec<Option<ComponentPlan>>,
 }
 
 impl Pass<'_> {
@@ -214,7 +214,7 @@ impl Pass<'_> {
             let is_small = masks.len() <= MOST_MASKS && !store.is_halted();
             let plan = is_small.then(|| uniform_span(store, &masks, parts, &held)).flatten().map(|span| {
                 let is_dead = |mask: &Atom| !span.parts.contains(&store.alone(*mask));
-                Plan { dead: masks.iter().copied().filter(is_dead).collect(), masks, span }
+                ComponentPlan { dead: masks.iter().copied().filter(is_dead).collect(), masks, span }
             });
             let is_needed =
                 |&mask: &Atom| self.pinned.contains(mask) || !displaces && held.contains_key(&mask);
@@ -237,7 +237,7 @@ impl Pass<'_> {
         let names = store.begin_change(&definitions, chosen.flat_map(|plan| &plan.dead).copied());
         store.count(Rule::Component, names.len());
         let mut unused = names.iter().copied();
-        let mut named = |Plan { masks, span, .. }| {
+        let mut named = |ComponentPlan { masks, span, .. }| {
             let atoms: Vec<Atom> = span
                 .parts
                 .iter()
@@ -270,11 +270,17 @@ fn linked_masks(store: &Store, products: &Sum) -> Vec<Vec<Atom>> {
 
 /// As many of `parts` as are jointly uniform, and then of the `held` masks. `None` unless that gives all the
 /// parts that are marked as needed.
-fn uniform_span(store: &mut Store, masks: &[Atom], parts: Vec<(Expr, bool)>, held: &Held) -> Option<Span> {
+fn uniform_span(
+    store: &mut Store,
+    masks: &[Atom],
+    parts: Vec<(Expr, bool)>,
+    held: &Held,
+) -> Option<UniformParts> {
     let needed =
         Sum::union(parts.iter().filter(|(_, is_needed)| *is_needed).map(|&(part, _)| store.sum(part)));
     let products: Vec<Atom> = needed.among(&store.mask_holders).collect();
-    let (mut tables, mut span) = (Tables::new(store, masks.to_vec(), &products)?, Span::default());
+    let (mut tables, mut span) =
+        (ComponentTables::new(store, masks.to_vec(), &products)?, UniformParts::default());
     let alone = masks.iter().filter(|&mask| held.contains_key(mask)).map(|&mask| (store.alone(mask), false));
     for (expr, is_needed) in parts.into_iter().chain(alone) {
         let signature = store.mask_signature(expr);

@@ -6,7 +6,7 @@
 use hashbrown::HashMap;
 
 use crate::expr::names::Name;
-use crate::expr::store::Reach;
+use crate::expr::store::AtomFacts;
 use crate::expr::{Expr, Role, Store};
 
 #[derive(Default)]
@@ -31,7 +31,7 @@ impl Liveness {
             self.last_uses.insert(identity(store, store.alone(atom)), cycle);
         }
         let name = Name { definition: None, serial: 0, standard_values: Default::default() };
-        let variable = store.add_name(name, Role::Secret, store.signature(expr), Reach::default());
+        let variable = store.add_name(name, Role::Secret, store.signature(expr), AtomFacts::default());
         Some(store.alone(variable))
     }
 

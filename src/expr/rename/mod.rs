@@ -24,7 +24,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use hashbrown::{HashMap, HashSet};
 
-use super::store::Usage;
+use super::store::SumUsage;
 use super::{Atom, Expr, Node, Store, Sum};
 pub(super) use change::Changes;
 use change::{Rewriter, UNLIMITED};
@@ -416,7 +416,7 @@ impl<'a> Pass<'a> {
             let usage = &mut self.store.usage[current.sum_index()];
             // Of two bits that have become one, the likelier to be live comes first.
             if !usage.is_settled {
-                *usage = Usage { is_settled: true, ..old };
+                *usage = SumUsage { is_settled: true, ..old };
             }
             if current != original {
                 let is_same = self.store.signature(current) == self.store.signature(original);

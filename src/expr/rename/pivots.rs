@@ -23,7 +23,7 @@ pub(super) enum Force {
     Urgent,
 }
 
-struct Row {
+struct PivotRow {
     form: Form,
     masks: Sum,
     /// The masks in its products.
@@ -31,23 +31,23 @@ struct Row {
 }
 
 /// The independent rows, each with its pivot.
-struct Choice {
-    rows: Vec<(Row, Atom)>,
+struct Pivots {
+    rows: Vec<(PivotRow, Atom)>,
     columns: HashMap<Atom, u32>,
     echelon: Echelon,
 }
 
-fn row(store: &Store, form: Form) -> Row {
+fn row(store: &Store, form: Form) -> PivotRow {
     let sum = store.sum(form.expr);
     let inside = store.masked_cone(&sum.sift(&store.mask_holders), 0, usize::MAX).unwrap_or_default();
-    Row { form, masks: sum.sift(&store.masks), inside: inside.sift(&store.masks) }
+    PivotRow { form, masks: sum.sift(&store.masks), inside: inside.sift(&store.masks) }
 }
 
 impl Pass<'_> {
     /// Says whether that changed anything.
     pub(super) fn name_by_pivots(&mut self, forms: &[Form], force: Force) -> bool {
         let choice = self.choose(forms, force);
-        let is_worth = |(row, _): &(Row, Atom)| match force {
+        let is_worth = |(row, _): &(PivotRow, Atom)| match force {
             Force::None => !row.inside.is_empty() || row.masks.len() > WIDE,
             Force::Urgent => row.form.is_urgent,
         };
@@ -85,22 +85,23 @@ impl Pass<'_> {
         choice.rows.iter().any(|(row, _)| row.form.is_urgent) && self.commit(choice, Rule::Operand)
     }
 
-    fn choose(&self, forms: &[Form], force: Force) -> Choice {
+    fn choose(&self, forms: &[Form], force: Force) -> Pivots {
         let (store, held) = (&*self.store, self.held_masks(forms));
         let (simple, forms): (Vec<Form>, Vec<Form>) =
             forms.iter().partition(|form| store.only_mask(form.expr).is_some());
-        let mut rows: Vec<Row> = forms.into_iter().map(|form| row(store, form)).collect();
+        let mut rows: Vec<PivotRow> = forms.into_iter().map(|form| row(store, form)).collect();
         if force != Force::Urgent {
             // A share is a better choice than the longer sum that a gadget has just made of it.
-            let length = |row: &Row| {
+            let length = |row: &PivotRow| {
                 if row.form.is_wanted || row.form.is_urgent { row.masks.len() } else { usize::MAX }
             };
             rows.sort_by_cached_key(|row| (row.inside.is_empty(), length(row)));
         }
         // A row without a mask to spare will hardly be named, and is often a dead step of a gadget.
-        let has_spare =
-            |row: &Row| row.masks.atoms().any(|mask| held.get(&mask).is_none_or(|&by| by > row.form.rank));
-        let guards = |row: &&Row| row.form.is_urgent || force != Force::Urgent && has_spare(row);
+        let has_spare = |row: &PivotRow| {
+            row.masks.atoms().any(|mask| held.get(&mask).is_none_or(|&by| by > row.form.rank))
+        };
+        let guards = |row: &&PivotRow| row.form.is_urgent || force != Force::Urgent && has_spare(row);
         let inside = rows.iter().filter(guards).map(|row| &row.inside);
         let operands = simple.iter().filter(|form| form.is_urgent).map(|form| store.sum(form.expr));
         let kept = Sum::union(inside.chain(operands).chain([&self.pinned]));
@@ -137,10 +138,10 @@ impl Pass<'_> {
                 echelon.columns().for_each(|column| is_kept[column] |= !is_pivot[column]);
             }
         }
-        Choice { rows: chosen, columns, echelon }
+        Pivots { rows: chosen, columns, echelon }
     }
 
-    fn commit(&mut self, Choice { rows, columns, echelon }: Choice, rule: Rule) -> bool {
+    fn commit(&mut self, Pivots { rows, columns, echelon }: Pivots, rule: Rule) -> bool {
         let definitions: Vec<Expr> = rows.iter().map(|(row, _)| row.form.expr).collect();
         let pivots = rows.iter().map(|&(_, pivot)| pivot);
         let names = self.store.begin_change(&definitions, pivots.clone());
@@ -166,7 +167,7 @@ impl Pass<'_> {
 }
 
 /// Groups of rows that have none of another group's pivots.
-fn linked(rows: &[(Row, Atom)]) -> Vec<Vec<usize>> {
+fn linked(rows: &[(PivotRow, Atom)]) -> Vec<Vec<usize>> {
     let owners: HashMap<Atom, usize> = rows.iter().map(|&(_, pivot)| pivot).zip(0..).collect();
     let owners = &owners;
     let links = rows

@@ -20,7 +20,7 @@ impl Pass<'_> {
         let new = self.roots.iter().filter(|root| root.is_new && !store.is_stale(store.sum(root.current)));
         let parts: Vec<Sum> =
             new.map(|root| plain_part(root.current)).filter(|part| part.len() > 1).collect();
-        let long = if crate::self_check::eager_history().is_some() { 1 } else { LONG };
+        let long = if crate::base::self_check::eager_history().is_some() { 1 } else { LONG };
         if parts.iter().all(|part| part.len() <= long) {
             return;
         }

@@ -5,7 +5,7 @@
 
 mod split;
 
-use super::dialect::{Code, Context, Convention, Dialect, Piece, Remedy};
+use super::dialect::{Context, Convention, Dialect, Remedy, RemedyCode, TransferWord};
 use crate::firmware::{Architecture, Firmware};
 use crate::isa::text::{names, operands, split_name};
 use crate::isa::thumb::{CONDITIONS, NAMES, PC, parts, register, registers};
@@ -25,7 +25,7 @@ const CONVENTION: Convention = Convention {
 const COMPARE_NOTHING: &str = "cmp.w sp, #13";
 const MOVE_STACK_AND_BACK: [&str; 2] = ["sub.w sp, sp, #0x478", "add.w sp, sp, #0x478"];
 
-pub(super) struct Thumb;
+pub(super) struct ThumbDialect;
 
 fn first(registers: Registers) -> Option<&'static str> {
     numbers(registers & CONVENTION.general).next().map(|number| NAMES[number as usize])
@@ -72,14 +72,14 @@ fn wipe(context: &Context) -> Option<Vec<String>> {
     }
 }
 
-fn reroute(context: &Context) -> Option<Code> {
+fn reroute(context: &Context) -> Option<RemedyCode> {
     let (effect, (name, operands)) = (context.effect, parts(context.canonical));
     let &[loaded, address] = operands.as_slice() else { return None };
     let applies = effect.unit == Some(Unit::Load) && context.condition.is_none() && !address.ends_with('!');
     let spare = first(!context.live).filter(|_| applies && registers(address) & effect.kills != 0)?;
     let renamed =
         address.trim_matches(['[', ']']).split(", ").map(|part| if part == loaded { spare } else { part });
-    Some(Code {
+    Some(RemedyCode {
         before: vec![format!("mov {spare}, {loaded}"), format!("mov {loaded}, sp")],
         instead: Some(format!("{name} {loaded}, [{}]", renamed.collect::<Vec<_>>().join(", "))),
         after: vec![format!("mov {spare}, sp")],
@@ -90,7 +90,7 @@ fn lines<const N: usize>(lines: [&str; N]) -> Vec<String> {
     lines.map(str::to_owned).to_vec()
 }
 
-impl Dialect for Thumb {
+impl Dialect for ThumbDialect {
     fn convention(&self) -> &'static Convention {
         &CONVENTION
     }
@@ -107,11 +107,11 @@ impl Dialect for Thumb {
         effect.reads & PC != 0 && effect.literal.is_none()
     }
 
-    fn split(&self, context: &Context) -> Vec<Piece> {
+    fn split(&self, context: &Context) -> Vec<TransferWord> {
         split::split(context.canonical).filter(|_| context.condition.is_none()).unwrap_or_default()
     }
 
-    fn code(&self, remedy: Remedy, context: &Context) -> Option<Code> {
+    fn code(&self, remedy: Remedy, context: &Context) -> Option<RemedyCode> {
         let may_set_flags = context.live & FLAGS == 0;
         let before = match remedy {
             Remedy::Clear(number) => vec![format!("mov {}, sp", NAMES[number as usize])],
@@ -137,7 +137,7 @@ impl Dialect for Thumb {
             Remedy::Reroute => return reroute(context),
             Remedy::WriteBus | Remedy::WipeSlot | Remedy::Split => return None,
         };
-        Some(Code { before, ..Code::default() })
+        Some(RemedyCode { before, ..RemedyCode::default() })
     }
 
     fn reach(&self, context: &Context) -> Option<u32> {

@@ -1,6 +1,6 @@
 //! Writes `ldrd`, `ldm`, `push` and their like as one instruction a word.
 
-use crate::harden::dialect::Piece;
+use crate::harden::dialect::TransferWord;
 use crate::isa::numbers;
 use crate::isa::text::names;
 use crate::isa::thumb::{NAMES, PC, constant, parts, register, registers};
@@ -8,13 +8,13 @@ use crate::isa::thumb::{NAMES, PC, constant, parts, register, registers};
 /// A single load or store reaches no further down.
 const LOWEST_OFFSET: i64 = -255;
 
-pub(super) fn split(text: &str) -> Option<Vec<Piece>> {
+pub(super) fn split(text: &str) -> Option<Vec<TransferWord>> {
     let (name, operands) = parts(text);
     let list: Vec<u8> = numbers(registers(operands.last()?)).collect();
     let bytes = 4 * list.len() as i64;
     let (base, list, first, moved) = match name {
         "push" | "pop" if list.len() > 1 => {
-            let piece = |&number: &u8| Piece {
+            let piece = |&number: &u8| TransferWord {
                 text: format!("{name} {{{}}}", NAMES[number as usize]),
                 writes: u64::from(name == "pop") << number,
             };
@@ -48,7 +48,7 @@ pub(super) fn split(text: &str) -> Option<Vec<Piece>> {
     let (loads, base_name) = (name.starts_with('l'), NAMES[base as usize]);
     let mut words: Vec<(u8, i64)> = list.into_iter().zip((first..).step_by(4)).collect();
     words.sort_by_key(|&(number, _)| loads && number == base);
-    let word = |(number, offset): (u8, i64)| Piece {
+    let word = |(number, offset): (u8, i64)| TransferWord {
         text: format!(
             "{} {}, [{base_name}, #{offset}]",
             if loads { "ldr" } else { "str" },
@@ -56,7 +56,8 @@ pub(super) fn split(text: &str) -> Option<Vec<Piece>> {
         ),
         writes: u64::from(loads) << number,
     };
-    let step = |name| Piece { text: format!("{name} {base_name}, {base_name}, #{}", moved.abs()), writes: 0 };
+    let step =
+        |name| TransferWord { text: format!("{name} {base_name}, {base_name}, #{}", moved.abs()), writes: 0 };
     let (down, up) = ((moved < 0).then(|| step("subw")), (moved > 0).then(|| step("addw")));
     Some(down.into_iter().chain(words.into_iter().map(word)).chain(up).collect())
 }

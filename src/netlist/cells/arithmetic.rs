@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use super::logic::{bitwise, invert};
-use super::pins::{Operand, Pins};
-use crate::error::{Result, bail};
-use crate::netlist::circuit::{Circuit, PAD, PAD_ONE, Wire, as_pad};
+use super::pins::{Pins, WordInput};
+use crate::base::error::{Result, bail};
+use crate::netlist::circuit::{Circuit, PAD, PAD_ONE, WireId, as_pad};
 use crate::netlist::graph::Gate;
 
 pub(super) fn lower(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
@@ -25,7 +25,7 @@ pub(super) fn lower(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
                 "$lt" => exceeds(circuit, &b, &a, PAD),
                 _ => exceeds(circuit, &b, &a, PAD_ONE),
             };
-            Operand::unsigned(vec![holds]).extended(pins.width("Y")?)
+            WordInput::unsigned(vec![holds]).extended(pins.width("Y")?)
         }
         "$alu" => {
             let ((a, b), width) = (trimmed()?, pins.width("Y")?);
@@ -48,7 +48,7 @@ pub(super) fn lower(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
         "$fa" => {
             let width = pins.width("Y")?;
             let (a, b, c) = (pins.sized("A", width)?, pins.sized("B", width)?, pins.sized("C", width)?);
-            let (sums, carries): (_, Vec<Wire>) =
+            let (sums, carries): (_, Vec<WireId>) =
                 (0..width).map(|bit| full_adder(circuit, a[bit], b[bit], c[bit])).unzip();
             pins.drive(circuit, "X", &carries)?;
             sums
@@ -70,13 +70,18 @@ pub(super) fn lower(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
 }
 
 /// The sum and the carry.
-fn full_adder(circuit: &mut Circuit, a: Wire, b: Wire, c: Wire) -> (Wire, Wire) {
+fn full_adder(circuit: &mut Circuit, a: WireId, b: WireId, c: WireId) -> (WireId, WireId) {
     let (propagate, generate) = (circuit.xor(a, b), circuit.and(a, b));
     (circuit.xor(propagate, c), ripple(circuit, &[propagate], &[generate], c)[1])
 }
 
 /// The carry into each bit, and out of the last that `generate` has.
-fn ripple(circuit: &mut Circuit, propagate: &[Wire], generate: &[Wire], mut carry: Wire) -> Vec<Wire> {
+fn ripple(
+    circuit: &mut Circuit,
+    propagate: &[WireId],
+    generate: &[WireId],
+    mut carry: WireId,
+) -> Vec<WireId> {
     let mut carries = vec![carry];
     for (&propagate, &generate) in propagate.iter().zip(generate) {
         let passed = circuit.and(propagate, carry);
@@ -87,7 +92,7 @@ fn ripple(circuit: &mut Circuit, propagate: &[Wire], generate: &[Wire], mut carr
 }
 
 /// `a - b` where `subtract` is 1, else `a + b`, in their common width.
-fn add_or_subtract(circuit: &mut Circuit, a: &[Wire], b: &[Wire], subtract: Wire) -> Vec<Wire> {
+fn add_or_subtract(circuit: &mut Circuit, a: &[WireId], b: &[WireId], subtract: WireId) -> Vec<WireId> {
     let b = bitwise(circuit, b, &vec![subtract; b.len()], Gate::Xor);
     let propagate = bitwise(circuit, a, &b, Gate::Xor);
     let generate = bitwise(circuit, &a[..a.len().saturating_sub(1)], &b, Gate::And);
@@ -95,14 +100,14 @@ fn add_or_subtract(circuit: &mut Circuit, a: &[Wire], b: &[Wire], subtract: Wire
     bitwise(circuit, &propagate, &carries, Gate::Xor)
 }
 
-fn negate_if(circuit: &mut Circuit, value: &[Wire], condition: Wire) -> Vec<Wire> {
+fn negate_if(circuit: &mut Circuit, value: &[WireId], condition: WireId) -> Vec<WireId> {
     add_or_subtract(circuit, &vec![PAD; value.len()], value, condition)
 }
 
 /// `a > b`, or `a >= b` with `or_equal`: the carry out of `a + !b + or_equal`.
-fn exceeds(circuit: &mut Circuit, a: &Operand, b: &Operand, or_equal: Wire) -> Wire {
+fn exceeds(circuit: &mut Circuit, a: &WordInput, b: &WordInput, or_equal: WireId) -> WireId {
     let signed = a.signed || b.signed;
-    let needed = |operand: &Operand| operand.wires.len() + usize::from(signed && !operand.signed);
+    let needed = |operand: &WordInput| operand.wires.len() + usize::from(signed && !operand.signed);
     let width = needed(a).max(needed(b));
     let (mut a, mut b) = (a.extended(width), b.extended(width));
     if signed && width > 0 {
@@ -115,22 +120,28 @@ fn exceeds(circuit: &mut Circuit, a: &Operand, b: &Operand, or_equal: Wire) -> W
 }
 
 /// A sum of weighted bits, modulo 2 to its width.
-struct Sum {
-    columns: Vec<VecDeque<Wire>>,
+struct WeightedSum {
+    columns: Vec<VecDeque<WireId>>,
     /// A constant for each column, with carries not yet passed on.
     constants: Vec<i64>,
 }
 
-impl Sum {
-    fn new(width: usize) -> Sum {
-        Sum { columns: vec![VecDeque::new(); width], constants: vec![0; width] }
+impl WeightedSum {
+    fn new(width: usize) -> WeightedSum {
+        WeightedSum { columns: vec![VecDeque::new(); width], constants: vec![0; width] }
     }
 
     /// Adds or subtracts `a * b`. A bit of negative weight is added as `!bit - 1`, which saves sign extension.
-    fn add_product(&mut self, circuit: &mut Circuit, a: Operand, b: Operand, subtract: bool) -> Result<()> {
+    fn add_product(
+        &mut self,
+        circuit: &mut Circuit,
+        a: WordInput,
+        b: WordInput,
+        subtract: bool,
+    ) -> Result<()> {
         let (a, b, width) = (a.trimmed(), b.trimmed(), self.columns.len());
         circuit.reserve(&[a.wires.len().min(width), b.wires.len().min(width), 6])?;
-        let is_sign = |operand: &Operand, index: usize| operand.signed && index + 1 == operand.wires.len();
+        let is_sign = |operand: &WordInput, index: usize| operand.signed && index + 1 == operand.wires.len();
         for (row, &factor) in b.wires.iter().enumerate().take(width) {
             for (index, &wire) in a.wires.iter().enumerate().take(width - row) {
                 let mut bit = circuit.and(wire, factor);
@@ -144,12 +155,12 @@ impl Sum {
         Ok(())
     }
 
-    fn add(&mut self, circuit: &mut Circuit, term: Operand, subtract: bool) -> Result<()> {
-        self.add_product(circuit, term, Operand::unsigned(vec![PAD_ONE]), subtract)
+    fn add(&mut self, circuit: &mut Circuit, term: WordInput, subtract: bool) -> Result<()> {
+        self.add_product(circuit, term, WordInput::unsigned(vec![PAD_ONE]), subtract)
     }
 
     /// Reduces each column by full adders, oldest bits first; their carries join the next column.
-    fn total(self, circuit: &mut Circuit) -> Vec<Wire> {
+    fn total(self, circuit: &mut Circuit) -> Vec<WireId> {
         let width = self.columns.len();
         let (mut total, mut carries, mut constant) = (Vec::new(), Vec::new(), 0);
         for (mut column, own_constant) in self.columns.into_iter().zip(self.constants) {
@@ -168,16 +179,16 @@ impl Sum {
     }
 }
 
-fn multiply(circuit: &mut Circuit, a: Operand, b: Operand, width: usize) -> Result<Vec<Wire>> {
-    let mut sum = Sum::new(width);
+fn multiply(circuit: &mut Circuit, a: WordInput, b: WordInput, width: usize) -> Result<Vec<WireId>> {
+    let mut sum = WeightedSum::new(width);
     sum.add_product(circuit, a, b, false)?;
     Ok(sum.total(circuit))
 }
 
 /// Takes the next term off a pin that holds several.
-fn next_term(pin: &mut &[Wire], width: usize, signed: bool) -> Result<Operand> {
+fn next_term(pin: &mut &[WireId], width: usize, signed: bool) -> Result<WordInput> {
     match pin.split_off(..width) {
-        Some(wires) => Ok(Operand { wires: wires.to_vec(), signed }),
+        Some(wires) => Ok(WordInput { wires: wires.to_vec(), signed }),
         None => bail!("its parameters describe more bits than its pins have"),
     }
 }
@@ -188,8 +199,8 @@ fn field(pins: &Pins, parameter: &str, start: usize, width: usize) -> Result<usi
 }
 
 /// `CONFIG` holds the width of a size field, then for each term: signed, subtracted, and two sizes.
-fn accumulate(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<Wire>> {
-    let (mut sum, factors) = (Sum::new(pins.width("Y")?), pins.input("A")?);
+fn accumulate(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<WireId>> {
+    let (mut sum, factors) = (WeightedSum::new(pins.width("Y")?), pins.input("A")?);
     let mut factors = &factors[..];
     let config = |start, width| field(pins, "CONFIG", start, width);
     let size_bits = config(0, 4)?.max(1);
@@ -206,13 +217,13 @@ fn accumulate(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<Wire>> {
         }
     }
     for bit in pins.input("B")? {
-        sum.add(circuit, Operand::unsigned(vec![bit]), false)?;
+        sum.add(circuit, WordInput::unsigned(vec![bit]), false)?;
     }
     Ok(sum.total(circuit))
 }
 
-fn accumulate_v2(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<Wire>> {
-    let mut sum = Sum::new(pins.width("Y")?);
+fn accumulate_v2(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<WireId>> {
+    let mut sum = WeightedSum::new(pins.width("Y")?);
     let (a, b, c) = (pins.input("A")?, pins.input("B")?, pins.input("C")?);
     let (mut a, mut b, mut c) = (&a[..], &b[..], &c[..]);
     let flag = |parameter, term| field(pins, parameter, term, 1).map(|bit| bit == 1);
@@ -232,16 +243,22 @@ fn accumulate_v2(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<Wire>> {
 }
 
 /// Restoring division of the magnitudes, then the signs.
-fn divide(circuit: &mut Circuit, kind: &str, a: &Operand, b: &Operand, width: usize) -> Result<Vec<Wire>> {
+fn divide(
+    circuit: &mut Circuit,
+    kind: &str,
+    a: &WordInput,
+    b: &WordInput,
+    width: usize,
+) -> Result<Vec<WireId>> {
     circuit.reserve(&[a.wires.len(), b.wires.len() + 2, 8])?;
     let dividend = negate_if(circuit, &a.wires, a.sign());
-    let divisor = Operand::unsigned(negate_if(circuit, &b.wires, b.sign()));
+    let divisor = WordInput::unsigned(negate_if(circuit, &b.wires, b.sign()));
     // One bit for the shifted remainder and one for the sign of the difference.
     let trial_width = b.wires.len() + 2;
     let (mut quotient, mut remainder) = (vec![PAD; dividend.len()], Vec::new());
     for (index, &bit) in dividend.iter().enumerate().rev() {
         remainder.insert(0, bit);
-        let shifted = Operand::unsigned(remainder.clone()).extended(trial_width);
+        let shifted = WordInput::unsigned(remainder.clone()).extended(trial_width);
         let difference = add_or_subtract(circuit, &shifted, &divisor.extended(trial_width), PAD_ONE);
         quotient[index] = circuit.not(difference[trial_width - 1]);
         let kept = remainder.iter().zip(difference).take(b.wires.len());
@@ -255,21 +272,21 @@ fn divide(circuit: &mut Circuit, kind: &str, a: &Operand, b: &Operand, width: us
         PAD
     };
     Ok(if kind.starts_with("$div") {
-        let quotient = negate_if(circuit, &Operand::unsigned(quotient).extended(width), signs_differ);
+        let quotient = negate_if(circuit, &WordInput::unsigned(quotient).extended(width), signs_differ);
         add_or_subtract(circuit, &quotient, &vec![rounds_down; width], PAD)
     } else {
-        let remainder = negate_if(circuit, &Operand::unsigned(remainder).extended(width), a.sign());
+        let remainder = negate_if(circuit, &WordInput::unsigned(remainder).extended(width), a.sign());
         let correction = bitwise(circuit, &b.extended(width), &vec![rounds_down; width], Gate::And);
         add_or_subtract(circuit, &remainder, &correction, PAD)
     })
 }
 
 /// Square and multiply, from the exponent's lowest bit.
-fn power(circuit: &mut Circuit, base: &Operand, exponent: &Operand, width: usize) -> Result<Vec<Wire>> {
-    let product = |circuit: &mut Circuit, a: &[Wire], b: &[Wire]| {
-        multiply(circuit, Operand::unsigned(a.to_vec()), Operand::unsigned(b.to_vec()), width)
+fn power(circuit: &mut Circuit, base: &WordInput, exponent: &WordInput, width: usize) -> Result<Vec<WireId>> {
+    let product = |circuit: &mut Circuit, a: &[WireId], b: &[WireId]| {
+        multiply(circuit, WordInput::unsigned(a.to_vec()), WordInput::unsigned(b.to_vec()), width)
     };
-    let (mut result, mut square) = (Operand::unsigned(vec![PAD_ONE]).extended(width), base.extended(width));
+    let (mut result, mut square) = (WordInput::unsigned(vec![PAD_ONE]).extended(width), base.extended(width));
     for (index, &bit) in exponent.wires.iter().enumerate() {
         if index > 0 {
             square = product(circuit, &square, &square)?;

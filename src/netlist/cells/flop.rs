@@ -1,31 +1,31 @@
 //! Flip-flops of every kind, as a plain flip-flop with multiplexers around it, and latches.
 
 use super::pins::Pins;
-use crate::error::{Result, bail};
-use crate::netlist::circuit::{Circuit, Control, Flop, Node, Wire};
+use crate::base::error::{Result, bail};
+use crate::netlist::circuit::{Circuit, CircuitNode, ControlPin, Flop, WireId};
 use crate::netlist::graph::{Gate, Net};
 
 /// One bit of a register.
 #[derive(Default)]
 pub(in crate::netlist) struct FlipFlop {
     /// `None` is Yosys's global clock.
-    pub clock: Option<Control>,
+    pub clock: Option<ControlPin>,
     pub start: Option<bool>,
     /// Multiplexers from the data on: where the control is active, the value; `None` is an enable.
-    pub synchronous: Vec<(Control, Option<Wire>)>,
+    pub synchronous: Vec<(ControlPin, Option<WireId>)>,
     /// Resets and loads, the strongest last.
-    pub asynchronous: Vec<(Control, Wire)>,
+    pub asynchronous: Vec<(ControlPin, WireId)>,
 }
 
 impl FlipFlop {
     /// Returns the output. `data` may depend on it.
-    pub fn build(&self, circuit: &mut Circuit, data: impl FnOnce(&mut Circuit, Wire) -> Wire) -> Wire {
+    pub fn build(&self, circuit: &mut Circuit, data: impl FnOnce(&mut Circuit, WireId) -> WireId) -> WireId {
         let overridden = |circuit: &mut Circuit, wire| {
             self.asynchronous
                 .iter()
                 .fold(wire, |wire, &(control, value)| circuit.choose(control, wire, value))
         };
-        let output = circuit.add(Node::Gate(Gate::Register));
+        let output = circuit.add(CircuitNode::Gate(Gate::Register));
         let visible = overridden(circuit, output);
         let mut next = data(circuit, visible);
         for &(control, value) in &self.synchronous {
@@ -36,7 +36,7 @@ impl FlipFlop {
         }
         let domain = self.clock.map(|clock| circuit.domain(clock));
         if let Some(domain) = domain {
-            next = circuit.add(Node::Clocked { domain, hold: visible, take: next });
+            next = circuit.add(CircuitNode::Clocked { domain, hold: visible, take: next });
         }
         let next = overridden(circuit, next);
         circuit.flops.push(Flop { output, visible, next, start: self.start, domain });
@@ -45,9 +45,9 @@ impl FlipFlop {
 }
 
 /// A latch, which the clock's analysis accepts only as part of a clock gate.
-pub(in crate::netlist) fn latch(circuit: &mut Circuit, enable: Control, data: Wire) -> Wire {
+pub(in crate::netlist) fn latch(circuit: &mut Circuit, enable: ControlPin, data: WireId) -> WireId {
     let enable = if enable.positive { enable.wire } else { circuit.not(enable.wire) };
-    circuit.add(Node::Latch { enable, data })
+    circuit.add(CircuitNode::Latch { enable, data })
 }
 
 /// The controls of a flip-flop type, which gate-level and word-level cells share.
@@ -109,17 +109,17 @@ pub(super) fn lower(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
         family.insert(0, 'a');
     }
     let mut polarities = letters.chars().filter(|letter| "PN".contains(*letter)).map(|letter| letter == 'P');
-    let mut controls = |feature: Feature, width: usize| -> Result<Vec<Control>> {
+    let mut controls = |feature: Feature, width: usize| -> Result<Vec<ControlPin>> {
         let (word_pin, gate_pin) = feature.pins();
         let positive = if pins.one_bit { polarities.next() } else { Some(pins.polarity(word_pin)) };
         let Some(positive) = positive else { bail!("unknown cell type `{}`", pins.kind()) };
         let pin = if pins.one_bit { gate_pin } else { word_pin };
         let per_bit = matches!(feature, Feature::Set | Feature::Clear);
         let wires = if per_bit { pins.sized(pin, width)? } else { vec![pins.bit(pin)?; width] };
-        Ok(wires.into_iter().map(|wire| Control { wire, positive }).collect())
+        Ok(wires.into_iter().map(|wire| ControlPin { wire, positive }).collect())
     };
     let data = || pins.sized("D", if pins.one_bit { 1 } else { pins.width("Q")? });
-    let outputs: Vec<Wire> = match (&*family, features(&family)) {
+    let outputs: Vec<WireId> = match (&*family, features(&family)) {
         ("sr" | "adlatch" | "dlatchsr", _) => {
             bail!("a latch is supported only in a clock gate, with no set or reset")
         }

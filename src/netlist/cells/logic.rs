@@ -1,12 +1,12 @@
 //! One-bit gates, and the word-level cells that work bit by bit or reduce a word to one bit.
 
-use super::pins::{Operand, Pins};
+use super::pins::{Pins, WordInput};
 use super::select::{lookup, mux_tree};
-use crate::error::Result;
-use crate::netlist::circuit::{Circuit, PAD, Wire, as_pad};
+use crate::base::error::Result;
+use crate::netlist::circuit::{Circuit, PAD, WireId, as_pad};
 use crate::netlist::graph::Gate;
 
-type Function = fn(&mut Circuit, &[Wire]) -> Wire;
+type GateLowering = fn(&mut Circuit, &[WireId]) -> WireId;
 
 /// Lowers a one-bit combinational cell. Like its siblings, it returns whether it knows the type.
 pub(super) fn gate(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
@@ -24,7 +24,7 @@ pub(super) fn gate(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
         }
         kind => {
             let Some((letters, inverted, function)) = simple_gate(kind) else { return Ok(false) };
-            let inputs: Vec<Wire> =
+            let inputs: Vec<WireId> =
                 (0..letters.len()).map(|at| pins.bit(&letters[at..=at])).collect::<Result<_>>()?;
             circuit.opaque(|circuit| {
                 let value = function(circuit, &inputs);
@@ -37,9 +37,9 @@ pub(super) fn gate(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
 }
 
 /// A gate's input pins, whether its output is inverted, and its function before that.
-fn simple_gate(kind: &str) -> Option<(&'static str, bool, Function)> {
+fn simple_gate(kind: &str) -> Option<(&'static str, bool, GateLowering)> {
     let name = kind.strip_prefix("$_")?.strip_suffix('_')?;
-    let (pins, function): (_, Function) = match name {
+    let (pins, function): (_, GateLowering) = match name {
         "BUF" | "NOT" => ("A", |_, x| x[0]),
         "AND" | "NAND" => ("AB", |c, x| c.and(x[0], x[1])),
         "OR" | "NOR" => ("AB", |c, x| c.or(x[0], x[1])),
@@ -57,11 +57,11 @@ fn simple_gate(kind: &str) -> Option<(&'static str, bool, Function)> {
         "MUX8" => ("ABCDEFGHSTU", |c, x| mux_tree(c, &x[..8], &x[8..])),
         "MUX16" => ("ABCDEFGHIJKLMNOPSTUV", |c, x| mux_tree(c, &x[..16], &x[16..])),
         "AOI3" | "AOI4" => (&"ABCD"[..if name == "AOI3" { 3 } else { 4 }], |c, x| {
-            let products: Vec<Wire> = x.chunks(2).map(|pair| c.all(pair)).collect();
+            let products: Vec<WireId> = x.chunks(2).map(|pair| c.all(pair)).collect();
             c.any(&products)
         }),
         "OAI3" | "OAI4" => (&"ABCD"[..if name == "OAI3" { 3 } else { 4 }], |c, x| {
-            let sums: Vec<Wire> = x.chunks(2).map(|pair| c.any(pair)).collect();
+            let sums: Vec<WireId> = x.chunks(2).map(|pair| c.any(pair)).collect();
             c.all(&sums)
         }),
         _ => return None,
@@ -69,7 +69,7 @@ fn simple_gate(kind: &str) -> Option<(&'static str, bool, Function)> {
     Some((pins, name.starts_with('N') || name == "XNOR" || name.contains('I'), function))
 }
 
-fn sum_of_products(pins: &Pins, circuit: &mut Circuit) -> Result<Wire> {
+fn sum_of_products(pins: &Pins, circuit: &mut Circuit) -> Result<WireId> {
     let (inputs, depth) = (pins.sized("A", pins.width("A")?)?, pins.count("DEPTH")?);
     let table = pins.value("TABLE")?;
     circuit.reserve(&[depth, inputs.len() + 1])?;
@@ -83,7 +83,7 @@ fn sum_of_products(pins: &Pins, circuit: &mut Circuit) -> Result<Wire> {
             }
             circuit.all(&factors)
         });
-        let products: Vec<Wire> = products.collect();
+        let products: Vec<WireId> = products.collect();
         circuit.any(&products)
     }))
 }
@@ -115,14 +115,14 @@ pub(super) fn word(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
             return pins.drive_bus(circuit, "Y", &driven, pins.bit("EN")?).map(|()| true);
         }
         _ => match truth_value(pins, circuit)? {
-            Some(value) => Operand::unsigned(vec![value]).extended(pins.width("Y")?),
+            Some(value) => WordInput::unsigned(vec![value]).extended(pins.width("Y")?),
             None => return Ok(false),
         },
     };
     pins.drive(circuit, "Y", &values).map(|()| true)
 }
 
-fn truth_value(pins: &Pins, circuit: &mut Circuit) -> Result<Option<Wire>> {
+fn truth_value(pins: &Pins, circuit: &mut Circuit) -> Result<Option<WireId>> {
     let kind = pins.kind();
     let value = match kind {
         "$reduce_and" => circuit.all(&pins.operand("A")?.wires),
@@ -144,22 +144,23 @@ fn truth_value(pins: &Pins, circuit: &mut Circuit) -> Result<Option<Wire>> {
 }
 
 /// An XOR with a literal is a wire or an inverter to every probe, so it is built as one.
-pub(super) fn differs(circuit: &mut Circuit, a: &Operand, b: &Operand) -> Wire {
+pub(super) fn differs(circuit: &mut Circuit, a: &WordInput, b: &WordInput) -> WireId {
     let width = a.wires.len().max(b.wires.len());
-    let padded = |operand: &Operand| operand.extended(width).into_iter().map(as_pad).collect::<Vec<Wire>>();
+    let padded =
+        |operand: &WordInput| operand.extended(width).into_iter().map(as_pad).collect::<Vec<WireId>>();
     let differences = bitwise(circuit, &padded(a), &padded(b), Gate::Xor);
     circuit.any(&differences)
 }
 
 pub(super) fn bitwise(
     circuit: &mut Circuit,
-    a: &[Wire],
-    b: &[Wire],
-    gate: fn(Wire, Wire) -> Gate,
-) -> Vec<Wire> {
+    a: &[WireId],
+    b: &[WireId],
+    gate: fn(WireId, WireId) -> Gate,
+) -> Vec<WireId> {
     a.iter().zip(b).map(|(&a, &b)| circuit.gate(gate(a, b))).collect()
 }
 
-pub(super) fn invert(circuit: &mut Circuit, wires: &[Wire]) -> Vec<Wire> {
+pub(super) fn invert(circuit: &mut Circuit, wires: &[WireId]) -> Vec<WireId> {
     wires.iter().map(|&wire| circuit.not(wire)).collect()
 }

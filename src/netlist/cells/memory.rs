@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::flop::FlipFlop;
-use super::pins::{Operand, Pins};
+use super::pins::{Pins, WordInput};
 use super::ram::{Ram, ReadPort, WritePort};
 use super::{check_cell, in_cell};
-use crate::error::{Result, bail};
-use crate::netlist::circuit::{Circuit, Control, UNDEFINED, Wire, as_pad};
+use crate::base::error::{Result, bail};
+use crate::netlist::circuit::{Circuit, ControlPin, UNDEFINED, WireId, as_pad};
 use crate::netlist::graph::Net;
-use crate::netlist::json::Bit;
-use crate::netlist::names::Names;
+use crate::netlist::json::JsonBit;
+use crate::netlist::names::NameTable;
 
 /// The cells of each memory, by instance and name.
 #[derive(Default)]
@@ -27,7 +27,7 @@ impl<'a> Memories<'a> {
         Ok(())
     }
 
-    pub fn lower(self, circuit: &mut Circuit, names: &mut Names) -> Result<()> {
+    pub fn lower(self, circuit: &mut Circuit, names: &mut NameTable) -> Result<()> {
         for ((_, name), mut cells) in self.0 {
             // A later write port or initialiser wins.
             let priority =
@@ -37,7 +37,9 @@ impl<'a> Memories<'a> {
                 declare(&cells[0], name, circuit).map_err(|error| in_cell(error, &cells[0], names))?;
             for pins in &cells {
                 let added = match family(pins) {
-                    "$mem" if cells.len() > 1 => Err(crate::Error::new("another cell has the same `MEMID`")),
+                    "$mem" if cells.len() > 1 => {
+                        Err(crate::base::error::Error::new("another cell has the same `MEMID`"))
+                    }
                     "$mem" => add_packed(&mut ram, pins),
                     "$meminit" => add_contents(&mut ram, pins),
                     _ => add_port(&mut ram, pins),
@@ -46,7 +48,7 @@ impl<'a> Memories<'a> {
             }
             if ram.writes.is_empty() {
                 cells[0].flat.count_undefined(&vec![
-                    Bit::Unknown;
+                    JsonBit::Unknown;
                     ram.contents.iter().filter(|bit| bit.is_none()).count()
                 ]);
             }
@@ -94,7 +96,7 @@ fn declare(pins: &Pins, name: &str, circuit: &Circuit) -> Result<Ram> {
 }
 
 /// One port's share of a cell's pins and parameters. Those of `$mem` hold all ports side by side.
-struct Port<'a> {
+struct MemoryPort<'a> {
     pins: &'a Pins<'a>,
     /// `RD_`, `WR_` or nothing.
     prefix: &'a str,
@@ -106,14 +108,14 @@ struct Port<'a> {
     width: usize,
 }
 
-impl Port<'_> {
-    fn bits(&self, pin: &str, width: usize) -> Result<&[Bit]> {
+impl MemoryPort<'_> {
+    fn bits(&self, pin: &str, width: usize) -> Result<&[JsonBit]> {
         let all = self.pins.sized_bits(&format!("{}{pin}", self.prefix), width.saturating_mul(self.count))?;
         Ok(&all[self.index * width..][..width])
     }
 
-    fn control(&self, pin: &str) -> Result<Control> {
-        Ok(Control::high(self.pins.read(self.bits(pin, 1)?)[0]))
+    fn control(&self, pin: &str) -> Result<ControlPin> {
+        Ok(ControlPin::high(self.pins.read(self.bits(pin, 1)?)[0]))
     }
 
     fn flag(&self, parameter: &str) -> bool {
@@ -126,21 +128,21 @@ impl Port<'_> {
         start..start + self.width
     }
 
-    fn data(&self, pin: &str) -> Result<Vec<Wire>> {
+    fn data(&self, pin: &str) -> Result<Vec<WireId>> {
         Ok(self.pins.read(&self.bits(pin, self.words * self.width)?[self.word * self.width..][..self.width]))
     }
 
-    fn clock(&self) -> Result<Option<Control>> {
-        let clock = || Ok(Control { positive: self.flag("CLK_POLARITY"), ..self.control("CLK")? });
+    fn clock(&self) -> Result<Option<ControlPin>> {
+        let clock = || Ok(ControlPin { positive: self.flag("CLK_POLARITY"), ..self.control("CLK")? });
         self.flag("CLK_ENABLE").then(clock).transpose()
     }
 
-    fn address(&self) -> Result<Operand> {
+    fn address(&self) -> Result<WordInput> {
         let mut wires = self.pins.read(self.bits("ADDR", self.pins.count("ABITS")?)?);
         for (bit, wire) in wires.iter_mut().enumerate().take(self.words.ilog2() as usize) {
             *wire = as_pad(Net::literal(self.word >> bit & 1 == 1));
         }
-        Ok(Operand::unsigned(wires))
+        Ok(WordInput::unsigned(wires))
     }
 
     fn write(&self, id: usize) -> Result<WritePort> {
@@ -160,12 +162,12 @@ impl Port<'_> {
         let Some(clock) = self.clock()? else {
             return Ok(ReadPort { cell, address, targets, flops: Vec::new(), sees_write: Vec::new() });
         };
-        let used = |pin, idle| -> Result<Option<Control>> {
+        let used = |pin, idle| -> Result<Option<ControlPin>> {
             let present = self.pins.bits(&named(pin)).is_ok();
             Ok(present.then(|| self.control(pin)).transpose()?.filter(|control| control.wire != idle))
         };
         let enable = used("EN", Net::ONE)?.map(|enable| (enable, None));
-        let reset = |pin, value| -> Result<Vec<Option<(Control, Wire)>>> {
+        let reset = |pin, value| -> Result<Vec<Option<(ControlPin, WireId)>>> {
             let Some(control) = used(pin, Net::ZERO)? else { return Ok(vec![None; self.width]) };
             Ok(self
                 .pins
@@ -198,7 +200,7 @@ fn add_packed(ram: &mut Ram, pins: &Pins) -> Result<()> {
         ram.contents.iter_mut().enumerate().for_each(|(index, bit)| *bit = contents.bit(index));
     }
     let (writes, reads, width) = (pins.count("WR_PORTS")?, pins.count("RD_PORTS")?, ram.width);
-    let port = |prefix, index, count| Port { pins, prefix, index, count, word: 0, words: 1, width };
+    let port = |prefix, index, count| MemoryPort { pins, prefix, index, count, word: 0, words: 1, width };
     for index in 0..writes {
         ram.writes.push(port("WR_", index, writes).write(index)?);
     }
@@ -211,7 +213,7 @@ fn add_packed(ram: &mut Ram, pins: &Pins) -> Result<()> {
 fn add_port(ram: &mut Ram, pins: &Pins) -> Result<()> {
     let words = (pins.width("DATA")? / ram.width).max(1);
     for word in 0..words {
-        let port = Port { pins, prefix: "", index: 0, count: 1, word, words, width: ram.width };
+        let port = MemoryPort { pins, prefix: "", index: 0, count: 1, word, words, width: ram.width };
         if family(pins) == "$memwr" {
             ram.writes.push(port.write(pins.count("PORTID").unwrap_or(0))?);
         } else {
@@ -223,8 +225,8 @@ fn add_port(ram: &mut Ram, pins: &Pins) -> Result<()> {
 
 fn add_contents(ram: &mut Ram, pins: &Pins) -> Result<()> {
     let constant = |pin| -> Result<Vec<Option<bool>>> {
-        let value = |&bit: &Bit| match (bit, pins.flat.root(pins.instance().wire(bit))) {
-            (Bit::Unknown | Bit::Floating, _) | (_, UNDEFINED) => Ok(None),
+        let value = |&bit: &JsonBit| match (bit, pins.flat.root(pins.instance().wire(bit))) {
+            (JsonBit::Unknown | JsonBit::Floating, _) | (_, UNDEFINED) => Ok(None),
             (_, wire) if wire.is_literal() => Ok(Some(wire == Net::ONE)),
             _ => bail!("its pin `{pin}` is not constant; run Yosys's `opt_expr` and `opt_clean` first"),
         };

@@ -10,12 +10,12 @@ mod select;
 
 use hashbrown::HashMap;
 
-use super::circuit::{Circuit, Wire, check_size};
+use super::circuit::{Circuit, WireId, check_size};
 use super::flatten::{Flat, Leaf, is_internal};
 use super::json::Direction;
 use super::library::Library;
-use super::names::Names;
-use crate::error::{Error, Result, bail};
+use super::names::NameTable;
+use crate::base::error::{Error, Result, bail};
 pub(super) use flop::{FlipFlop, latch};
 pub(super) use pins::Pins;
 pub(super) use select::{lookup, mux_tree};
@@ -25,7 +25,7 @@ pub(super) fn lower_all(
     flat: &Flat,
     library: &Library,
     circuit: &mut Circuit,
-    names: &mut Names,
+    names: &mut NameTable,
 ) -> Result<Vec<String>> {
     let starts = start_values(flat);
     let mut assumptions = Vec::new();
@@ -83,7 +83,7 @@ fn lower_internal(pins: &Pins, circuit: &mut Circuit) -> Result<()> {
 }
 
 /// What can go wrong with any cell.
-fn check_cell(circuit: &Circuit, names: &Names) -> Result<()> {
+fn check_cell(circuit: &Circuit, names: &NameTable) -> Result<()> {
     match circuit.conflict {
         Some(wire) if wire.is_literal() => bail!("it drives a net that is also tied to a constant"),
         Some(wire) => {
@@ -98,7 +98,7 @@ fn check_cell(circuit: &Circuit, names: &Names) -> Result<()> {
     }
 }
 
-fn in_cell(error: Error, pins: &Pins, names: &Names) -> Error {
+fn in_cell(error: Error, pins: &Pins, names: &NameTable) -> Error {
     let Leaf { name, cell, .. } = pins.leaf;
     let source = names.cell(pins.number).and_then(|cell| names.source(cell.position));
     let source = source.map_or_else(String::new, |source| format!(" ({source})"));
@@ -121,7 +121,7 @@ fn is_cut_off(pins: &Pins, circuit: &Circuit) -> bool {
 }
 
 /// The `init` attributes, which may sit on any name of a register's output.
-fn start_values(flat: &Flat) -> HashMap<Wire, bool> {
+fn start_values(flat: &Flat) -> HashMap<WireId, bool> {
     let mut starts = HashMap::new();
     for instance in &flat.instances {
         for (_, net) in instance.module.netnames.iter() {

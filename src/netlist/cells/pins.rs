@@ -2,18 +2,18 @@
 
 use hashbrown::HashMap;
 
-use crate::error::{Result, bail};
-use crate::netlist::circuit::{Circuit, PAD, Wire};
-use crate::netlist::counted;
+use crate::base::error::{Result, bail};
+use crate::base::text::counted;
+use crate::netlist::circuit::{Circuit, PAD, WireId};
 use crate::netlist::flatten::{Flat, Instance, Leaf};
 use crate::netlist::graph::Net;
-use crate::netlist::json::{Bit, Value};
+use crate::netlist::json::{JsonBit, JsonValue};
 
 #[derive(Clone, Copy)]
 pub(in crate::netlist) struct Pins<'a> {
     pub flat: &'a Flat<'a>,
     pub leaf: &'a Leaf<'a>,
-    pub starts: &'a HashMap<Wire, bool>,
+    pub starts: &'a HashMap<WireId, bool>,
     /// Its place in the table of cell names.
     pub number: u32,
     pub one_bit: bool,
@@ -21,27 +21,27 @@ pub(in crate::netlist) struct Pins<'a> {
 
 /// An input of a word-level cell.
 #[derive(Clone)]
-pub(super) struct Operand {
-    pub wires: Vec<Wire>,
+pub(super) struct WordInput {
+    pub wires: Vec<WireId>,
     pub signed: bool,
 }
 
-impl Operand {
-    pub fn unsigned(wires: Vec<Wire>) -> Operand {
-        Operand { wires, signed: false }
+impl WordInput {
+    pub fn unsigned(wires: Vec<WireId>) -> WordInput {
+        WordInput { wires, signed: false }
     }
 
     /// What it is extended with.
-    pub fn sign(&self) -> Wire {
+    pub fn sign(&self) -> WireId {
         self.wires.last().copied().filter(|_| self.signed).unwrap_or(PAD)
     }
 
-    pub fn extended(&self, width: usize) -> Vec<Wire> {
+    pub fn extended(&self, width: usize) -> Vec<WireId> {
         self.wires.iter().copied().chain(std::iter::repeat(self.sign())).take(width).collect()
     }
 
     /// The same number without the high bits that only extend it.
-    pub fn trimmed(mut self) -> Operand {
+    pub fn trimmed(mut self) -> WordInput {
         while let Some(Net::ZERO | PAD) = self.wires.last().copied() {
             self.wires.pop();
             self.signed = false;
@@ -67,7 +67,7 @@ impl<'a> Pins<'a> {
         self.leaf.cell.connections.iter().filter(|(_, bits)| !bits.is_empty()).map(|(pin, _)| &**pin)
     }
 
-    pub fn bits(&self, pin: &str) -> Result<&'a [Bit]> {
+    pub fn bits(&self, pin: &str) -> Result<&'a [JsonBit]> {
         match self.leaf.cell.connections.get(pin) {
             Some(bits) => Ok(bits),
             None => bail!("it has no pin `{pin}`"),
@@ -75,7 +75,7 @@ impl<'a> Pins<'a> {
     }
 
     /// The bits of a pin that must have this width.
-    pub fn sized_bits(&self, pin: &str, width: usize) -> Result<&'a [Bit]> {
+    pub fn sized_bits(&self, pin: &str, width: usize) -> Result<&'a [JsonBit]> {
         let bits = self.bits(pin)?;
         if bits.len() != width {
             bail!("its pin `{pin}` has {}, but should have {width}", counted(bits.len(), "bit"));
@@ -84,35 +84,35 @@ impl<'a> Pins<'a> {
     }
 
     /// Reads bits as inputs, which counts the undefined ones.
-    pub fn read(&self, bits: &[Bit]) -> Vec<Wire> {
+    pub fn read(&self, bits: &[JsonBit]) -> Vec<WireId> {
         self.flat.count_undefined(bits);
         bits.iter().map(|&bit| self.flat.root(self.instance().wire(bit))).collect()
     }
 
-    pub fn input(&self, pin: &str) -> Result<Vec<Wire>> {
+    pub fn input(&self, pin: &str) -> Result<Vec<WireId>> {
         Ok(self.read(self.bits(pin)?))
     }
 
-    pub fn sized(&self, pin: &str, width: usize) -> Result<Vec<Wire>> {
+    pub fn sized(&self, pin: &str, width: usize) -> Result<Vec<WireId>> {
         Ok(self.read(self.sized_bits(pin, width)?))
     }
 
-    pub fn bit(&self, pin: &str) -> Result<Wire> {
+    pub fn bit(&self, pin: &str) -> Result<WireId> {
         Ok(self.sized(pin, 1)?[0])
     }
 
     /// An input of a library cell. Unconnected, it is a `z`. An unsized constant comes as 32 bits.
-    pub fn open_or_sized(&self, pin: &str, width: usize) -> Result<Vec<Wire>> {
+    pub fn open_or_sized(&self, pin: &str, width: usize) -> Result<Vec<WireId>> {
         match self.bits(pin) {
-            Ok(bits) if bits.len() > width && bits.iter().all(|bit| matches!(bit, Bit::Constant(_))) => {
+            Ok(bits) if bits.len() > width && bits.iter().all(|bit| matches!(bit, JsonBit::Constant(_))) => {
                 Ok(self.read(&bits[..width]))
             }
             Ok([_, ..]) => self.sized(pin, width),
-            _ => Ok(self.read(&vec![Bit::Floating; width])),
+            _ => Ok(self.read(&vec![JsonBit::Floating; width])),
         }
     }
 
-    pub fn open_or_bit(&self, pin: &str) -> Result<Wire> {
+    pub fn open_or_bit(&self, pin: &str) -> Result<WireId> {
         Ok(self.open_or_sized(pin, 1)?[0])
     }
 
@@ -125,31 +125,34 @@ impl<'a> Pins<'a> {
         }
     }
 
-    pub(super) fn operand(&self, pin: &str) -> Result<Operand> {
-        Ok(Operand { wires: self.sized(pin, self.width(pin)?)?, signed: self.flag(&format!("{pin}_SIGNED")) })
+    pub(super) fn operand(&self, pin: &str) -> Result<WordInput> {
+        Ok(WordInput {
+            wires: self.sized(pin, self.width(pin)?)?,
+            signed: self.flag(&format!("{pin}_SIGNED")),
+        })
     }
 
     /// A and B, which count as signed only if both are.
-    pub(super) fn operands(&self) -> Result<(Operand, Operand)> {
+    pub(super) fn operands(&self) -> Result<(WordInput, WordInput)> {
         let (a, b) = (self.operand("A")?, self.operand("B")?);
         let signed = a.signed && b.signed;
-        Ok((Operand { signed, ..a }, Operand { signed, ..b }))
+        Ok((WordInput { signed, ..a }, WordInput { signed, ..b }))
     }
 
     pub fn polarity(&self, pin: &str) -> bool {
-        self.parameter(&format!("{pin}_POLARITY")).is_none_or(Value::is_true)
+        self.parameter(&format!("{pin}_POLARITY")).is_none_or(JsonValue::is_true)
     }
 
-    pub fn parameter(&self, name: &str) -> Option<&'a Value<'a>> {
+    pub fn parameter(&self, name: &str) -> Option<&'a JsonValue<'a>> {
         self.leaf.cell.parameters.get(name)
     }
 
     pub fn flag(&self, name: &str) -> bool {
-        self.parameter(name).is_some_and(Value::is_true)
+        self.parameter(name).is_some_and(JsonValue::is_true)
     }
 
     /// A parameter that must be there and hold bits.
-    pub fn value(&self, name: &str) -> Result<&'a Value<'a>> {
+    pub fn value(&self, name: &str) -> Result<&'a JsonValue<'a>> {
         match self.parameter(name) {
             Some(value) if value.is_bits() => Ok(value),
             Some(value) => bail!("its parameter `{name}` is `{}`, which is not a number", value.text()),
@@ -165,17 +168,18 @@ impl<'a> Pins<'a> {
     }
 
     /// Bits of a parameter as literals.
-    pub fn constant(&self, name: &str, range: std::ops::Range<usize>) -> Result<Vec<Wire>> {
+    pub fn constant(&self, name: &str, range: std::ops::Range<usize>) -> Result<Vec<WireId>> {
         let value = self.value(name)?;
-        let bits: Vec<Bit> =
-            range.map(|index| value.bit(index).map_or(Bit::Unknown, Bit::Constant)).collect();
+        let bits: Vec<JsonBit> =
+            range.map(|index| value.bit(index).map_or(JsonBit::Unknown, JsonBit::Constant)).collect();
         Ok(self.read(&bits))
     }
 
     /// The wires on an output pin; `None` for a bit that is left open.
-    pub fn targets(&self, pin: &str) -> Vec<Option<Wire>> {
-        let target =
-            |&bit: &Bit| matches!(bit, Bit::Net(_)).then(|| self.flat.root(self.instance().wire(bit)));
+    pub fn targets(&self, pin: &str) -> Vec<Option<WireId>> {
+        let target = |&bit: &JsonBit| {
+            matches!(bit, JsonBit::Net(_)).then(|| self.flat.root(self.instance().wire(bit)))
+        };
         self.bits(pin).unwrap_or(&[]).iter().map(target).collect()
     }
 
@@ -185,12 +189,18 @@ impl<'a> Pins<'a> {
     }
 
     /// Drives an output pin. That of a word-level cell is a word; that of a one-bit cell may be unconnected.
-    pub fn drive(&self, circuit: &mut Circuit, pin: &str, values: &[Wire]) -> Result<()> {
+    pub fn drive(&self, circuit: &mut Circuit, pin: &str, values: &[WireId]) -> Result<()> {
         self.drive_with(circuit, pin, values, Circuit::drive)
     }
 
     /// Drives a bus with `values`, which are 0 unless `enable` is 1.
-    pub fn drive_bus(&self, circuit: &mut Circuit, pin: &str, values: &[Wire], enable: Wire) -> Result<()> {
+    pub fn drive_bus(
+        &self,
+        circuit: &mut Circuit,
+        pin: &str,
+        values: &[WireId],
+        enable: WireId,
+    ) -> Result<()> {
         circuit.bus_enables.extend(self.targets(pin).into_iter().flatten().map(|bus| (bus, enable)));
         self.drive_with(circuit, pin, values, Circuit::drive_tristate)
     }
@@ -199,8 +209,8 @@ impl<'a> Pins<'a> {
         &self,
         circuit: &mut Circuit,
         pin: &str,
-        values: &[Wire],
-        drive: fn(&mut Circuit, Wire, Wire),
+        values: &[WireId],
+        drive: fn(&mut Circuit, WireId, WireId),
     ) -> Result<()> {
         let targets = self.targets(pin);
         if !self.one_bit || !targets.is_empty() {

@@ -2,13 +2,13 @@
 
 use super::flop::FlipFlop;
 use super::logic::differs;
-use super::pins::Operand;
+use super::pins::WordInput;
 use super::select::{decode, sparse_mux_tree};
-use crate::error::Result;
-use crate::netlist::circuit::{Circuit, Control, Node, Wire};
+use crate::base::error::Result;
+use crate::netlist::circuit::{Circuit, CircuitNode, ControlPin, WireId};
 use crate::netlist::flatten::Instance;
 use crate::netlist::graph::{Gate, Net, Signal};
-use crate::netlist::names::{Names, Role};
+use crate::netlist::names::{NameRole, NameTable};
 
 pub(super) struct Ram {
     pub cell: u32,
@@ -18,8 +18,8 @@ pub(super) struct Ram {
     /// The start values, word after word.
     pub contents: Vec<Option<bool>>,
     /// What a ROM reads where it has no content, and any memory where it has no word.
-    pub undefined: Wire,
-    pub out_of_range: Wire,
+    pub undefined: WireId,
+    pub out_of_range: WireId,
     /// The weakest first.
     pub writes: Vec<WritePort>,
     pub reads: Vec<ReadPort>,
@@ -29,16 +29,16 @@ pub(super) struct WritePort {
     pub cell: u32,
     /// Its place in the read ports' transparency masks.
     pub id: usize,
-    pub clock: Control,
-    pub address: Operand,
-    pub data: Vec<Wire>,
-    pub enable: Vec<Wire>,
+    pub clock: ControlPin,
+    pub address: WordInput,
+    pub data: Vec<WireId>,
+    pub enable: Vec<WireId>,
 }
 
 pub(super) struct ReadPort {
     pub cell: u32,
-    pub address: Operand,
-    pub targets: Vec<Option<Wire>>,
+    pub address: WordInput,
+    pub targets: Vec<Option<WireId>>,
     /// Empty for an asynchronous port.
     pub flops: Vec<FlipFlop>,
     /// For each write port, whether data that it writes at the same edge is read.
@@ -51,7 +51,7 @@ impl Ram {
         instance: &Instance,
         name: &str,
         circuit: &mut Circuit,
-        names: &mut Names,
+        names: &mut NameTable,
     ) -> Result<()> {
         circuit.reserve(&[self.contents.len(), 1 + self.reads.len() + 2 * self.writes.len()])?;
         for port in &mut self.writes {
@@ -59,19 +59,19 @@ impl Ram {
             let domain = circuit.domain(port.clock);
             let mut gated = hashbrown::HashMap::new();
             for enable in &mut port.enable {
-                let at_edge = Node::Clocked { domain, hold: Net::ZERO, take: *enable };
+                let at_edge = CircuitNode::Clocked { domain, hold: Net::ZERO, take: *enable };
                 *enable = *gated.entry(*enable).or_insert_with(|| circuit.add(at_edge));
             }
         }
         circuit.begin_cell(self.writes.first().map_or(self.cell, |port| port.cell), instance.probed);
-        let words: Vec<Vec<Wire>> =
+        let words: Vec<Vec<WireId>> =
             (0..self.contents.len() / self.width).map(|word| self.word(circuit, word)).collect();
         if instance.probed && !self.writes.is_empty() && !name.starts_with('$') {
             let position = names.cell(self.cell).map(|cell| cell.position).unwrap_or_default();
             for (index, word) in words.iter().enumerate() {
                 let name = format!("{name}[{}]", self.offset.wrapping_add(index as i64));
                 let signal = Signal { name, nets: word.clone(), offset: 0, ascending: false };
-                names.add(&instance.prefix, &signal, Role::Inner, position);
+                names.add(&instance.prefix, &signal, NameRole::Inner, position);
             }
         }
         for port in &self.reads {
@@ -94,7 +94,7 @@ impl Ram {
     }
 
     /// A word's flip-flops, or its constants in a ROM.
-    fn word(&self, circuit: &mut Circuit, word: usize) -> Vec<Wire> {
+    fn word(&self, circuit: &mut Circuit, word: usize) -> Vec<WireId> {
         let starts = self.contents[word * self.width..][..self.width].iter().copied();
         if self.writes.is_empty() {
             return starts.map(|bit| bit.map_or(self.undefined, Net::literal)).collect();
@@ -106,7 +106,7 @@ impl Ram {
                 self.address(word, port.address.wires.len()),
             )
         };
-        let chosen: Vec<Wire> = self.writes.iter().map(chosen).collect();
+        let chosen: Vec<WireId> = self.writes.iter().map(chosen).collect();
         let flops = starts.enumerate().map(|(bit, start)| {
             let written = |circuit: &mut Circuit, old| {
                 self.writes
@@ -116,19 +116,19 @@ impl Ram {
             };
             FlipFlop { start, ..FlipFlop::default() }.build(circuit, written)
         });
-        let flops: Vec<Wire> = flops.collect();
+        let flops: Vec<WireId> = flops.collect();
         circuit.add_word(&flops);
         flops
     }
 
-    fn read(&self, circuit: &mut Circuit, port: &ReadPort, words: &[Vec<Wire>]) -> Vec<Wire> {
+    fn read(&self, circuit: &mut Circuit, port: &ReadPort, words: &[Vec<WireId>]) -> Vec<WireId> {
         let mut addresses: Vec<(u64, usize)> =
             (0..words.len()).map(|word| (self.address(word, port.address.wires.len()), word)).collect();
         addresses.sort_unstable();
         let select = port.address.clone().trimmed().wires;
         let column =
             |bit: usize| addresses.iter().map(|&(address, word)| (address, words[word][bit])).collect();
-        let mut data: Vec<Wire> = (0..self.width)
+        let mut data: Vec<WireId> = (0..self.width)
             .map(|bit| sparse_mux_tree(circuit, column(bit), &select, self.out_of_range))
             .collect();
         for (write, _) in self.writes.iter().zip(&port.sees_write).filter(|(_, sees)| **sees) {
@@ -148,7 +148,7 @@ impl Ram {
 
 impl WritePort {
     /// One bit after this port has written it, where `chosen` and the bit's enable are 1.
-    fn write(&self, circuit: &mut Circuit, chosen: Wire, bit: usize, old: Wire) -> Wire {
+    fn write(&self, circuit: &mut Circuit, chosen: WireId, bit: usize, old: WireId) -> WireId {
         let select = circuit.shared(Gate::And(chosen, self.enable[bit]));
         circuit.mux(select, old, self.data[bit])
     }

@@ -3,8 +3,8 @@
 use hashbrown::HashMap;
 
 use super::pins::Pins;
-use crate::error::{Result, bail};
-use crate::netlist::circuit::{Circuit, PAD, PAD_ONE, Wire};
+use crate::base::error::{Result, bail};
+use crate::netlist::circuit::{Circuit, PAD, PAD_ONE, WireId};
 use crate::netlist::graph::{Gate, Net};
 
 pub(super) fn lower(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
@@ -20,7 +20,7 @@ pub(super) fn lower(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
         "$bmux" => {
             let (width, select) = (pins.width("Y")?, pins.input("S")?);
             let cases = pins.sized("A", times_cases(width, &select)?)?;
-            let column = |bit| cases.iter().copied().skip(bit).step_by(width).collect::<Vec<Wire>>();
+            let column = |bit| cases.iter().copied().skip(bit).step_by(width).collect::<Vec<WireId>>();
             (0..width).map(|bit| mux_tree(circuit, &column(bit), &select)).collect()
         }
         "$demux" => {
@@ -38,7 +38,7 @@ pub(super) fn lower(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
     pins.drive(circuit, "Y", &values).map(|()| true)
 }
 
-fn times_cases(width: usize, select: &[Wire]) -> Result<usize> {
+fn times_cases(width: usize, select: &[WireId]) -> Result<usize> {
     match 1usize.checked_shl(select.len() as u32).and_then(|cases| cases.checked_mul(width)) {
         Some(product) => Ok(product),
         None => bail!("its pin `S` is too wide"),
@@ -46,7 +46,7 @@ fn times_cases(width: usize, select: &[Wire]) -> Result<usize> {
 }
 
 /// AND-OR: each case under its select bit, and A where no bit is set.
-fn one_hot(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<Wire>> {
+fn one_hot(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<WireId>> {
     let (default, mut selects) = (pins.operand("A")?.wires, pins.input("S")?);
     let width = default.len();
     let cases = [pins.sized("B", width.saturating_mul(selects.len()))?, default].concat();
@@ -55,35 +55,35 @@ fn one_hot(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<Wire>> {
     let column = |bit: usize| {
         let terms =
             selects.iter().enumerate().map(|(case, &select)| circuit.and(cases[case * width + bit], select));
-        let terms: Vec<Wire> = terms.collect();
+        let terms: Vec<WireId> = terms.collect();
         circuit.any(&terms)
     };
     Ok((0..width).map(column).collect())
 }
 
 /// `cases[select]`.
-pub(in crate::netlist) fn mux_tree(circuit: &mut Circuit, cases: &[Wire], select: &[Wire]) -> Wire {
+pub(in crate::netlist) fn mux_tree(circuit: &mut Circuit, cases: &[WireId], select: &[WireId]) -> WireId {
     sparse_mux_tree(circuit, (0..).zip(cases.iter().copied()).collect(), select, PAD)
 }
 
 /// The inside of a LUT. It may be smaller than the full tree, but it is unstable whenever an input is.
-pub(in crate::netlist) fn lookup(circuit: &mut Circuit, table: &[Wire], select: &[Wire]) -> Wire {
+pub(in crate::netlist) fn lookup(circuit: &mut Circuit, table: &[WireId], select: &[WireId]) -> WireId {
     let Some((&lowest, rest)) = select.split_first() else { return table[0] };
     let first_level = table.chunks(2).map(|pair| match (pair[0], pair[1]) {
         (Net::ZERO, Net::ONE) if !rest.is_empty() => lowest,
         (low, high) => circuit.shared(Gate::Mux { select: lowest, low, high }),
     });
-    let cases: Vec<Wire> = first_level.collect();
+    let cases: Vec<WireId> = first_level.collect();
     mux_tree(circuit, &cases, rest)
 }
 
 /// Selects among cases sorted by their address. Any other address gives `missing`.
 pub(super) fn sparse_mux_tree(
     circuit: &mut Circuit,
-    mut cases: Vec<(u64, Wire)>,
-    select: &[Wire],
-    missing: Wire,
-) -> Wire {
+    mut cases: Vec<(u64, WireId)>,
+    select: &[WireId],
+    missing: WireId,
+) -> WireId {
     for &select in select {
         let pairs = cases.chunk_by(|a, b| a.0 >> 1 == b.0 >> 1).map(|pair| {
             let side = |odd| pair.iter().find(|case| case.0 & 1 == odd).map_or(missing, |case| case.1);
@@ -95,7 +95,7 @@ pub(super) fn sparse_mux_tree(
 }
 
 /// Whether `select` is `address`: a chain of ANDs from the highest bit, shared between addresses.
-pub(super) fn decode(circuit: &mut Circuit, select: &[Wire], address: u64) -> Wire {
+pub(super) fn decode(circuit: &mut Circuit, select: &[WireId], address: u64) -> WireId {
     let bit = |index: usize| address.checked_shr(index as u32).unwrap_or(0);
     let fits = if bit(select.len()) == 0 { PAD_ONE } else { PAD };
     select.iter().enumerate().rev().fold(fits, |above, (index, &wire)| {
@@ -105,7 +105,7 @@ pub(super) fn decode(circuit: &mut Circuit, select: &[Wire], address: u64) -> Wi
 }
 
 /// A stage for each bit of the amount that can keep data in view, then one for all higher bits together.
-fn shift(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<Wire>> {
+fn shift(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<WireId>> {
     let (kind, width) = (pins.kind(), pins.width("Y")?);
     let (mut data, mut amount) = (pins.operand("A")?, pins.operand("B")?);
     data.signed &= kind != "$shiftx";
@@ -119,10 +119,10 @@ fn shift(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<Wire>> {
     let magnitude = &amount.wires[..amount.wires.len().saturating_sub(usize::from(amount.signed))];
     let (low_bits, high_bits) = magnitude.split_at(useful_bits.min(magnitude.len()));
     let direction = if kind.ends_with("shl") { -1 } else { 1 };
-    let mut stages: Vec<(Wire, i64)> =
+    let mut stages: Vec<(WireId, i64)> =
         low_bits.iter().zip(0..).map(|(&bit, index)| (bit, direction << index)).collect();
     stages.extend((sign != PAD).then_some((sign, -1 << low_bits.len())));
-    let beyond: Vec<Wire> = high_bits.iter().map(|&bit| circuit.xor(bit, sign)).collect();
+    let beyond: Vec<WireId> = high_bits.iter().map(|&bit| circuit.xor(bit, sign)).collect();
     let beyond = circuit.any(&beyond);
 
     let below = if kind == "$shiftx" { pins.instance().out_of_range() } else { PAD };
@@ -138,18 +138,18 @@ fn shift(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<Wire>> {
 
 /// Builds only the multiplexers that the output reads.
 struct Shifter {
-    data: Vec<Wire>,
+    data: Vec<WireId>,
     /// What lies above the data, and below it.
-    fill: Wire,
-    below: Wire,
+    fill: WireId,
+    below: WireId,
     /// A select bit, and how far up it moves the position that is read.
-    stages: Vec<(Wire, i64)>,
-    built: HashMap<(usize, i64), Wire>,
+    stages: Vec<(WireId, i64)>,
+    built: HashMap<(usize, i64), WireId>,
 }
 
 impl Shifter {
     /// Recurses once for each stage, and there are at most about 30.
-    fn bit(&mut self, circuit: &mut Circuit, stages: usize, position: i64) -> Wire {
+    fn bit(&mut self, circuit: &mut Circuit, stages: usize, position: i64) -> WireId {
         let steps = || self.stages[..stages].iter().map(|stage| stage.1);
         if position + steps().filter(|&step| step > 0).sum::<i64>() < 0 {
             return self.below;

@@ -3,13 +3,14 @@
 use hashbrown::HashSet;
 
 use super::phases::steady_levels;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
+use crate::base::text::counted;
 use crate::netlist::build::Import;
-use crate::netlist::circuit::{Circuit, Node, PAD, PAD_ONE, Wire, is_pad};
+use crate::netlist::circuit::{Circuit, CircuitNode, PAD, PAD_ONE, WireId, is_pad};
 use crate::netlist::graph::Gate;
-use crate::netlist::{LoadOptions, counted, listing};
+use crate::netlist::{LoadOptions, listing};
 
-pub(super) fn clock(import: &Import, order: &[Wire], options: &LoadOptions) -> Result<Option<Wire>> {
+pub(super) fn clock(import: &Import, order: &[WireId], options: &LoadOptions) -> Result<Option<WireId>> {
     let Import { circuit, names, .. } = import;
     if let Some(place) = &options.clock {
         return match names.place(place)?.nets[..] {
@@ -18,7 +19,7 @@ pub(super) fn clock(import: &Import, order: &[Wire], options: &LoadOptions) -> R
         };
     }
     let levels = steady_levels(circuit, order);
-    let inputs_of = |roots: Vec<Wire>| inputs_behind(circuit, &levels, roots);
+    let inputs_of = |roots: Vec<WireId>| inputs_behind(circuit, &levels, roots);
     let mut clocked = (circuit.domains.iter())
         .map(|domain| (inputs_of(vec![domain.clock.wire]), domain.cell))
         .filter(|(inputs, _)| !inputs.is_empty());
@@ -37,7 +38,7 @@ pub(super) fn clock(import: &Import, order: &[Wire], options: &LoadOptions) -> R
     }
     // Every register is behind a gate. Its enable may be data elsewhere; failing that, only names tell.
     if candidates.len() > 1 {
-        let data: HashSet<Wire> =
+        let data: HashSet<WireId> =
             inputs_of(circuit.flops.iter().map(|flop| flop.next).collect()).into_iter().collect();
         keep_best(&mut candidates, |wire| u8::from(!data.contains(&wire)));
         keep_best(&mut candidates, |wire| {
@@ -54,7 +55,7 @@ pub(super) fn clock(import: &Import, order: &[Wire], options: &LoadOptions) -> R
 }
 
 /// A design with no registers may still have a clock port, which nothing reads and the user does not drive.
-fn unused_clock(import: &Import, options: &LoadOptions) -> Option<Wire> {
+fn unused_clock(import: &Import, options: &LoadOptions) -> Option<WireId> {
     let is_clock = |name: &String| clock_likeness(name) == 2 && !options.cuts.contains(name);
     let port = import.inputs.iter().find(|port| port.nets.len() == 1 && is_clock(&port.name))?;
     let mut read = (import.circuit.nodes.iter().flat_map(|node| node.inputs()))
@@ -73,22 +74,24 @@ fn clock_likeness(name: &str) -> u8 {
     }
 }
 
-fn keep_best(candidates: &mut Vec<Wire>, score: impl Fn(Wire) -> u8) {
+fn keep_best(candidates: &mut Vec<WireId>, score: impl Fn(WireId) -> u8) {
     let best = candidates.iter().map(|&wire| score(wire)).max();
     candidates.retain(|&wire| Some(score(wire)) == best);
 }
 
 /// The inputs that reach `pending` through gates, leaving out what a constant blocks.
-fn inputs_behind(circuit: &Circuit, levels: &[Wire], mut pending: Vec<Wire>) -> Vec<Wire> {
+fn inputs_behind(circuit: &Circuit, levels: &[WireId], mut pending: Vec<WireId>) -> Vec<WireId> {
     let (mut seen, mut inputs) = (HashSet::new(), Vec::new());
     while let Some(wire) = pending.pop() {
         if is_pad(levels[wire.index()]) || !seen.insert(wire) {
             continue;
         }
         match circuit.node(wire) {
-            Node::Gate(Gate::Input) => inputs.push(wire),
-            Node::Gate(Gate::Mux { select, low, .. }) if levels[select.index()] == PAD => pending.push(low),
-            Node::Gate(Gate::Mux { select, high, .. }) if levels[select.index()] == PAD_ONE => {
+            CircuitNode::Gate(Gate::Input) => inputs.push(wire),
+            CircuitNode::Gate(Gate::Mux { select, low, .. }) if levels[select.index()] == PAD => {
+                pending.push(low)
+            }
+            CircuitNode::Gate(Gate::Mux { select, high, .. }) if levels[select.index()] == PAD_ONE => {
                 pending.push(high)
             }
             node => pending.extend(node.inputs()),

@@ -7,12 +7,12 @@ use hashbrown::{HashMap, HashSet};
 
 use super::LoadOptions;
 use super::build::Import;
-use super::circuit::{Circuit, NO_CELL, Node, PAD, PAD_ONE, Wire, as_pad, is_pad};
+use super::circuit::{Circuit, CircuitNode, NO_CELL, PAD, PAD_ONE, WireId, as_pad, is_pad};
 use super::graph::{Gate, Net};
 use super::listing;
-use super::names::Names;
-use crate::error::{Result, bail};
-use phases::{Analysis, Phases};
+use super::names::NameTable;
+use crate::base::error::{Result, bail};
+use phases::{PhaseAnalysis, Phases};
 
 pub(super) fn resolve(import: &mut Import, options: &LoadOptions) -> Result<()> {
     let order = import.circuit.sorted(&import.names)?;
@@ -21,10 +21,10 @@ pub(super) fn resolve(import: &mut Import, options: &LoadOptions) -> Result<()> 
     circuit.begin_cell(NO_CELL, false);
 
     // The design's one edge is the rising one, unless its first clocked register says otherwise.
-    let mut analysis = Analysis::new(circuit, &order, clock, false);
+    let mut analysis = PhaseAnalysis::new(circuit, &order, clock, false);
     let mut pins = analysis.clock_pins(circuit);
     if pins.iter().flatten().find(|pin| !pin.is_still()).is_some_and(|pin| pin.is_on_other_edge()) {
-        analysis = Analysis::new(circuit, &order, clock, true);
+        analysis = PhaseAnalysis::new(circuit, &order, clock, true);
         pins = analysis.clock_pins(circuit);
     }
     let clock_name = || {
@@ -68,7 +68,7 @@ pub(super) fn resolve(import: &mut Import, options: &LoadOptions) -> Result<()> 
     }
 
     let latched = circuit.nodes.iter().zip(&circuit.origins).filter_map(|(node, &cell)| match node {
-        Node::Latch { data, .. } => Some((*data, cell)),
+        CircuitNode::Latch { data, .. } => Some((*data, cell)),
         _ => None,
     });
     let stored = circuit.flops.iter().map(|flop| (flop.next, circuit.origins[flop.output.index()]));
@@ -93,13 +93,13 @@ pub(super) fn resolve(import: &mut Import, options: &LoadOptions) -> Result<()> 
 
 fn check_latches(
     circuit: &mut Circuit,
-    names: &Names,
-    order: &[Wire],
-    analysis: &Analysis,
+    names: &NameTable,
+    order: &[WireId],
+    analysis: &PhaseAnalysis,
     edges: &mut Edges,
 ) -> Result<()> {
     for &wire in order {
-        let Node::Latch { enable, .. } = circuit.node(wire) else { continue };
+        let CircuitNode::Latch { enable, .. } = circuit.node(wire) else { continue };
         let enable = analysis.phases(enable);
         let gates_clock = enable.before == PAD_ONE
             && enable.after != PAD_ONE
@@ -107,7 +107,7 @@ fn check_latches(
         if !gates_clock {
             let driven = (0..circuit.nodes.len() as u32)
                 .map(Net)
-                .filter(|&net| circuit.node(net) == Node::Alias(wire));
+                .filter(|&net| circuit.node(net) == CircuitNode::Alias(wire));
             let name = names.of_wires(driven).pop().map_or_else(String::new, |name| format!(" for `{name}`"));
             bail!(
                 "the {} is a latch{name}; a latch is supported only in a clock gate, where it is open before \
@@ -120,22 +120,22 @@ fn check_latches(
 }
 
 /// What is left of the clock tree sees the clock at rest, with its latches open.
-fn remove_clock(circuit: &mut Circuit, clock: Option<Wire>, idle: bool, pulses: &[Wire]) {
+fn remove_clock(circuit: &mut Circuit, clock: Option<WireId>, idle: bool, pulses: &[WireId]) {
     if let Some(clock) = clock {
-        circuit.nodes[clock.index()] = Node::Alias(Net::literal(idle));
+        circuit.nodes[clock.index()] = CircuitNode::Alias(Net::literal(idle));
     }
     for wire in 0..circuit.nodes.len() {
         match circuit.nodes[wire] {
-            Node::Latch { data, .. } => circuit.nodes[wire] = Node::Alias(data),
-            Node::Clocked { domain, hold, take } => {
+            CircuitNode::Latch { data, .. } => circuit.nodes[wire] = CircuitNode::Alias(data),
+            CircuitNode::Clocked { domain, hold, take } => {
                 let select = pulses[domain as usize];
                 circuit.nodes[wire] = match select {
-                    PAD => Node::Alias(hold),
-                    PAD_ONE => Node::Alias(take),
-                    _ => Node::Gate(Gate::Mux { select, low: hold, high: take }),
+                    PAD => CircuitNode::Alias(hold),
+                    PAD_ONE => CircuitNode::Alias(take),
+                    _ => CircuitNode::Gate(Gate::Mux { select, low: hold, high: take }),
                 };
                 // A gated clock carries its pulse, so a probe can see that.
-                if circuit.probed[wire] && matches!(circuit.node(select), Node::Gate(_)) {
+                if circuit.probed[wire] && matches!(circuit.node(select), CircuitNode::Gate(_)) {
                     circuit.probed[select.index()] |= circuit.origins[select.index()] == NO_CELL
                         || circuit.origins[select.index()] == circuit.domains[domain as usize].cell;
                 }
@@ -148,10 +148,10 @@ fn remove_clock(circuit: &mut Circuit, clock: Option<Wire>, idle: bool, pulses: 
 /// Works out in which cycles a clock pin sees an edge.
 struct Edges {
     /// For each flip-flop: its next value, and its clock pin's level just after the edge.
-    flops: HashMap<Wire, (Wire, Option<Wire>)>,
+    flops: HashMap<WireId, (WireId, Option<WireId>)>,
     /// Inputs that reach a clock gate with no latch between.
-    inputs: Vec<Wire>,
-    seen_inputs: HashSet<Wire>,
+    inputs: Vec<WireId>,
+    seen_inputs: HashSet<WireId>,
 }
 
 impl Edges {
@@ -162,7 +162,7 @@ impl Edges {
     }
 
     /// 1 in the cycles at whose end the pin rises.
-    fn pulse(&mut self, circuit: &mut Circuit, pin: &Phases) -> Option<Wire> {
+    fn pulse(&mut self, circuit: &mut Circuit, pin: &Phases) -> Option<WireId> {
         if pin.is_still() {
             Some(PAD)
         } else if pin.only_while.is_some() {
@@ -181,27 +181,28 @@ impl Edges {
 
     /// A copy of `level` once the flip-flops have taken their next values. Those behind the very gate that
     /// `level` describes keep theirs: if they moved, the gate has fired anyway.
-    fn settled(&mut self, circuit: &mut Circuit, level: Wire) -> Wire {
-        let mut copies: HashMap<Wire, Wire> = HashMap::new();
+    fn settled(&mut self, circuit: &mut Circuit, level: WireId) -> WireId {
+        let mut copies: HashMap<WireId, WireId> = HashMap::new();
         let mut pending = vec![level];
         while let Some(&wire) = pending.last() {
             let node = circuit.node(wire);
-            let inputs = node.inputs().filter(|_| !is_pad(wire) && !matches!(node, Node::Latch { .. }));
+            let inputs =
+                node.inputs().filter(|_| !is_pad(wire) && !matches!(node, CircuitNode::Latch { .. }));
             if let Some(input) = inputs.into_iter().find(|input| !copies.contains_key(input)) {
                 pending.push(input);
                 continue;
             }
             let copy = match node {
-                Node::Gate(Gate::Register) => match self.flops[&wire] {
+                CircuitNode::Gate(Gate::Register) => match self.flops[&wire] {
                     (_, Some(own_level)) if own_level == level => wire,
                     (next, _) => next,
                 },
-                Node::Gate(Gate::Input) => {
+                CircuitNode::Gate(Gate::Input) => {
                     self.inputs.extend(self.seen_inputs.insert(wire).then_some(wire));
                     wire
                 }
-                Node::Alias(driver) if !is_pad(wire) && copies[&driver] != driver => copies[&driver],
-                Node::Gate(gate) if gate.inputs().any(|input| copies[&input] != input) => {
+                CircuitNode::Alias(driver) if !is_pad(wire) && copies[&driver] != driver => copies[&driver],
+                CircuitNode::Gate(gate) if gate.inputs().any(|input| copies[&input] != input) => {
                     circuit.gate(gate.map(|input| as_pad(copies[&input])))
                 }
                 _ => wire,

@@ -2,23 +2,23 @@
 
 use hashbrown::HashMap;
 
-use crate::netlist::circuit::{Circuit, Node, PAD, PAD_ONE, Wire, as_pad, is_pad};
+use crate::netlist::circuit::{Circuit, CircuitNode, PAD, PAD_ONE, WireId, as_pad, is_pad};
 use crate::netlist::graph::{Gate, Net};
 
 /// Both levels are functions of this cycle's values; a constant one is padding.
 #[derive(Clone, Copy)]
 pub(super) struct Phases {
-    pub before: Wire,
+    pub before: WireId,
     /// After the clock has moved and before any flip-flop has.
-    pub after: Wire,
+    pub after: WireId,
     /// It comes through a latch, and so may change while the clock rests.
     pub latched: bool,
     /// `after` lasts only while this is 1: it comes through a latch that a gated clock closes.
-    pub only_while: Option<Wire>,
+    pub only_while: Option<WireId>,
 }
 
 impl Phases {
-    fn steady(level: Wire) -> Phases {
+    fn steady(level: WireId) -> Phases {
         Phases { before: level, after: level, latched: false, only_while: None }
     }
 
@@ -32,17 +32,18 @@ impl Phases {
     }
 }
 
-pub(super) struct Analysis {
+pub(super) struct PhaseAnalysis {
     idle: bool,
     /// For wires that do not follow the clock: the gate that drives them, or padding if they are constant.
-    steady: Vec<Wire>,
-    moving: HashMap<Wire, Phases>,
+    steady: Vec<WireId>,
+    moving: HashMap<WireId, Phases>,
 }
 
-impl Analysis {
+impl PhaseAnalysis {
     /// `idle` is the clock's level before its edge.
-    pub fn new(circuit: &mut Circuit, order: &[Wire], clock: Option<Wire>, idle: bool) -> Analysis {
-        let mut analysis = Analysis { idle, steady: steady_levels(circuit, order), moving: HashMap::new() };
+    pub fn new(circuit: &mut Circuit, order: &[WireId], clock: Option<WireId>, idle: bool) -> PhaseAnalysis {
+        let mut analysis =
+            PhaseAnalysis { idle, steady: steady_levels(circuit, order), moving: HashMap::new() };
         let Some(clock) = clock else { return analysis };
         let (before, after) = (as_pad(Net::literal(idle)), as_pad(Net::literal(!idle)));
         analysis.moving.insert(clock, Phases { before, ..Phases::steady(after) });
@@ -54,7 +55,7 @@ impl Analysis {
                 } else {
                     analysis.steady[wire.index()] = phases.before;
                 }
-            } else if let Node::Alias(driver) = circuit.node(wire) {
+            } else if let CircuitNode::Alias(driver) = circuit.node(wire) {
                 analysis.steady[wire.index()] = analysis.steady[driver.index()];
             }
         }
@@ -65,15 +66,15 @@ impl Analysis {
         self.idle
     }
 
-    pub fn follows_clock(&self, wire: Wire) -> bool {
+    pub fn follows_clock(&self, wire: WireId) -> bool {
         self.moving.contains_key(&wire)
     }
 
-    pub fn is_plain_clock(&self, wire: Wire) -> bool {
+    pub fn is_plain_clock(&self, wire: WireId) -> bool {
         self.moving.get(&wire).is_some_and(|phases| is_pad(phases.before) && is_pad(phases.after))
     }
 
-    pub fn phases(&self, wire: Wire) -> Phases {
+    pub fn phases(&self, wire: WireId) -> Phases {
         self.moving.get(&wire).copied().unwrap_or_else(|| Phases::steady(self.steady[wire.index()]))
     }
 
@@ -89,10 +90,10 @@ impl Analysis {
         pins.collect()
     }
 
-    fn through(&self, circuit: &mut Circuit, wire: Wire) -> Phases {
+    fn through(&self, circuit: &mut Circuit, wire: WireId) -> Phases {
         let gate = match circuit.node(wire) {
-            Node::Alias(driver) => return self.phases(driver),
-            Node::Latch { enable, .. } => {
+            CircuitNode::Alias(driver) => return self.phases(driver),
+            CircuitNode::Latch { enable, .. } => {
                 let closed = fold(circuit, Gate::Not(self.phases(enable).after));
                 return Phases {
                     latched: true,
@@ -100,9 +101,11 @@ impl Analysis {
                     ..Phases::steady(wire)
                 };
             }
-            Node::Gate(gate) => gate,
+            CircuitNode::Gate(gate) => gate,
             // The clock reaches a flip-flop's data. Any two different levels get that refused.
-            Node::Clocked { .. } | Node::Undriven => return Phases { before: PAD, ..Phases::steady(wire) },
+            CircuitNode::Clocked { .. } | CircuitNode::Undriven => {
+                return Phases { before: PAD, ..Phases::steady(wire) };
+            }
         };
         let inputs: Vec<Phases> = gate.inputs().map(|input| self.phases(input)).collect();
         let mut only_while = None;
@@ -127,21 +130,21 @@ impl Analysis {
 }
 
 /// Sees through aliases and finds constants, such as a test mode that is tied off. Changes no gate.
-pub(super) fn steady_levels(circuit: &Circuit, order: &[Wire]) -> Vec<Wire> {
+pub(super) fn steady_levels(circuit: &Circuit, order: &[WireId]) -> Vec<WireId> {
     let mut levels = vec![PAD; circuit.nodes.len()];
     for &wire in order {
         levels[wire.index()] = match circuit.node(wire) {
-            Node::Undriven => PAD,
-            Node::Alias(driver) => levels[driver.index()],
-            Node::Gate(Gate::Literal) => as_pad(wire),
-            Node::Gate(gate) => constant(gate.map(|input| levels[input.index()])).unwrap_or(wire),
-            Node::Latch { .. } | Node::Clocked { .. } => wire,
+            CircuitNode::Undriven => PAD,
+            CircuitNode::Alias(driver) => levels[driver.index()],
+            CircuitNode::Gate(Gate::Literal) => as_pad(wire),
+            CircuitNode::Gate(gate) => constant(gate.map(|input| levels[input.index()])).unwrap_or(wire),
+            CircuitNode::Latch { .. } | CircuitNode::Clocked { .. } => wire,
         };
     }
     levels
 }
 
-fn constant(gate: Gate) -> Option<Wire> {
+fn constant(gate: Gate) -> Option<WireId> {
     match gate {
         Gate::Not(PAD_ONE) | Gate::And(PAD, _) | Gate::And(_, PAD) | Gate::Or(PAD, PAD) => Some(PAD),
         Gate::Not(PAD) | Gate::Or(PAD_ONE, _) | Gate::Or(_, PAD_ONE) | Gate::And(PAD_ONE, PAD_ONE) => {
@@ -157,10 +160,10 @@ fn constant(gate: Gate) -> Option<Wire> {
 }
 
 /// Builds a gate in a form in which equal levels mostly come out as one wire.
-fn fold(circuit: &mut Circuit, gate: Gate) -> Wire {
+fn fold(circuit: &mut Circuit, gate: Gate) -> WireId {
     match gate {
         Gate::Not(inner) => match circuit.node(inner) {
-            Node::Gate(Gate::Not(twice)) => twice,
+            CircuitNode::Gate(Gate::Not(twice)) => twice,
             _ => circuit.shared(gate),
         },
         Gate::Mux { select, low: PAD, high: PAD_ONE } => select,

@@ -1,7 +1,7 @@
 //! Liberty's Boolean expressions. They are built gate for gate as they are written.
 
-use crate::error::{Result, bail};
-use crate::netlist::circuit::{Circuit, Wire};
+use crate::base::error::{Result, bail};
+use crate::netlist::circuit::{Circuit, WireId};
 use crate::netlist::graph::{Gate, Net};
 
 #[derive(Clone)]
@@ -10,14 +10,14 @@ pub(super) enum Expression {
     Name(String),
     Not(Box<Expression>),
     /// A gate over two or more operands.
-    Chain(fn(Wire, Wire) -> Gate, Vec<Expression>),
+    Chain(fn(WireId, WireId) -> Gate, Vec<Expression>),
 }
 
 const MAX_NESTING: usize = 64;
 
 impl Expression {
     pub fn parse(text: &str) -> Result<Expression> {
-        let mut parser = Parser { rest: text, nesting: 0 };
+        let mut parser = ExpressionParser { rest: text, nesting: 0 };
         let expression = parser.chain(0)?;
         match parser.peek() {
             None => Ok(expression),
@@ -45,7 +45,7 @@ impl Expression {
         }
     }
 
-    pub fn build(&self, circuit: &mut Circuit, wire_of: &impl Fn(&mut Circuit, &str) -> Wire) -> Wire {
+    pub fn build(&self, circuit: &mut Circuit, wire_of: &impl Fn(&mut Circuit, &str) -> WireId) -> WireId {
         match self {
             Expression::Constant(value) => Net::literal(*value),
             Expression::Name(name) => wire_of(circuit, name),
@@ -54,7 +54,7 @@ impl Expression {
                 circuit.not(inner)
             }
             Expression::Chain(gate, operands) => {
-                let operands: Vec<Wire> =
+                let operands: Vec<WireId> =
                     operands.iter().map(|operand| operand.build(circuit, wire_of)).collect();
                 circuit.reduce(&operands, *gate, Net::ZERO)
             }
@@ -62,7 +62,7 @@ impl Expression {
     }
 }
 
-struct Parser<'a> {
+struct ExpressionParser<'a> {
     rest: &'a str,
     nesting: usize,
 }
@@ -71,7 +71,7 @@ fn is_in_name(letter: char) -> bool {
     letter.is_alphanumeric() || "_[].".contains(letter)
 }
 
-impl Parser<'_> {
+impl ExpressionParser<'_> {
     fn peek(&mut self) -> Option<char> {
         self.rest = self.rest.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '\\');
         self.rest.chars().next()
@@ -85,7 +85,7 @@ impl Parser<'_> {
 
     /// OR binds loosest, then AND, which a mere space also means, then XOR.
     fn chain(&mut self, level: usize) -> Result<Expression> {
-        let (marks, gate): (_, fn(Wire, Wire) -> Gate) = match level {
+        let (marks, gate): (_, fn(WireId, WireId) -> Gate) = match level {
             0 => ("|+", Gate::Or),
             1 => ("&*", Gate::And),
             2 => ("^", Gate::Xor),

@@ -2,9 +2,9 @@
 
 use super::Cells;
 use super::expression::Expression;
-use super::standard::{Output, StandardCell, Storage};
-use super::syntax::{self, Group};
-use crate::error::{Error, Result, bail};
+use super::standard::{OutputPin, StandardCell, Storage};
+use super::syntax::{self, LibertyGroup};
+use crate::base::error::{Error, Result, bail};
 use crate::netlist::graph::Gate;
 
 const EXPRESSIONS: [&str; 9] = [
@@ -30,7 +30,7 @@ pub(super) fn cells(text: &str) -> Result<Cells> {
             }
         }
         let context = format!("line {}: cell `{name}`", cell.line);
-        cells.insert(name.to_owned(), Reader::new(cell).cell().map_err(|error| error.within(context)));
+        cells.insert(name.to_owned(), CellReader::new(cell).cell().map_err(|error| error.within(context)));
     }
     if cells.is_empty() {
         bail!("no `cell` in a `library` group: this is not a Liberty file");
@@ -38,22 +38,22 @@ pub(super) fn cells(text: &str) -> Result<Cells> {
     Ok(cells)
 }
 
-fn expression(group: &Group, name: &str) -> Result<Option<Expression>> {
+fn expression(group: &LibertyGroup, name: &str) -> Result<Option<Expression>> {
     let Some(attribute) = group.attribute(name) else { return Ok(None) };
     let context = || format!("line {}: cannot read the {name} \"{}\"", attribute.line, attribute.value);
     Expression::parse(attribute.value).map(Some).map_err(|error| error.within(context()))
 }
 
 /// A pin's attributes may stand on its bundle.
-struct Pin<'a> {
+struct LibertyPin<'a> {
     name: &'a str,
-    groups: Vec<&'a Group<'a>>,
+    groups: Vec<&'a LibertyGroup<'a>>,
     /// Its place in its bundle.
     lane: usize,
 }
 
-impl<'a> Pin<'a> {
-    fn holder(&self, attribute: &str) -> Option<&'a Group<'a>> {
+impl<'a> LibertyPin<'a> {
+    fn holder(&self, attribute: &str) -> Option<&'a LibertyGroup<'a>> {
         self.groups.iter().copied().find(|group| group.attribute(attribute).is_some())
     }
 
@@ -62,24 +62,24 @@ impl<'a> Pin<'a> {
     }
 }
 
-struct Reader<'a> {
-    cell: &'a Group<'a>,
-    pins: Vec<Pin<'a>>,
+struct CellReader<'a> {
+    cell: &'a LibertyGroup<'a>,
+    pins: Vec<LibertyPin<'a>>,
 }
 
-impl<'a> Reader<'a> {
-    fn new(cell: &'a Group<'a>) -> Reader<'a> {
+impl<'a> CellReader<'a> {
+    fn new(cell: &'a LibertyGroup<'a>) -> CellReader<'a> {
         let mut pins = Vec::new();
         for pin in cell.children("pin") {
-            pins.extend(pin.arguments.iter().map(|name| Pin { name, groups: vec![pin], lane: 0 }));
+            pins.extend(pin.arguments.iter().map(|name| LibertyPin { name, groups: vec![pin], lane: 0 }));
         }
         for bundle in cell.children("bundle") {
             for (lane, name) in members(bundle).enumerate() {
                 let own = bundle.children("pin").filter(|pin| pin.arguments.contains(&name));
-                pins.push(Pin { name, groups: own.chain([bundle]).collect(), lane });
+                pins.push(LibertyPin { name, groups: own.chain([bundle]).collect(), lane });
             }
         }
-        Reader { cell, pins }
+        CellReader { cell, pins }
     }
 
     fn cell(&self) -> Result<StandardCell> {
@@ -98,7 +98,7 @@ impl<'a> Reader<'a> {
             match (pin.value("direction"), function.or(pin.value("internal_node").map(Expression::name))) {
                 (Some("input"), _) => cell.inputs.push(pin.name.to_owned()),
                 (Some("output" | "inout"), Some(function)) => {
-                    cell.outputs.push(Output {
+                    cell.outputs.push(OutputPin {
                         pin: pin.name.to_owned(),
                         function,
                         released: read("three_state")?,
@@ -120,11 +120,13 @@ impl<'a> Reader<'a> {
     }
 
     /// An expression for one bit of a multi-bit cell, with internal pins replaced by their states.
-    fn expression(&self, group: &Group, attribute: &str, lane: usize) -> Result<Option<Expression>> {
+    fn expression(&self, group: &LibertyGroup, attribute: &str, lane: usize) -> Result<Option<Expression>> {
         let Some(mut expression) = expression(group, attribute)? else { return Ok(None) };
         expression.for_each_name(&mut |name| {
-            let is_named = |group: &&Group| group.arguments.iter().take(2).any(|argument| argument == name);
-            let is_internal = |pin: &&Pin| pin.name == name && pin.value("direction") == Some("internal");
+            let is_named =
+                |group: &&LibertyGroup| group.arguments.iter().take(2).any(|argument| argument == name);
+            let is_internal =
+                |pin: &&LibertyPin| pin.name == name && pin.value("direction") == Some("internal");
             if let Some(member) =
                 self.cell.children("bundle").find(is_named).and_then(|bundle| members(bundle).nth(lane))
             {
@@ -169,7 +171,7 @@ impl<'a> Reader<'a> {
         Ok(storage)
     }
 
-    fn element(&self, group: &Group, names: [String; 2], lane: usize) -> Result<Storage> {
+    fn element(&self, group: &LibertyGroup, names: [String; 2], lane: usize) -> Result<Storage> {
         let is_latch = group.kind == "latch";
         let read = |attribute| self.expression(group, attribute, lane);
         let needed = |attribute| {
@@ -220,14 +222,14 @@ impl<'a> Reader<'a> {
                 clock.inverted_if(rising),
                 or_test(enable, !test_after_latch),
             )],
-            outputs: vec![Output { pin: output.name.to_owned(), function, released: None }],
+            outputs: vec![OutputPin { pin: output.name.to_owned(), function, released: None }],
             ..cell
         };
         check_names(&mut cell).map(|()| cell)
     }
 }
 
-fn members<'a>(bundle: &'a Group<'a>) -> impl Iterator<Item = &'a str> {
+fn members<'a>(bundle: &'a LibertyGroup<'a>) -> impl Iterator<Item = &'a str> {
     bundle.children("members").flat_map(|members| members.arguments.iter().copied())
 }
 
@@ -246,7 +248,7 @@ fn plain_latch(name: &str, enable: Expression, data: Expression) -> Storage {
 
 /// A state table of one node that holds at one level of one input and else follows the other inputs.
 /// Libraries describe their clock gates so.
-fn latch_from_table(table: &Group) -> Option<Storage> {
+fn latch_from_table(table: &LibertyGroup) -> Option<Storage> {
     let [inputs, node] = table.arguments[..] else { return None };
     let inputs: Vec<&str> = inputs.split_whitespace().collect();
     let (mut holds, mut sets) = (Vec::new(), Vec::new());

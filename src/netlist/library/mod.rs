@@ -15,8 +15,8 @@ use hashbrown::HashMap;
 use super::cells::Pins;
 use super::circuit::Circuit;
 use super::{CellFamily, LoadOptions};
-use crate::error::{Error, Result, bail, suggestion};
-use crate::input::Content;
+use crate::base::error::{Error, Result, bail, suggestion};
+use crate::base::input::FileKind;
 use crate::yosys::Declaration;
 use standard::StandardCell;
 
@@ -33,7 +33,7 @@ impl Library {
     pub fn load(options: &LoadOptions) -> Result<Library> {
         let mut from_files = Cells::new();
         for path in &options.liberty {
-            let bytes = Content::Design.read(path)?;
+            let bytes = FileKind::Design.read(path)?;
             let cells = liberty::cells(&String::from_utf8_lossy(&bytes));
             let cells = cells.map_err(|error| error.within(path.display()))?;
             from_files.extend(

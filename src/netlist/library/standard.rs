@@ -3,9 +3,9 @@
 use super::check_pins;
 use super::declare::Interface;
 use super::expression::Expression;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::netlist::cells::{FlipFlop, Pins, latch};
-use crate::netlist::circuit::{Circuit, Control, Wire};
+use crate::netlist::circuit::{Circuit, ControlPin, WireId};
 use crate::netlist::graph::Net;
 
 pub(super) struct StandardCell {
@@ -14,10 +14,10 @@ pub(super) struct StandardCell {
     pub other_pins: Vec<String>,
     /// Several for a multi-bit flip-flop.
     pub storage: Vec<Storage>,
-    pub outputs: Vec<Output>,
+    pub outputs: Vec<OutputPin>,
 }
 
-pub(super) struct Output {
+pub(super) struct OutputPin {
     pub pin: String,
     pub function: Expression,
     /// Where this is 1, the pin drives nothing.
@@ -39,10 +39,10 @@ pub(super) struct Storage {
 
 /// The wires that names stand for, and whether inverted. An inverter is built only where it is used.
 #[derive(Default, Clone)]
-struct Scope<'a>(Vec<(&'a str, Wire, bool)>);
+struct Scope<'a>(Vec<(&'a str, WireId, bool)>);
 
 impl Scope<'_> {
-    fn build(&self, circuit: &mut Circuit, expression: &Expression) -> Wire {
+    fn build(&self, circuit: &mut Circuit, expression: &Expression) -> WireId {
         let wire_of = |circuit: &mut Circuit, name: &str| {
             let found = self.0.iter().rfind(|entry| entry.0 == name);
             let &(_, wire, inverted) = found.expect("a cell's names are checked when the library is read");
@@ -51,10 +51,10 @@ impl Scope<'_> {
         circuit.opaque(|circuit| expression.build(circuit, &wire_of))
     }
 
-    fn control(&self, circuit: &mut Circuit, expression: &Expression) -> Control {
+    fn control(&self, circuit: &mut Circuit, expression: &Expression) -> ControlPin {
         match expression {
-            Expression::Not(inner) => Control { wire: self.build(circuit, inner), positive: false },
-            _ => Control::high(self.build(circuit, expression)),
+            Expression::Not(inner) => ControlPin { wire: self.build(circuit, inner), positive: false },
+            _ => ControlPin::high(self.build(circuit, expression)),
         }
     }
 }
@@ -98,7 +98,7 @@ impl StandardCell {
 
     /// From the `init` attribute of a net on Q or QN.
     fn start_value(&self, storage: &Storage, pins: &Pins) -> Option<bool> {
-        let from_output = |output: &Output| {
+        let from_output = |output: &OutputPin| {
             let Expression::Name(name) = &output.function else { return None };
             let inverted = storage.names.iter().position(|own| own == name)? == 1;
             Some((*pins.start_values(&output.pin).first()?)? != inverted)
@@ -118,7 +118,7 @@ impl Storage {
             return with_state(scope, latch(circuit, clock, data));
         }
         let forces = [(&self.preset, Net::ONE), (&self.clear, Net::ZERO)].into_iter();
-        let mut asynchronous: Vec<(Control, Wire)> = forces
+        let mut asynchronous: Vec<(ControlPin, WireId)> = forces
             .filter_map(|(condition, value)| Some((scope.control(circuit, condition.as_ref()?), value)))
             .collect();
         if self.under_both[0] {

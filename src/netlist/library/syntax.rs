@@ -1,15 +1,15 @@
 //! Liberty's syntax: nested groups of attributes.
 
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 
 /// `kind (arguments) { ... }`. A complex attribute, `kind (arguments);`, is a group with nothing in it.
 #[derive(Default)]
-pub(super) struct Group<'a> {
+pub(super) struct LibertyGroup<'a> {
     pub kind: &'a str,
     pub arguments: Vec<&'a str>,
     pub line: usize,
     pub attributes: Vec<Attribute<'a>>,
-    pub groups: Vec<Group<'a>>,
+    pub groups: Vec<LibertyGroup<'a>>,
 }
 
 pub(super) struct Attribute<'a> {
@@ -21,7 +21,7 @@ pub(super) struct Attribute<'a> {
 /// Library, cell, bundle, pin, and the pin's own groups. What lies deeper is timing and power data.
 const KEPT_DEPTH: usize = 4;
 
-impl<'a> Group<'a> {
+impl<'a> LibertyGroup<'a> {
     pub fn attribute(&self, name: &str) -> Option<&Attribute<'a>> {
         self.attributes.iter().find(|attribute| attribute.name == name)
     }
@@ -30,7 +30,7 @@ impl<'a> Group<'a> {
         self.attribute(name).map(|attribute| attribute.value)
     }
 
-    pub fn children(&self, kind: &'static str) -> impl Iterator<Item = &Group<'a>> {
+    pub fn children(&self, kind: &'static str) -> impl Iterator<Item = &LibertyGroup<'a>> {
         self.groups.iter().filter(move |group| group.kind == kind)
     }
 }
@@ -122,9 +122,9 @@ impl<'a> Lexer<'a> {
 }
 
 /// Returns a nameless group that holds the file's libraries.
-pub(super) fn parse(text: &str) -> Result<Group<'_>> {
+pub(super) fn parse(text: &str) -> Result<LibertyGroup<'_>> {
     let mut lexer = Lexer { rest: text.trim_start_matches('\u{feff}'), line: 1 };
-    let (mut outer, mut current) = (Vec::new(), Group::default());
+    let (mut outer, mut current) = (Vec::new(), LibertyGroup::default());
     loop {
         let token = lexer.next()?;
         let line = lexer.line;
@@ -149,8 +149,12 @@ pub(super) fn parse(text: &str) -> Result<Group<'_>> {
                     continue;
                 }
                 Token::Mark('(') => {
-                    let group =
-                        Group { kind: name, arguments: lexer.arguments(name)?, line, ..Group::default() };
+                    let group = LibertyGroup {
+                        kind: name,
+                        arguments: lexer.arguments(name)?,
+                        line,
+                        ..LibertyGroup::default()
+                    };
                     if lexer.clone().next()? == Token::Mark('{') {
                         lexer.next()?;
                         outer.push(std::mem::replace(&mut current, group));

@@ -2,9 +2,9 @@
 
 use super::check_pins;
 use super::declare::Interface;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::netlist::cells::{FlipFlop, Pins, latch, lookup, mux_tree};
-use crate::netlist::circuit::{Circuit, Control, Wire};
+use crate::netlist::circuit::{Circuit, ControlPin, WireId};
 use crate::netlist::graph::Net;
 
 type Lowering = fn(&Pins, &mut Circuit) -> Result<()>;
@@ -104,12 +104,12 @@ fn has_pin(pins: &Pins, pin: &str) -> bool {
     primitive(pins.kind()).is_some_and(|(known, _)| known.split(' ').any(|known| known == pin))
 }
 
-fn control(pins: &Pins, pin: &str) -> Result<Control> {
-    Ok(Control { wire: pins.open_or_bit(pin)?, positive: !pins.flag(&format!("IS_{pin}_INVERTED")) })
+fn control(pins: &Pins, pin: &str) -> Result<ControlPin> {
+    Ok(ControlPin { wire: pins.open_or_bit(pin)?, positive: !pins.flag(&format!("IS_{pin}_INVERTED")) })
 }
 
 /// The `INIT` parameter, which is 0 by default.
-fn contents(pins: &Pins, width: usize) -> Result<Vec<Wire>> {
+fn contents(pins: &Pins, width: usize) -> Result<Vec<WireId>> {
     if pins.parameter("INIT").is_some() {
         pins.constant("INIT", 0..width)
     } else {
@@ -118,12 +118,12 @@ fn contents(pins: &Pins, width: usize) -> Result<Vec<Wire>> {
 }
 
 /// The pins `I0`, `I1`, ... that the primitive has.
-fn numbered_inputs(pins: &Pins, letter: char) -> Result<Vec<Wire>> {
+fn numbered_inputs(pins: &Pins, letter: char) -> Result<Vec<WireId>> {
     let names = (0..).map(|index| format!("{letter}{index}")).take_while(|pin| has_pin(pins, pin));
     names.map(|pin| pins.open_or_bit(&pin)).collect()
 }
 
-fn mux(circuit: &mut Circuit, [select, low, high]: [Wire; 3]) -> Wire {
+fn mux(circuit: &mut Circuit, [select, low, high]: [WireId; 3]) -> WireId {
     circuit.mux(select, low, high)
 }
 
@@ -132,7 +132,7 @@ fn gate<const N: usize>(
     circuit: &mut Circuit,
     inputs: [&str; N],
     output: &str,
-    function: fn(&mut Circuit, [Wire; N]) -> Wire,
+    function: fn(&mut Circuit, [WireId; N]) -> WireId,
 ) -> Result<()> {
     let mut wires = [Net::ZERO; N];
     for (wire, pin) in wires.iter_mut().zip(inputs) {
@@ -178,12 +178,12 @@ fn clock_gate(pins: &Pins, circuit: &mut Circuit) -> Result<()> {
     if pins.flag("INIT_OUT") || pins.parameter("CE_TYPE").is_some_and(|kind| kind.text() != "SYNC") {
         bail!("only a clock buffer with a synchronous enable that rests at 0 is supported");
     }
-    let mut level = |pin| -> Result<Wire> {
+    let mut level = |pin| -> Result<WireId> {
         let control = control(pins, pin)?;
         Ok(if control.positive { control.wire } else { circuit.not(control.wire) })
     };
     let (clock, enable) = (level("I")?, level("CE")?);
-    let open = latch(circuit, Control { wire: clock, positive: false }, enable);
+    let open = latch(circuit, ControlPin { wire: clock, positive: false }, enable);
     let gated = circuit.and(clock, open);
     pins.drive(circuit, "O", &[gated])
 }

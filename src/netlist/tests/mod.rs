@@ -15,7 +15,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{Gate, LoadOptions, Net, Netlist, from_json};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// A folder in which Yosys runs.
 struct Folder(tempfile::TempDir);

@@ -7,7 +7,7 @@ use biodivine_lib_bdd::{Bdd, BddVariable, BddVariableSet, op_function};
 use hashbrown::{HashMap, HashSet};
 use num_traits::ToPrimitive;
 
-use super::Condition;
+use super::Equation;
 use crate::expr::{Atom, Node, Store, Sum, Truth};
 
 /// A probability must fit the exponent of an `f64`.
@@ -15,7 +15,7 @@ const MOST_VARIABLES: usize = 1000;
 const MOST_ATOMS: usize = 20_000;
 
 /// The event as a function of independent XORs of masks.
-struct Circuit {
+struct EventCircuit {
     /// The products and look-ups with a mask inside, inner ones first.
     holders: Vec<Atom>,
     /// The masks of each operand and condition, as an XOR of variables.
@@ -23,7 +23,7 @@ struct Circuit {
     variables: usize,
 }
 
-impl Circuit {
+impl EventCircuit {
     /// Variables are ordered as a walk from the condition `first` on meets them.
     fn new(store: &Store, conditions: &[Sum], first: usize) -> Option<Self> {
         let (mut holders, mut forms, mut seen) = (HashSet::new(), Vec::new(), HashSet::new());
@@ -73,11 +73,11 @@ impl Circuit {
     }
 }
 
-type Operation = fn(Option<bool>, Option<bool>) -> Option<bool>;
+type Connective = fn(Option<bool>, Option<bool>) -> Option<bool>;
 
-struct Builder<'a> {
+struct DiagramBuilder<'a> {
     store: &'a Store,
-    circuit: &'a Circuit,
+    circuit: &'a EventCircuit,
     variables: &'a BddVariableSet,
     /// The value of an atom without masks.
     plain: &'a mut dyn FnMut(Atom) -> bool,
@@ -86,8 +86,8 @@ struct Builder<'a> {
     nodes: usize,
 }
 
-impl Builder<'_> {
-    fn apply(&mut self, a: &Bdd, b: &Bdd, operation: Operation) -> Option<Bdd> {
+impl DiagramBuilder<'_> {
+    fn apply(&mut self, a: &Bdd, b: &Bdd, operation: Connective) -> Option<Bdd> {
         let result = Bdd::binary_op_with_limit(self.nodes.min(MOST_ATOMS), a, b, operation)?;
         self.nodes = self.nodes.checked_sub(result.size()).filter(|_| !self.store.is_halted())?;
         Some(result)
@@ -117,7 +117,7 @@ impl Builder<'_> {
         self.apply(&low, &high, op_function::or)
     }
 
-    fn event(&mut self, conditions: &[Sum], event: &[Condition]) -> Option<Bdd> {
+    fn event(&mut self, conditions: &[Sum], event: &[Equation]) -> Option<Bdd> {
         let store = self.store;
         for &atom in &self.circuit.holders {
             let operands = store.node(atom).operands().iter().map(|&operand| self.total(store.sum(operand)));
@@ -150,7 +150,7 @@ impl Builder<'_> {
 /// atom without masks in one of them.
 pub(super) fn probabilities(
     store: &Store,
-    event: &[Condition],
+    event: &[Equation],
     mut plain: impl FnMut(usize, Atom) -> bool,
     nodes: usize,
 ) -> Option<([f64; 2], f64)> {
@@ -158,11 +158,12 @@ pub(super) fn probabilities(
     // The condition with the most products tells best which masks belong together.
     let size =
         |&at: &usize| store.masked_cone(&conditions[at], 0, MOST_ATOMS).map_or(usize::MAX, |cone| cone.len());
-    let circuit = Circuit::new(store, &conditions, (0..conditions.len()).max_by_key(size)?)?;
+    let circuit = EventCircuit::new(store, &conditions, (0..conditions.len()).max_by_key(size)?)?;
     let variables = BddVariableSet::new_anonymous(circuit.variables as u16);
     let mut count = |side: usize| {
         let (plain, holders) = (&mut |atom| plain(side, atom), HashMap::new());
-        let mut builder = Builder { store, circuit: &circuit, variables: &variables, plain, holders, nodes };
+        let mut builder =
+            DiagramBuilder { store, circuit: &circuit, variables: &variables, plain, holders, nodes };
         Some(builder.event(&conditions, event)?.exact_cardinality())
     };
     let [first, second] = [count(0)?, count(1)?];

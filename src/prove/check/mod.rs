@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
 
-use super::witness::{Candidate, Method, Scenario, Witness};
+use super::witness::{Candidate, Distinguisher, Method, Scenario};
 use crate::expr::{Atom, Expr, Node, Role, Store, Sum, Variable, counting_word};
 
 /// No search uses these samples, so they did not choose the event.
@@ -30,7 +30,7 @@ const KEPT_BLOCKS: u64 = 32;
 const KEPT_VALUES: usize = 1 << 22;
 
 /// The XOR of the atoms has the value.
-type Condition = (Vec<Atom>, bool);
+type Equation = (Vec<Atom>, bool);
 
 /// Values in 64 lanes of everything evaluated so far.
 #[derive(Default)]
@@ -109,7 +109,7 @@ fn apply(store: &Store, atom: Atom, operand: impl Fn(Expr) -> u64, assign: &dyn 
     }
 }
 
-fn hits(event: &[Condition], mut value: impl FnMut(Atom) -> u64) -> u64 {
+fn hits(event: &[Equation], mut value: impl FnMut(Atom) -> u64) -> u64 {
     let holds = event.iter().fold(u64::MAX, |holds, (atoms, wanted)| {
         let parity = atoms.iter().fold(0, |parity, &atom| parity ^ value(atom));
         holds & if *wanted { parity } else { !parity }
@@ -137,7 +137,7 @@ impl Checker {
         members: &[Expr],
         candidate: Candidate,
         effort: u64,
-    ) -> Option<Witness> {
+    ) -> Option<Distinguisher> {
         let Candidate { scenarios, event } = candidate;
         let chosen = scenarios.iter().flat_map(|scenario| &scenario.chosen).map(|&(variable, _)| variable);
         let mut publics = chosen.filter(|variable| variable.role == Role::Public);
@@ -155,7 +155,7 @@ impl Checker {
             }
             conditions.push((atoms.into_iter().collect(), parity.value));
         }
-        let atoms: Sum = conditions.iter().flat_map(|(atoms, _): &Condition| atoms.iter().copied()).collect();
+        let atoms: Sum = conditions.iter().flat_map(|(atoms, _): &Equation| atoms.iter().copied()).collect();
         // Only standard values of the labels say what the plain names are.
         let is_standard = scenarios.iter().all(Scenario::is_standard);
         (store.is_coherent(&atoms) && (is_standard || !store.has_plain_name(&atoms))).then_some(())?;
@@ -174,13 +174,13 @@ impl Checker {
             .or_else(|| self.weigh(store, &conditions, &scenarios, effort))
             .or_else(|| self.count(store, &conditions, &scenarios, MOST_MASKS, steps).map(with_gap))
             .or_else(|| self.sample(store, &conditions, &scenarios, blocks, steps).map(with_gap))?;
-        (gap > 0.0).then_some(Witness { scenarios, event, probabilities, gap, method })
+        (gap > 0.0).then_some(Distinguisher { scenarios, event, probabilities, gap, method })
     }
 
     fn weigh(
         &mut self,
         store: &Store,
-        event: &[Condition],
+        event: &[Equation],
         scenarios: &[Scenario; 2],
         effort: u64,
     ) -> Option<([f64; 2], f64, Method)> {
@@ -204,7 +204,7 @@ impl Checker {
     fn count(
         &mut self,
         store: &Store,
-        event: &[Condition],
+        event: &[Equation],
         scenarios: &[Scenario; 2],
         most_masks: usize,
         steps: u64,
@@ -242,7 +242,7 @@ impl Checker {
     fn sample(
         &mut self,
         store: &Store,
-        event: &[Condition],
+        event: &[Equation],
         scenarios: &[Scenario; 2],
         blocks: u64,
         mut steps: u64,
@@ -275,7 +275,7 @@ impl Checker {
 /// The atoms that vary with the masks, inner ones first, and those masks. `None` for too many.
 fn masked_cone(
     store: &Store,
-    event: &[Condition],
+    event: &[Equation],
     most_masks: usize,
 ) -> Option<(BTreeSet<Atom>, Vec<Variable>)> {
     let mut stack: Vec<Atom> = event.iter().flat_map(|(atoms, _)| atoms.iter().copied()).collect();

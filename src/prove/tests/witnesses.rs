@@ -3,7 +3,7 @@
 use super::{Case, Tally};
 use crate::expr::{Expr, Role, Store, Variable};
 use crate::prove::check::Checker;
-use crate::prove::search::{self, Search};
+use crate::prove::search::{self, WitnessSearch};
 use crate::prove::witness::{Candidate, Method, Parity, Scenario};
 use crate::prove::{Prover, Rows};
 
@@ -111,8 +111,8 @@ fn each_search_proposes_true_claims_for_most_leaks() {
             !tally.note("audited", Prover::new(1).has_plain_witness(store, &case.members)) || case.leaks()
         );
         let proposals = [
-            ("unmasked", Search::default().unmasked(store, &rows)),
-            ("quick", Search::default().quick(store, &rows)),
+            ("unmasked", WitnessSearch::default().unmasked(store, &rows)),
+            ("quick", WitnessSearch::default().quick(store, &rows)),
             ("between", search::between(store, &rows, &extremes, 1)),
             (
                 "thorough",
@@ -136,6 +136,6 @@ fn the_search_finds_a_parity_of_many_members() {
     let mut members = Case::variables(&mut store, Role::Mask, 140);
     let secret = Case::variables(&mut store, Role::Secret, 1)[0];
     members.push(store.total(&[secret, members[3], members[70], members[139]]));
-    let found = Search::default().quick(&store, &Rows::tracked(&store, &members));
+    let found = WitnessSearch::default().quick(&store, &Rows::tracked(&store, &members));
     assert_eq!(found.expect("a candidate").event[0].members, [3, 70, 139, 140]);
 }

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::base::text::printable;
 use crate::firmware::Firmware;
+use crate::report::Instruction;
 use crate::report::phrases::file_and_line;
-use crate::report::{Instruction, printable};
 
 /// A longer function or file is cut to the surroundings of its marked lines.
 const WHOLE_LINES: usize = 600;
@@ -24,7 +25,7 @@ const SOURCE_EXTENSIONS: [&str; 17] = [
 
 /// A function or a file.
 #[derive(Serialize)]
-pub(super) struct Listing {
+pub(super) struct CodeListing {
     title: String,
     /// What a line's address or number follows in a finding's marks.
     prefix: String,
@@ -45,8 +46,8 @@ fn excerpt<T>(
     lines
 }
 
-fn within_budget(listings: impl Iterator<Item = Listing>) -> Vec<Listing> {
-    let cut = |left: &mut usize, mut listing: Listing| {
+fn within_budget(listings: impl Iterator<Item = CodeListing>) -> Vec<CodeListing> {
+    let cut = |left: &mut usize, mut listing: CodeListing| {
         listing.lines.truncate(*left);
         *left -= listing.lines.len();
         Some(listing).filter(|listing| !listing.lines.is_empty())
@@ -55,7 +56,7 @@ fn within_budget(listings: impl Iterator<Item = Listing>) -> Vec<Listing> {
 }
 
 /// The functions that hold `instructions`. None, if the ELF is gone or is no longer the one that was verified.
-pub(super) fn functions(elf: &Path, instructions: &[&Instruction]) -> Vec<Listing> {
+pub(super) fn functions(elf: &Path, instructions: &[&Instruction]) -> Vec<CodeListing> {
     let Some(firmware) = instructions.first().and_then(|_| Firmware::load(elf).ok()) else {
         return Vec::new();
     };
@@ -88,7 +89,7 @@ pub(super) fn functions(elf: &Path, instructions: &[&Instruction]) -> Vec<Listin
             let source = file.zip(frame.line).map(|(file, line)| printable(&format!("{file}:{line}")));
             [format!("{address:#x}"), text.clone(), source.unwrap_or_default()]
         };
-        Listing { title: printable(name), prefix: String::new(), lines: excerpt(&all, &marked, show) }
+        CodeListing { title: printable(name), prefix: String::new(), lines: excerpt(&all, &marked, show) }
     };
     within_budget(spans.into_iter().map(listing))
 }
@@ -105,7 +106,7 @@ fn read_source(input: &Path, file: &str) -> Option<String> {
 }
 
 /// The files that hold these `file:line`s, as far as they can be read.
-pub(super) fn files<'s>(input: &Path, sources: impl Iterator<Item = &'s String>) -> Vec<Listing> {
+pub(super) fn files<'s>(input: &Path, sources: impl Iterator<Item = &'s String>) -> Vec<CodeListing> {
     let mut marks: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
     for (file, line) in sources.filter_map(|source| file_and_line(source)) {
         marks.entry(file).or_default().insert(line - 1);
@@ -117,7 +118,7 @@ pub(super) fn files<'s>(input: &Path, sources: impl Iterator<Item = &'s String>)
             [(at + 1).to_string(), printable(&line.replace('\t', "    ")), String::new()]
         };
         let lines = excerpt(&text.lines().collect::<Vec<_>>(), &marked, show);
-        Some(Listing { title: printable(file), prefix: format!("{file}:"), lines })
+        Some(CodeListing { title: printable(file), prefix: format!("{file}:"), lines })
     };
     within_budget(marks.into_iter().filter_map(listing))
 }

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use super::names::{short, unit};
 use super::phrases::{cycle_list, stretches};
-use super::{Finding, Instruction, Report, Stop, printable};
+use super::{Finding, Instruction, Report, Stop};
+use crate::base::text::printable;
 
 /// The page stays quick and small however much leaks.
 const SHOWN_FINDINGS: usize = 500;

@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 
 use super::idle::{Activation, Inquest};
-use super::motion::Origin;
+use super::motion::SourceOrigin;
 use super::taint::LABELS;
 use super::{Audit, computes, taint_of};
 use crate::cpu::Park;
@@ -117,7 +117,7 @@ impl Audit {
             let handles = effect.reads & carried != 0;
             if handles
                 && computes(&effect)
-                && self.motion.origin(&self.code.firmware, address) != Origin::Outside
+                && self.motion.origin(&self.code.firmware, address) != SourceOrigin::Outside
             {
                 return Some(address);
             }

@@ -2,13 +2,13 @@
 
 use super::Audit;
 use super::taint::LABELS;
-use crate::cpu::{Core, Trace};
+use crate::cpu::{LinkedCore, Trace};
 use crate::isa::{self, Effect, Unit, numbers};
 use crate::run::Gap;
 use crate::run::driver::Backend;
 
 impl Audit {
-    pub fn distrust_guessed_timing(&mut self, core: &Core) {
+    pub fn distrust_guessed_timing(&mut self, core: &LinkedCore) {
         self.guessed.clone_from(&core.profile.guessed_timing);
         let mut operands = 0;
         for section in

@@ -6,7 +6,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::paths::{Code, Constants};
+use super::paths::{Constants, DecodedCode};
 use crate::isa::{self, Effect, FLAGS, Flow, Registers, Roles, numbers};
 
 /// Stands for the stack pointer, whose value the code does not show.
@@ -30,7 +30,7 @@ enum Exposure {
 }
 
 pub(super) struct Inquest<'a> {
-    pub code: &'a mut Code,
+    pub code: &'a mut DecodedCode,
     /// Each instruction that ran, with the registers that held labelled data there. `None` without a trace.
     pub executed: Option<&'a HashMap<u32, Registers>>,
     /// The aligned words that hold labelled data or were labelled, in order.

@@ -16,22 +16,22 @@ use hashbrown::{HashMap, HashSet};
 use super::calls::Calls;
 use super::driver::{Backend, Targets};
 use super::layout::Layout;
-use super::places::{Cell, Places};
+use super::places::{Granule, Places};
 use super::window::{Points, View, Window};
 use super::{Checked, Coverage, Doubt, Gap, RunEnd};
-use crate::cpu::{self, Core, Fence, Park, RegisterBit, Step, Trace};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::cpu::{self, Fence, LinkedCore, Park, RegisterBit, Trace, TraceStep};
 use crate::isa::{self, Constant, Effect, Flow, Registers, numbers};
-use crate::policy::{self, Role};
-use motion::{Motion, Origin};
-use paths::Code;
+use crate::policy::{self, LabelRole};
+use motion::{CodeMotion, SourceOrigin};
+use paths::DecodedCode;
 use taint::{FLOATING, FROM_WINDOW, Flight, HOISTED, LABELS, OTHER_LABEL, Taint, Tracker, UNLABELLED};
-use usage::Uses;
+use usage::PlaceUses;
 
 const USE_WITHIN: &str = "A compiler moves arithmetic past a mark or a line. Put the window's code in a function, and use `within`.";
 
 /// Where the run is.
-pub(super) struct Moment<'a> {
+pub(super) struct RunPoint<'a> {
     pub cycle: u64,
     pub trace: &'a Trace,
     pub calls: &'a Calls,
@@ -41,11 +41,11 @@ pub(super) struct Moment<'a> {
 
 #[derive(Clone)]
 pub(super) struct Audit {
-    code: Code,
+    code: DecodedCode,
     places: Arc<Places>,
-    uses: Uses,
+    uses: PlaceUses,
     tracker: Tracker,
-    motion: Motion,
+    motion: CodeMotion,
     /// The policy's `call`, and the address at which the run begins.
     call: Option<String>,
     target: u32,
@@ -89,9 +89,9 @@ pub(super) struct Audit {
 
 fn taint_of(places: &Places, label: usize) -> Taint {
     match places.labels[label].0.role {
-        Role::Secret => taint::of_secret(label),
-        Role::Mask | Role::Public => OTHER_LABEL,
-        Role::Fixed => 0,
+        LabelRole::Secret => taint::of_secret(label),
+        LabelRole::Mask | LabelRole::Public => OTHER_LABEL,
+        LabelRole::Fixed => 0,
     }
 }
 
@@ -102,20 +102,20 @@ fn computes(effect: &Effect) -> bool {
 
 impl Audit {
     pub fn new(
-        core: &Core,
+        core: &LinkedCore,
         layout: &Layout,
-        run: &policy::FirmwareRun,
+        run: &policy::FirmwareSection,
         places: &Arc<Places>,
         target: u32,
     ) -> Result<Self> {
         let firmware = layout.firmware;
         let main = firmware.symbol("main").ok().filter(|main| main.is_code).map(|main| main.address);
         let mut audit = Self {
-            code: Code::new(firmware),
+            code: DecodedCode::new(firmware),
             places: places.clone(),
-            uses: Uses::new(places),
+            uses: PlaceUses::new(places),
             tracker: Tracker::new(),
-            motion: Motion::new(layout, run)?,
+            motion: CodeMotion::new(layout, run)?,
             call: run.call.as_ref().map(|call| call.to_string()),
             target,
             main,
@@ -158,7 +158,7 @@ impl Audit {
     }
 
     /// One that is not found has no known value.
-    fn find_registers(&mut self, core: &Core, registers: Registers) {
+    fn find_registers(&mut self, core: &LinkedCore, registers: Registers) {
         let wanted: Vec<usize> = numbers(registers).map(usize::from).collect();
         let found = cpu::find_registers(core, cpu::isa(self.code.firmware.architecture), &wanted);
         self.registers.extend(numbers(registers).zip(found.unwrap_or_default()));
@@ -174,7 +174,7 @@ impl Audit {
             self.uses.relabel(register);
             self.tracker.label_register(register, taint_of(&self.places, label));
             if !self.is_exact {
-                self.uses.read(Cell::Register(register), true, self.cycle);
+                self.uses.read(Granule::Register(register), true, self.cycle);
             }
         }
     }
@@ -189,7 +189,12 @@ impl Audit {
     }
 
     /// Says whether the instruction that begins, if one does, may belong to a window that it is not in.
-    pub fn follow(&mut self, moment: &Moment, step: Option<&Step>, backend: &mut impl Backend) -> bool {
+    pub fn follow(
+        &mut self,
+        moment: &RunPoint,
+        step: Option<&TraceStep>,
+        backend: &mut impl Backend,
+    ) -> bool {
         self.cycle = moment.cycle;
         let begun = step.and_then(|step| step.perhaps.clone());
         let is_watching = self.has_started && !moment.in_window && self.motion.is_possible();
@@ -199,7 +204,10 @@ impl Audit {
                 .or(begun.as_ref().zip(self.main).and_then(|(it, main)| it.contains(&main).then_some(0)));
             let mut origins = begun.into_iter().flatten().step_by(2).filter(|_| is_watching);
             return origins.any(|at| {
-                matches!(self.motion.origin(&self.code.firmware, at), Origin::Inside | Origin::Undescribed)
+                matches!(
+                    self.motion.origin(&self.code.firmware, at),
+                    SourceOrigin::Inside | SourceOrigin::Undescribed
+                )
             });
         }
         let is_doubtful = begun.is_some_and(|begun| self.begin(moment, *begun.start(), is_watching));
@@ -208,7 +216,7 @@ impl Audit {
         is_doubtful
     }
 
-    fn begin(&mut self, moment: &Moment, pc: u32, is_watching: bool) -> bool {
+    fn begin(&mut self, moment: &RunPoint, pc: u32, is_watching: bool) -> bool {
         let effect = self.code.effect(pc);
         let closes = std::mem::replace(&mut self.was_in_window, moment.in_window) && !moment.in_window;
         let mut flight = Flight { pc, effect, added: (!effect.loads()).then_some(0), closes };
@@ -221,12 +229,12 @@ impl Audit {
         for &(register, _) in self.places.registers.iter().filter(|_| self.has_started) {
             let own = if register < 32 { 1 << register } else { FLOATING };
             if flight.reads() & own != 0 {
-                self.uses.read(Cell::Register(register), true, self.cycle);
+                self.uses.read(Granule::Register(register), true, self.cycle);
             } else if effect.kills & own != 0 && !effect.is_conditional {
                 match effect.constant {
                     Some(Constant::Whole(0)) => self.uses.clear(register),
                     _ => self.uses.write(
-                        Cell::Register(register),
+                        Granule::Register(register),
                         pc,
                         effect.reads & self.tracker.holding(LABELS) != 0,
                     ),
@@ -251,21 +259,25 @@ impl Audit {
             );
         }
         let is_doubtful = match is_watching.then(|| self.motion.origin(&self.code.firmware, pc)) {
-            None | Some(Origin::Outside) => false,
-            Some(Origin::Undescribed) => true,
-            Some(Origin::Inside) => {
+            None | Some(SourceOrigin::Outside) => false,
+            Some(SourceOrigin::Undescribed) => true,
+            Some(SourceOrigin::Inside) => {
                 let is_blind =
                     effect.loads() && effect.literal.is_none() || matches!(effect.flow, Flow::Call(_));
                 is_blind || flight.reads() & self.tracker.holding(LABELS) != 0
             }
-            Some(origin @ (Origin::Suspect | Origin::Unsure)) => {
+            Some(origin @ (SourceOrigin::Suspect | SourceOrigin::Unsure)) => {
                 let [labelled, carried] = [LABELS, if closes { LABELS } else { FROM_WINDOW }]
                     .map(|taint| computes(&effect) && flight.reads() & self.tracker.holding(taint) != 0);
                 let combines = (flight.reads() & self.tracker.holding(LABELS & !OTHER_LABEL) & !isa::FLAGS)
                     .count_ones()
                     > 1;
                 flight.added = flight.added.map(|_| {
-                    if origin == Origin::Unsure && labelled && combines && !carried { HOISTED } else { 0 }
+                    if origin == SourceOrigin::Unsure && labelled && combines && !carried {
+                        HOISTED
+                    } else {
+                        0
+                    }
                 });
                 carried
             }
@@ -321,14 +333,15 @@ impl Audit {
             None => address & !3..=address | 3,
         };
         for &address in &targets.possible {
-            bytes(address).for_each(|byte| self.uses.read(Cell::Byte(byte), false, self.cycle));
+            bytes(address).for_each(|byte| self.uses.read(Granule::Byte(byte), false, self.cycle));
         }
-        let is_early =
-            |address| !self.uses.is_labelled && bytes(address).any(|it| self.uses.has_secret(Cell::Byte(it)));
+        let is_early = |address| {
+            !self.uses.is_labelled && bytes(address).any(|it| self.uses.has_secret(Granule::Byte(it)))
+        };
         let is_early = targets.known.is_some_and(is_early);
         self.has_read_early |= is_early;
         if let Some(address) = targets.known {
-            bytes(address).for_each(|byte| self.uses.read(Cell::Byte(byte), true, self.cycle));
+            bytes(address).for_each(|byte| self.uses.read(Granule::Byte(byte), true, self.cycle));
             self.uses.count_read(address & !3);
             for bits in self
                 .places
@@ -363,8 +376,8 @@ impl Audit {
                 self.note(gap.with_remedy(remedy), pc);
             }
         }
-        crate::sim::set_bits(lanes.into()).for_each(|lane| {
-            self.uses.write(Cell::Byte(address & !3 | lane as u32), pc, taint & LABELS != 0)
+        crate::base::bits::set_bits(lanes.into()).for_each(|lane| {
+            self.uses.write(Granule::Byte(address & !3 | lane as u32), pc, taint & LABELS != 0)
         });
     }
 
@@ -384,12 +397,12 @@ impl Audit {
         );
         self.code.may_reach(starts, &stop.addresses(), |address, effect| {
             let is_moved = match self.motion.origin(&firmware, address) {
-                Origin::Undescribed => true,
-                Origin::Inside => effect.reads != 0 && effect.literal.is_none(),
-                Origin::Suspect | Origin::Unsure => {
+                SourceOrigin::Undescribed => true,
+                SourceOrigin::Inside => effect.reads != 0 && effect.literal.is_none(),
+                SourceOrigin::Suspect | SourceOrigin::Unsure => {
                     computes(effect) && effect.reads & self.tracker.holding(FROM_WINDOW) != 0
                 }
-                Origin::Outside => false,
+                SourceOrigin::Outside => false,
             };
             is_moved || window.opens_at(address)
         })

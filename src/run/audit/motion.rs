@@ -9,14 +9,14 @@ use std::path::Path;
 
 use hashbrown::HashMap;
 
-use crate::error::Result;
-use crate::firmware::{Firmware, Frame};
+use crate::base::error::Result;
+use crate::firmware::{Firmware, InlinedFrame};
 use crate::policy::{self, CodePoint, Position};
 use crate::run::layout::Layout;
 
 /// Where an instruction stands in the source.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Origin {
+pub(super) enum SourceOrigin {
     Outside,
     /// Its line is outside, but the compiler may have put off a part of the window.
     Suspect,
@@ -29,7 +29,7 @@ pub(super) enum Origin {
 
 /// The lines of one window, and the compiled functions that hold it.
 #[derive(Clone)]
-struct Span {
+struct WindowLines {
     file: String,
     from: Option<u32>,
     to: Option<u32>,
@@ -39,13 +39,13 @@ struct Span {
 }
 
 #[derive(Clone)]
-pub(super) struct Motion {
-    spans: Vec<Span>,
+pub(super) struct CodeMotion {
+    spans: Vec<WindowLines>,
     /// A `within` function that a compiler may have inlined unseen.
     pub undescribed: Option<String>,
-    origins: HashMap<u32, Origin>,
+    origins: HashMap<u32, SourceOrigin>,
     /// By the number of a span and the start of a function: what an instruction with a line outside the span is.
-    outside: HashMap<(usize, u32), Origin>,
+    outside: HashMap<(usize, u32), SourceOrigin>,
 }
 
 fn source_line(point: &CodePoint) -> Option<(String, u32)> {
@@ -60,22 +60,22 @@ fn is_described(firmware: &Firmware, address: u32) -> bool {
     firmware.debug().described().any(|range| range.contains(&address))
 }
 
-impl Span {
-    fn line_of(&self, frame: &Frame) -> Option<u32> {
+impl WindowLines {
+    fn line_of(&self, frame: &InlinedFrame) -> Option<u32> {
         let is_ours = |file: &String| Path::new(file).file_name() == Path::new(&self.file).file_name();
         frame.line.filter(|_| frame.file.as_ref().is_some_and(is_ours))
     }
 
     /// With one end only, the lines of other functions would count too, so inlined ones are left out.
-    fn holds(&self, frames: &[Frame]) -> bool {
+    fn holds(&self, frames: &[InlinedFrame]) -> bool {
         let skipped = if self.from.is_some() && self.to.is_some() { 0 } else { frames.len() - 1 };
         let lines = self.from.unwrap_or(0)..self.to.unwrap_or(u32::MAX);
         frames[skipped..].iter().filter_map(|frame| self.line_of(frame)).any(|line| lines.contains(&line))
     }
 
     /// What an instruction of `function` is if its line lies outside.
-    fn outside(&self, firmware: &Firmware, function: &Range<u32>) -> Origin {
-        let frames: Vec<Vec<Frame>> =
+    fn outside(&self, firmware: &Firmware, function: &Range<u32>) -> SourceOrigin {
+        let frames: Vec<Vec<InlinedFrame>> =
             function.clone().step_by(2).map(|address| firmware.frames(address)).collect();
         let first_line = frames.first().and_then(|frames| self.line_of(frames.last()?));
         let is_direct = first_line.is_some_and(|first| Some(first) <= self.from.or(self.to));
@@ -83,17 +83,17 @@ impl Span {
         if !((is_direct || self.from.and(self.to).is_some())
             && frames.iter().any(|frames| self.holds(frames)))
         {
-            return Origin::Unsure;
+            return SourceOrigin::Unsure;
         }
         let is_inlined = !frames.iter().any(|frames| self.holds(&frames[frames.len() - 1..]));
         let mut ends = self.ends.iter().filter(|end| function.contains(end));
         let is_complete = ends.all(|&end| firmware.has_computed_locals(end, self.to.unwrap_or(0)));
-        if is_complete && !is_inlined { Origin::Outside } else { Origin::Suspect }
+        if is_complete && !is_inlined { SourceOrigin::Outside } else { SourceOrigin::Suspect }
     }
 }
 
-impl Motion {
-    pub fn new(layout: &Layout, run: &policy::FirmwareRun) -> Result<Self> {
+impl CodeMotion {
+    pub fn new(layout: &Layout, run: &policy::FirmwareSection) -> Result<Self> {
         let firmware = layout.firmware;
         let mut motion =
             Self { spans: Vec::new(), undescribed: None, origins: HashMap::new(), outside: HashMap::new() };
@@ -121,7 +121,7 @@ impl Motion {
             let symbols = addresses.iter().chain(&ends).filter_map(|&address| firmware.symbol_at(address));
             let functions =
                 symbols.map(|symbol| symbol.address..symbol.address.saturating_add(symbol.size)).collect();
-            motion.spans.push(Span { file, from: opens.then_some(line), to, ends, functions });
+            motion.spans.push(WindowLines { file, from: opens.then_some(line), to, ends, functions });
         }
         // The lines before a lone end belong to the window only if that is open from the start.
         for span in motion.spans.iter_mut().filter(|_| !(run.from.is_empty() && run.within.is_empty())) {
@@ -141,11 +141,11 @@ impl Motion {
         !self.spans.is_empty() || self.undescribed.is_some()
     }
 
-    pub fn origin(&mut self, firmware: &Firmware, address: u32) -> Origin {
+    pub fn origin(&mut self, firmware: &Firmware, address: u32) -> SourceOrigin {
         if let Some(&known) = self.origins.get(&address) {
             return known;
         }
-        let mut origin = Origin::Outside;
+        let mut origin = SourceOrigin::Outside;
         for (number, span) in self.spans.iter().enumerate() {
             let Some(function) = span.functions.iter().find(|function| function.contains(&address)) else {
                 continue;
@@ -156,13 +156,13 @@ impl Motion {
                 .entry((number, function.start))
                 .or_insert_with(|| span.outside(firmware, function));
             origin = origin.max(match outside {
-                Origin::Outside | Origin::Suspect if span.holds(&frames) => Origin::Inside,
-                _ if frames[0].line.is_none() => Origin::Unsure,
+                SourceOrigin::Outside | SourceOrigin::Suspect if span.holds(&frames) => SourceOrigin::Inside,
+                _ if frames[0].line.is_none() => SourceOrigin::Unsure,
                 _ => outside,
             });
         }
         if self.undescribed.is_some() && !is_described(firmware, address) {
-            origin = Origin::Undescribed;
+            origin = SourceOrigin::Undescribed;
         }
         self.origins.insert(address, origin);
         origin

@@ -9,7 +9,7 @@ use crate::isa::{self, Constant, Effect, FLAGS, Flow, numbers};
 
 /// The firmware's instructions, decoded as they are asked for.
 #[derive(Clone)]
-pub(super) struct Code {
+pub(super) struct DecodedCode {
     pub firmware: Firmware,
     effects: HashMap<u32, Effect>,
     returns: HashMap<u32, bool>,
@@ -39,7 +39,7 @@ impl Constants {
     }
 }
 
-impl Code {
+impl DecodedCode {
     pub fn new(firmware: &Firmware) -> Self {
         Self { firmware: firmware.clone(), effects: HashMap::new(), returns: HashMap::new() }
     }

@@ -7,9 +7,9 @@ use std::collections::VecDeque;
 
 use hashbrown::HashMap;
 
+use crate::base::bits::set_bits;
 use crate::isa::{Effect, Registers};
 use crate::run::driver::Targets;
-use crate::sim::set_bits;
 
 /// A bit for each secret, and those below.
 pub(super) type Taint = u64;
@@ -29,7 +29,7 @@ const SECRETS: usize = 60;
 
 /// All floating-point registers count as one.
 pub(super) const FLOATING: Registers = 1 << 34;
-type File = [Taint; 35];
+type RegisterTaints = [Taint; 35];
 
 pub(super) fn of_secret(number: usize) -> Taint {
     1 << number.min(SECRETS - 1)
@@ -46,7 +46,7 @@ pub(super) struct Flight {
     pub closes: bool,
 }
 
-fn union(file: &File, registers: Registers) -> Taint {
+fn union(file: &RegisterTaints, registers: Registers) -> Taint {
     set_bits(registers).fold(0, |taint, register| taint | file[register])
 }
 
@@ -56,7 +56,7 @@ impl Flight {
     }
 
     /// Returns the taint of its operands.
-    fn apply(&self, file: &mut File, unread: Taint) -> Taint {
+    fn apply(&self, file: &mut RegisterTaints, unread: Taint) -> Taint {
         if self.closes {
             file.iter_mut().filter(|taint| **taint & LABELS != 0).for_each(|taint| *taint |= FROM_WINDOW);
         }
@@ -76,7 +76,7 @@ impl Flight {
 #[derive(Clone)]
 pub(super) struct Tracker {
     /// After the finished instructions.
-    registers: File,
+    registers: RegisterTaints,
     /// The oldest first.
     pub flights: VecDeque<Flight>,
     /// By aligned address, and without zeroes.
@@ -100,7 +100,7 @@ impl Tracker {
     }
 
     /// The registers as the next instruction will find them. `unread` stands for what a load has yet to read.
-    fn ahead(&self, unread: Taint) -> File {
+    fn ahead(&self, unread: Taint) -> RegisterTaints {
         let mut file = self.registers;
         self.flights.iter().for_each(|flight| _ = flight.apply(&mut file, unread));
         file

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use crate::firmware::{Firmware, Qualifier};
-use crate::policy::{Base, Label, Role};
-use crate::run::places::{Bit, Cell, Places};
+use crate::policy::{Base, Label, LabelRole};
+use crate::run::places::{Granule, PlaceBit, Places};
 use crate::run::{Gap, Usage};
 
 #[derive(Clone, Default)]
@@ -25,19 +25,19 @@ struct State {
 }
 
 #[derive(Clone)]
-pub(super) struct Uses {
+pub(super) struct PlaceUses {
     places: Arc<Places>,
-    cells: HashMap<Cell, State>,
+    cells: HashMap<Granule, State>,
     pub is_labelled: bool,
     /// For each word with a share of a fresh label: that label, and where the other shares of its bits are.
-    partners: HashMap<u32, BTreeSet<(usize, Cell)>>,
+    partners: HashMap<u32, BTreeSet<(usize, Granule)>>,
     reads: HashMap<u32, u64>,
     /// By label, the first.
     gaps: HashMap<usize, Gap>,
 }
 
-fn word_of(cell: Cell) -> Cell {
-    if let Cell::Byte(address) = cell { Cell::Byte(address & !3) } else { cell }
+fn word_of(cell: Granule) -> Granule {
+    if let Granule::Byte(address) = cell { Granule::Byte(address & !3) } else { cell }
 }
 
 /// The user's name for some bits of a share.
@@ -52,19 +52,20 @@ fn part_name(label: &Label, share: usize, width: usize, first: usize, last: usiz
     if is_whole { name } else { format!("{name}[{last}:{first}]") }
 }
 
-impl Uses {
+impl PlaceUses {
     pub fn new(places: &Arc<Places>) -> Self {
-        let (mut cells, mut partners) = (HashMap::<Cell, State>::new(), HashMap::<u32, BTreeSet<_>>::new());
+        let (mut cells, mut partners) =
+            (HashMap::<Granule, State>::new(), HashMap::<u32, BTreeSet<_>>::new());
         for (number, (label, shares)) in places.labels.iter().enumerate() {
             // A device's register may be written without any effect on what is read there.
-            if label.role == Role::Fixed && matches!(label.shares[0].places[0].base, Base::Address(_)) {
+            if label.role == LabelRole::Fixed && matches!(label.shares[0].places[0].base, Base::Address(_)) {
                 continue;
             }
             for (position, &bit) in shares.iter().flat_map(|bits| bits.iter().enumerate()) {
                 let cell = places.cell(bit);
                 let state = cells.entry(cell).or_default();
                 state.labels.extend((state.labels.last() != Some(&number)).then_some(number));
-                if let (Cell::Byte(address), true) = (cell, label.fresh) {
+                if let (Granule::Byte(address), true) = (cell, label.fresh) {
                     state.is_renewed = true;
                     let holders = shares.iter().map(|bits| (number, word_of(places.cell(bits[position]))));
                     partners
@@ -78,29 +79,32 @@ impl Uses {
         Self { places: places.clone(), cells, is_labelled: false, partners, reads, gaps }
     }
 
-    pub fn has_secret(&self, cell: Cell) -> bool {
-        let is_secret = |&label: &usize| self.places.labels[label].0.role == Role::Secret;
+    pub fn has_secret(&self, cell: Granule) -> bool {
+        let is_secret = |&label: &usize| self.places.labels[label].0.role == LabelRole::Secret;
         self.cells.get(&cell).is_some_and(|state| !state.is_renewed && state.labels.iter().any(is_secret))
     }
 
     /// Labels in registers are laid anew for each call.
     pub fn relabel(&mut self, register: usize) {
         self.cells
-            .get_mut(&Cell::Register(register))
+            .get_mut(&Granule::Register(register))
             .into_iter()
             .for_each(|state| (state.overwriter, state.is_cleared) = (None, false));
     }
 
     pub fn clear(&mut self, register: usize) {
-        self.cells.get_mut(&Cell::Register(register)).into_iter().for_each(|state| state.is_cleared = true);
+        self.cells
+            .get_mut(&Granule::Register(register))
+            .into_iter()
+            .for_each(|state| state.is_cleared = true);
     }
 
     /// With `is_sure` unset, only some values of the labels may lead to this read.
-    pub fn read(&mut self, cell: Cell, is_sure: bool, cycle: u64) {
+    pub fn read(&mut self, cell: Granule, is_sure: bool, cycle: u64) {
         let Some(state) = self.cells.get_mut(&cell) else { return };
         match state.overwriter {
             _ if state.is_cleared => {}
-            _ if !self.is_labelled && matches!(cell, Cell::Byte(_)) => {
+            _ if !self.is_labelled && matches!(cell, Granule::Byte(_)) => {
                 state.was_read_early |= !state.is_renewed
             }
             None => state.is_read = true,
@@ -122,10 +126,11 @@ impl Uses {
     }
 
     /// `is_derived` says that the new value comes from labels.
-    pub fn write(&mut self, cell: Cell, pc: u32, is_derived: bool) {
-        let is_laid = self.is_labelled || matches!(cell, Cell::Register(_));
+    pub fn write(&mut self, cell: Granule, pc: u32, is_derived: bool) {
+        let is_laid = self.is_labelled || matches!(cell, Granule::Register(_));
         if let Some(state) = self.cells.get_mut(&cell).filter(|it| is_laid && !it.is_read && !it.is_renewed) {
-            let is_mask = state.labels.iter().all(|&label| self.places.labels[label].0.role == Role::Mask);
+            let is_mask =
+                state.labels.iter().all(|&label| self.places.labels[label].0.role == LabelRole::Mask);
             state.is_cleared |= is_mask && is_derived && state.overwriter.is_none();
             state.overwriter.get_or_insert(pc);
         }
@@ -136,7 +141,7 @@ impl Uses {
         let Some(partners) = self.partners.get(&word) else { return };
         let own = *self.reads.entry(word).and_modify(|reads| *reads += 1).or_insert(1);
         for &(label, partner) in partners {
-            if matches!(partner, Cell::Byte(other) if self.reads.get(&other).is_some_and(|&reads| reads > own))
+            if matches!(partner, Granule::Byte(other) if self.reads.get(&other).is_some_and(|&reads| reads > own))
             {
                 self.gaps.entry(label).or_insert_with(|| out_of_step(&self.places.labels[label].0));
             }
@@ -149,31 +154,31 @@ impl Uses {
         for (word, &own) in &self.reads {
             for &(label, partner) in &self.partners[word] {
                 let other =
-                    if let Cell::Byte(other) = partner { self.reads.get(&other) } else { Some(&calls) };
+                    if let Granule::Byte(other) = partner { self.reads.get(&other) } else { Some(&calls) };
                 if other.is_some_and(|&other| other != own) {
                     gaps.entry(label).or_insert_with(|| out_of_step(&self.places.labels[label].0));
                 }
             }
         }
         let labels = self.places.labels.iter().enumerate();
-        let gap = |(number, (label, shares)): (usize, &(Label, Vec<Vec<Bit>>))| {
+        let gap = |(number, (label, shares)): (usize, &(Label, Vec<Vec<PlaceBit>>))| {
             let folded = || shares.iter().find_map(|bits| self.folded(firmware, label, bits));
             gaps.remove(&number).or_else(folded).or_else(|| self.read_too_early(label, shares))
         };
         labels.filter_map(gap).collect()
     }
 
-    fn state(&self, bit: Bit) -> Option<&State> {
+    fn state(&self, bit: PlaceBit) -> Option<&State> {
         self.cells.get(&self.places.cell(bit))
     }
 
-    fn is_read(&self, bit: Bit) -> bool {
+    fn is_read(&self, bit: PlaceBit) -> bool {
         self.state(bit).is_some_and(|state| state.is_read)
     }
 
-    fn read_too_early(&self, label: &Label, shares: &[Vec<Bit>]) -> Option<Gap> {
+    fn read_too_early(&self, label: &Label, shares: &[Vec<PlaceBit>]) -> Option<Gap> {
         let mut states = shares.iter().flatten().filter_map(|&bit| self.state(bit));
-        (label.role == Role::Secret && states.any(|state| state.was_read_early && !state.is_read)).then(
+        (label.role == LabelRole::Secret && states.any(|state| state.was_read_early && !state.is_read)).then(
             || {
                 Gap::new(format!("a part of `{}` is read only before the labels are laid", label.name))
                     .with_remedy(
@@ -184,10 +189,10 @@ impl Uses {
     }
 
     /// A compiler may use the content of a constant without reading it.
-    fn folded(&self, firmware: &Firmware, label: &Label, bits: &[Bit]) -> Option<Gap> {
+    fn folded(&self, firmware: &Firmware, label: &Label, bits: &[PlaceBit]) -> Option<Gap> {
         let addresses = bits
             .iter()
-            .filter_map(|bit| if let Bit::Memory { address, .. } = *bit { Some(address) } else { None });
+            .filter_map(|bit| if let PlaceBit::Memory { address, .. } = *bit { Some(address) } else { None });
         let mut object = 0..0;
         for address in addresses {
             let Some((section, is_writable)) =
@@ -225,8 +230,8 @@ impl Uses {
     /// `was_checked` says of a label whether it was in the core during a window.
     pub fn secrets(&self, was_checked: impl Fn(usize) -> bool) -> Vec<Usage> {
         let secrets =
-            self.places.labels.iter().enumerate().filter(|(_, (label, _))| label.role == Role::Secret);
-        let usage = |(number, (label, shares)): (usize, &(Label, Vec<Vec<Bit>>))| {
+            self.places.labels.iter().enumerate().filter(|(_, (label, _))| label.role == LabelRole::Secret);
+        let usage = |(number, (label, shares)): (usize, &(Label, Vec<Vec<PlaceBit>>))| {
             let mut unused = Vec::new();
             for (share, bits) in shares.iter().enumerate() {
                 let read: Vec<(usize, bool)> =

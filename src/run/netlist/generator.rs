@@ -7,10 +7,10 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::shadow::{Graph, Shade, Shadow, mix, open_inputs};
+use super::shadow::{GateGraph, Shade, Shadow, mix, open_inputs};
 use super::stimulus::Stimulus;
 use crate::netlist::{Gate, Net, Register};
-use crate::policy::Role;
+use crate::policy::LabelRole;
 
 /// The most gates between a flip-flop and its own input that are taken for an enable.
 const HOLD_DEPTH: usize = 12;
@@ -46,7 +46,8 @@ impl Generators {
     pub fn new(stimulus: &Stimulus) -> Option<Self> {
         let (graph, all_drivers): (_, HashMap<Net, Net>) =
             (stimulus.graph(), stimulus.netlist.cut_drivers.iter().copied().collect());
-        let masks = stimulus.inputs.iter().enumerate().filter(|(_, input)| input.label.role == Role::Mask);
+        let masks =
+            stimulus.inputs.iter().enumerate().filter(|(_, input)| input.label.role == LabelRole::Mask);
         let cuts = masks.flat_map(|(word, input)| input.shares[0].nets.iter().map(move |&net| (net, word)));
         let mut cuts: Vec<(Net, usize)> = cuts.filter(|(net, _)| all_drivers.contains_key(net)).collect();
         cuts.sort_unstable();
@@ -60,7 +61,7 @@ impl Generators {
             Register { output: numbers[&output], next: numbers[&next], start }
         };
         let registers: Vec<Register> = originals.iter().map(renumber).collect();
-        let (own, starts) = (Graph { gates: &gates, registers: &registers }, stimulus.start_shades());
+        let (own, starts) = (GateGraph { gates: &gates, registers: &registers }, stimulus.start_shades());
         let mut free = Shadow::new(own, []);
         (2..gates.len()).for_each(|net| free.now[net] = Shade::symbol(mix(0, net as u64)));
         free.settle(own);
@@ -83,7 +84,7 @@ impl Generators {
 
     /// Call it once in each cycle, before [`Self::renew`].
     pub fn step(&mut self, stimulus: &Stimulus, cycle: u64) {
-        let graph = Graph { gates: &self.gates, registers: &self.registers };
+        let graph = GateGraph { gates: &self.gates, registers: &self.registers };
         if cycle > 0 {
             self.shadow.tick(graph);
         }
@@ -153,7 +154,7 @@ impl Generators {
 /// The gates behind `roots`, each after its inputs, with each cut in `drivers` replaced by its driver. Also returns
 /// their new numbers, and the positions of the flip-flops among them.
 fn rejoin(
-    graph: Graph,
+    graph: GateGraph,
     drivers: &HashMap<Net, Net>,
     mut roots: Vec<Net>,
 ) -> (Vec<Gate>, HashMap<Net, Net>, Vec<usize>) {
@@ -196,7 +197,7 @@ fn holds(gates: &[Gate], shades: &[Shade], net: Net, own: Net, depth: usize) -> 
 }
 
 /// For each source, whether it stepped at the last clock edge.
-fn stepping(graph: Graph, shadow: &Shadow, loads: &[&Register]) -> Vec<bool> {
+fn stepping(graph: GateGraph, shadow: &Shadow, loads: &[&Register]) -> Vec<bool> {
     let has_changed = |net: usize| shadow.now[net].id != shadow.before[net].id;
     let mut steps: Vec<bool> =
         (0..graph.gates.len()).map(|net| graph.gates[net] == Gate::Input && has_changed(net)).collect();

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::shadow::{Repeats, Shade, Shadow, mix};
 use super::stimulus::Stimulus;
 use crate::netlist::{Gate, Net};
-use crate::policy::Role;
+use crate::policy::LabelRole;
 use crate::run::Gap;
 
 /// Stands among the shares of a net in which those of one secret meet without a mask.
@@ -31,9 +31,9 @@ impl Reach {
         let with_role =
             |role| stimulus.inputs.iter().enumerate().filter(move |(_, input)| input.label.role == role);
         // A policy may spell out the run's end as that of a mask, and does not mean that the mask then stops.
-        let masks_end =
-            with_role(Role::Mask).any(|(_, mask)| (length..u64::MAX).contains(&mask.shares[0].cycles.end));
-        let secrets = with_role(Role::Secret).filter(|_| !masks_end).map(|(input, secret)| {
+        let masks_end = with_role(LabelRole::Mask)
+            .any(|(_, mask)| (length..u64::MAX).contains(&mask.shares[0].cycles.end));
+        let secrets = with_role(LabelRole::Secret).filter(|_| !masks_end).map(|(input, secret)| {
             (0..secret.shares.len()).fold(0, |all, share| all | stimulus.share_bit(input, share))
         });
         Self { seen: vec![SmallVec::new(); stimulus.netlist.gates.len()], secrets: secrets.collect() }
@@ -138,7 +138,7 @@ impl Reach {
             Gap::new(format!("shares flow into the {cell}, a black box"))
                 .with_remedy("Add its module to `sources`.")
         });
-        let masks = stimulus.inputs.iter().filter(|input| input.label.role == Role::Mask);
+        let masks = stimulus.inputs.iter().filter(|input| input.label.role == LabelRole::Mask);
         let tainted: HashSet<Net> =
             netlist.cut_drivers.iter().filter(|(_, driver)| is_reached(driver)).map(|cut| cut.0).collect();
         let into_masks =

@@ -7,7 +7,7 @@
 use super::shadow::{Shade, Shadow};
 use super::stimulus::Stimulus;
 use crate::netlist::{Gate, Net};
-use crate::policy::Role;
+use crate::policy::LabelRole;
 
 /// A fixed port that is wider than this is data.
 const MOST_BITS: usize = 4;
@@ -16,7 +16,11 @@ const MOST_BITS: usize = 4;
 /// stays away for most of it is left out: it ends the work on purpose.
 pub(super) fn active(stimulus: &Stimulus, length: u64) -> Vec<(Net, bool)> {
     let fixed = || {
-        stimulus.inputs.iter().filter(|input| input.label.role == Role::Fixed).flat_map(|input| &input.shares)
+        stimulus
+            .inputs
+            .iter()
+            .filter(|input| input.label.role == LabelRole::Fixed)
+            .flat_map(|input| &input.shares)
     };
     let mut nets: Vec<Net> =
         fixed().filter(|share| share.nets.len() <= MOST_BITS).flat_map(|share| share.nets.clone()).collect();

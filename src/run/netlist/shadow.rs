@@ -78,7 +78,7 @@ impl Shade {
 
 /// Gates and flip-flops, numbered as in a netlist.
 #[derive(Clone, Copy)]
-pub(super) struct Graph<'a> {
+pub(super) struct GateGraph<'a> {
     pub gates: &'a [Gate],
     pub registers: &'a [Register],
 }
@@ -91,7 +91,7 @@ pub(super) struct Shadow {
 
 impl Shadow {
     /// Inputs are 0, and nothing has settled.
-    pub fn new(graph: Graph, starts: impl IntoIterator<Item = Shade>) -> Self {
+    pub fn new(graph: GateGraph, starts: impl IntoIterator<Item = Shade>) -> Self {
         let mut now = vec![Shade::literal(false); graph.gates.len()];
         now[Net::ONE.index()] = Shade::literal(true);
         graph.registers.iter().zip(starts).for_each(|(register, start)| now[register.output.index()] = start);
@@ -102,7 +102,7 @@ impl Shadow {
         self.now[net.index()]
     }
 
-    pub fn settle(&mut self, graph: Graph) {
+    pub fn settle(&mut self, graph: GateGraph) {
         for (net, &gate) in graph.gates.iter().enumerate() {
             let mut shade = match gate {
                 Gate::Literal | Gate::Input | Gate::Register => continue,
@@ -144,7 +144,7 @@ impl Shadow {
     }
 
     /// Begins the next cycle. Every input must then be set again.
-    pub fn tick(&mut self, graph: Graph) {
+    pub fn tick(&mut self, graph: GateGraph) {
         std::mem::swap(&mut self.now, &mut self.before);
         for Register { output, next, .. } in graph.registers {
             let mut shade = self.before[next.index()];
@@ -188,7 +188,7 @@ impl Repeats {
     }
 }
 
-impl Graph<'_> {
+impl GateGraph<'_> {
     /// The nets that `roots` can reach in any number of cycles.
     pub fn downstream(self, roots: impl IntoIterator<Item = Net>) -> Vec<bool> {
         let gates =

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::shadow::{Graph, Shade, Shadow, mix};
-use super::wiring::Input;
-use crate::error::Result;
+use super::shadow::{GateGraph, Shade, Shadow, mix};
+use super::wiring::LabelledInput;
+use crate::base::error::Result;
 use crate::netlist::{Gate, Net, Netlist};
-use crate::policy::Role;
+use crate::policy::LabelRole;
 
 /// At effort 1, a shadow looks ahead for this many gates times cycles, and at least for [`LEAST_LOOK_AHEAD`] cycles.
 const LOOK_AHEAD_WORK: u64 = 1 << 27;
@@ -16,7 +16,7 @@ const MOST_LOOK_AHEAD: u64 = 100_000;
 
 pub(super) struct Stimulus {
     pub netlist: Arc<Netlist>,
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<LabelledInput>,
     /// For each register; `None` where nobody gave one.
     pub starts: Vec<Option<bool>>,
     /// From this cycle on, each cycle has the inputs of the one before, but for fresh ones.
@@ -43,12 +43,12 @@ pub(super) struct Driven {
 impl Stimulus {
     pub fn new(
         netlist: Arc<Netlist>,
-        inputs: Vec<Input>,
+        inputs: Vec<LabelledInput>,
         starts: Vec<Option<bool>>,
         until: Option<Net>,
         effort: u64,
     ) -> Result<Self> {
-        let graph = Graph { gates: &netlist.gates, registers: &netlist.registers };
+        let graph = GateGraph { gates: &netlist.gates, registers: &netlist.registers };
         let labelled = inputs.iter().filter(|input| input.is_labelled()).flat_map(|input| &input.shares);
         let data = graph.downstream(labelled.flat_map(|share| share.nets.iter().copied()));
         // A generator need not rest, but what tells it when to step must.
@@ -76,19 +76,22 @@ impl Stimulus {
         let steady =
             inputs.iter().flat_map(|input| &input.shares).map(|share| last_change(&share.cycles)).max();
         let (mut values, mut first_share) = (Vec::new(), 0);
-        for Input { label, width, shares } in &inputs {
-            let value =
-                label.value.as_ref().filter(|_| label.role == Role::Fixed).map(|value| value.bits(*width));
+        for LabelledInput { label, width, shares } in &inputs {
+            let value = label
+                .value
+                .as_ref()
+                .filter(|_| label.role == LabelRole::Fixed)
+                .map(|value| value.bits(*width));
             values.push((value.transpose()?.unwrap_or_default(), first_share));
-            first_share += if label.role == Role::Secret { shares.len() } else { 0 };
+            first_share += if label.role == LabelRole::Secret { shares.len() } else { 0 };
         }
         let look_ahead =
             (LOOK_AHEAD_WORK / netlist.gates.len() as u64).clamp(LEAST_LOOK_AHEAD, MOST_LOOK_AHEAD) * effort;
         Ok(Self { netlist, inputs, starts, steady: steady.unwrap_or(0), data, state, look_ahead, values })
     }
 
-    pub fn graph(&self) -> Graph<'_> {
-        Graph { gates: &self.netlist.gates, registers: &self.netlist.registers }
+    pub fn graph(&self) -> GateGraph<'_> {
+        GateGraph { gates: &self.netlist.gates, registers: &self.netlist.registers }
     }
 
     /// The registers without a start value, each with its bit in [`Shade::undefined`].
@@ -127,15 +130,15 @@ impl Stimulus {
 
     /// Visits the input bits that a label drives in this cycle. The others are 0.
     pub fn each_bit(&self, cycle: u64, mut visit: impl FnMut(Driven, Net, Shade)) {
-        for (input, entry @ Input { label, shares, .. }) in self.inputs.iter().enumerate() {
+        for (input, entry @ LabelledInput { label, shares, .. }) in self.inputs.iter().enumerate() {
             for (share, wired) in shares.iter().enumerate().filter(|(_, share)| share.cycles.contains(&cycle))
             {
                 let elapsed = cycle - wired.cycles.start;
                 let first = if label.serial { elapsed as usize * wired.nets.len() } else { 0 };
                 let kind = Shade {
-                    shares: if label.role == Role::Secret { self.share_bit(input, share) } else { 0 },
+                    shares: if label.role == LabelRole::Secret { self.share_bit(input, share) } else { 0 },
                     is_labelled: entry.is_labelled(),
-                    is_masked: label.role == Role::Mask,
+                    is_masked: label.role == LabelRole::Mask,
                     is_fresh: label.fresh,
                     ..Shade::symbol(mix(input as u64, share as u64))
                 };

@@ -25,7 +25,7 @@ pub(super) struct Undefined {
 
 /// What is known of a net's stability, for all values of the undefined bits.
 #[derive(Clone, Copy, Default)]
-struct Motion {
+struct Steadiness {
     is_held: bool,
     is_unstable: bool,
     /// Its glitch set may hold a mask or a share.
@@ -34,7 +34,7 @@ struct Motion {
     doubt: u64,
 }
 
-impl Motion {
+impl Steadiness {
     fn join(self, other: Self) -> Self {
         Self {
             is_held: self.is_held && other.is_held,
@@ -50,13 +50,13 @@ fn surely_differ(before: Shade, now: Shade) -> bool {
 }
 
 /// The undefined bits that meet a mask or a share in this cycle.
-fn meetings(gates: &[Gate], shadow: &Shadow, motions: &mut [Motion]) -> u64 {
+fn meetings(gates: &[Gate], shadow: &Shadow, motions: &mut [Steadiness]) -> u64 {
     let mut met = 0;
     for (net, &gate) in gates.iter().enumerate() {
         let (before, now) = (shadow.before[net], shadow.now[net]);
         let of = |net: Net| motions[net.index()];
         let mut motion = match gate {
-            Gate::Literal | Gate::Input | Gate::Register => Motion {
+            Gate::Literal | Gate::Input | Gate::Register => Steadiness {
                 is_held: !now.is_symbolic && before == now,
                 is_unstable: false,
                 carries: before.is_labelled || now.is_labelled,
@@ -75,7 +75,7 @@ fn meetings(gates: &[Gate], shadow: &Shadow, motions: &mut [Motion]) -> u64 {
                 match [a, b].into_iter().find(|&net| may_block(net) && of(net).is_held) {
                     Some(blocker) => of(blocker),
                     None => {
-                        Motion { is_unstable: both.is_unstable && !may_block(a) && !may_block(b), ..both }
+                        Steadiness { is_unstable: both.is_unstable && !may_block(a) && !may_block(b), ..both }
                     }
                 }
             }
@@ -85,7 +85,7 @@ fn meetings(gates: &[Gate], shadow: &Shadow, motions: &mut [Motion]) -> u64 {
             Gate::Mux { select, low, high } => {
                 let all = of(select).join(of(low)).join(of(high));
                 met |= if all.carries { of(select).doubt } else { 0 };
-                Motion { is_unstable: of(select).is_unstable, ..all }
+                Steadiness { is_unstable: of(select).is_unstable, ..all }
             }
         };
         motion.is_unstable |= surely_differ(before, now);
@@ -105,7 +105,7 @@ impl Undefined {
             return Self::default();
         }
         let (gates, mut shadow) = (stimulus.graph().gates, stimulus.start());
-        let (mut motions, mut repeats) = (vec![Motion::default(); gates.len()], Repeats::default());
+        let (mut motions, mut repeats) = (vec![Steadiness::default(); gates.len()], Repeats::default());
         let (mut met, mut before_until, mut until_from, mut cycle) = (0, 0, None, 0);
         while cycle < limit && (met != all || until.is_some() && until_from.is_none()) {
             if cycle == stimulus.look_ahead {

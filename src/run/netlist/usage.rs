@@ -6,12 +6,12 @@ use hashbrown::HashMap;
 
 use super::shadow::{Repeats, Shadow, open_inputs};
 use super::stimulus::{Driven, Stimulus};
-use super::wiring::{Input, bit_ranges};
+use super::wiring::{LabelledInput, bit_ranges};
 use crate::netlist::{Gate, Net};
-use crate::policy::Role;
+use crate::policy::LabelRole;
 use crate::run::{Gap, Usage};
 
-pub(super) struct Uses {
+pub(super) struct InputUses {
     sinks: Vec<bool>,
     /// By input, share and bit. Empty but for secrets.
     used: Vec<Vec<Vec<bool>>>,
@@ -21,11 +21,11 @@ pub(super) struct Uses {
     probed: u64,
 }
 
-fn is_fresh_sharing(input: &Input) -> bool {
-    input.label.role == Role::Secret && input.label.fresh && input.shares.len() > 1
+fn is_fresh_sharing(input: &LabelledInput) -> bool {
+    input.label.role == LabelRole::Secret && input.label.fresh && input.shares.len() > 1
 }
 
-impl Uses {
+impl InputUses {
     pub fn new(stimulus: &Stimulus, read: impl Iterator<Item = Net>) -> Self {
         let netlist = &stimulus.netlist;
         let mut sinks: Vec<bool> = netlist.gates.iter().map(|&gate| gate != Gate::Input).collect();
@@ -33,8 +33,8 @@ impl Uses {
         let outputs = netlist.outputs.iter().flat_map(|port| port.nets.iter().copied());
         let loaded = netlist.registers.iter().map(|register| register.next);
         outputs.chain(loaded).chain(read).for_each(|net| sinks[net.index()] = true);
-        let unused = |input: &Input| match input.label.role {
-            Role::Secret => vec![vec![false; input.width]; input.shares.len()],
+        let unused = |input: &LabelledInput| match input.label.role {
+            LabelRole::Secret => vec![vec![false; input.width]; input.shares.len()],
             _ => Vec::new(),
         };
         let fresh = (0..stimulus.inputs.len()).filter(|&input| is_fresh_sharing(&stimulus.inputs[input]));
@@ -58,8 +58,8 @@ impl Uses {
             self.probed = probed.fold(self.probed, |all, (shade, _)| all | shade.shares);
         }
         let mut live = Vec::new();
-        for (input, Input { label, shares, .. }) in
-            stimulus.inputs.iter().enumerate().filter(|(_, input)| input.label.role == Role::Secret)
+        for (input, LabelledInput { label, shares, .. }) in
+            stimulus.inputs.iter().enumerate().filter(|(_, input)| input.label.role == LabelRole::Secret)
         {
             for (share, wired) in shares.iter().enumerate().filter(|(_, share)| share.cycles.contains(&cycle))
             {
@@ -94,7 +94,7 @@ impl Uses {
     }
 
     pub fn secrets(&self, stimulus: &Stimulus) -> Vec<Usage> {
-        let usage = |(input, Input { label, shares, .. }): (usize, &Input)| {
+        let usage = |(input, LabelledInput { label, shares, .. }): (usize, &LabelledInput)| {
             let is_probed =
                 (0..shares.len()).any(|share| self.probed & stimulus.share_bit(input, share) != 0);
             let mut unused = Vec::new();
@@ -116,7 +116,7 @@ impl Uses {
             .inputs
             .iter()
             .enumerate()
-            .filter(|(_, input)| input.label.role == Role::Secret)
+            .filter(|(_, input)| input.label.role == LabelRole::Secret)
             .map(usage)
             .collect()
     }
@@ -128,7 +128,7 @@ impl Uses {
             self.instances.contains_key(&input) && self.uses_each_share(input)
                 || meet_only_across_instances(stimulus, input, length)
         };
-        let gap = |input: &Input| {
+        let gap = |input: &LabelledInput| {
             let reason = format!(
                 "the design takes the shares of the fresh secret `{}` from different instances",
                 input.label.name

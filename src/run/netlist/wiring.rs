@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::netlist::{Gate, Net, Netlist};
-use crate::policy::{self, Cycles, Initial, Label, Output, Place, Policy, Role, Share};
+use crate::policy::{self, Cycles, Initial, Label, LabelRole, Output, Place, Policy, Share};
 use crate::run::Captured;
 use crate::run::labels::common_width;
 
@@ -17,7 +17,7 @@ pub(super) struct Wired {
     pub cycles: Range<u64>,
 }
 
-pub(super) struct Input {
+pub(super) struct LabelledInput {
     pub label: Label,
     pub shares: Vec<Wired>,
     pub width: usize,
@@ -28,11 +28,11 @@ pub(super) struct Reading {
     pub captured: Captured,
 }
 
-impl Input {
+impl LabelledInput {
     /// Whether its bits are masks or shares.
     pub fn is_labelled(&self) -> bool {
-        matches!(self.label.role, Role::Secret | Role::Mask)
-            || self.label.role == Role::Public && self.shares.len() > 1
+        matches!(self.label.role, LabelRole::Secret | LabelRole::Mask)
+            || self.label.role == LabelRole::Public && self.shares.len() > 1
     }
 }
 
@@ -44,7 +44,7 @@ pub(super) fn nets_of(netlist: &Netlist, place: &Place) -> Result<Vec<Net>> {
     Ok(netlist.place(&place.text).map_err(|cause| place.origin.error(cause))?.nets)
 }
 
-pub(super) fn wire_input(netlist: &Netlist, label: &Label, limit: u64) -> Result<Input> {
+pub(super) fn wire_input(netlist: &Netlist, label: &Label, limit: u64) -> Result<LabelledInput> {
     let drivable = |place: &Place| {
         let nets = nets_of(netlist, place)?;
         match nets.iter().all(|net| netlist.gates[net.index()] == Gate::Input) {
@@ -65,13 +65,13 @@ pub(super) fn wire_input(netlist: &Netlist, label: &Label, limit: u64) -> Result
         shares.iter().map(|share| share.nets.len().saturating_mul(slices(share))).collect();
     let width = common_width(&label.origin, label.sharing, &widths)?;
     label.value.as_ref().map(|value| value.bits(width)).transpose()?;
-    Ok(Input { label: label.clone(), shares, width })
+    Ok(LabelledInput { label: label.clone(), shares, width })
 }
 
 /// Each input must have a label, and at most one in each cycle.
-pub(super) fn check_coverage(netlist: &Netlist, policy: &Policy, inputs: &[Input]) -> Result<()> {
+pub(super) fn check_coverage(netlist: &Netlist, policy: &Policy, inputs: &[LabelledInput]) -> Result<()> {
     let mut drivers: HashMap<Net, Vec<(&Label, &Range<u64>)>> = HashMap::new();
-    for Input { label, shares, .. } in inputs {
+    for LabelledInput { label, shares, .. } in inputs {
         for (net, cycles) in
             shares.iter().flat_map(|share| share.nets.iter().map(|&net| (net, &share.cycles)))
         {

@@ -4,14 +4,14 @@
 //! at most its true degree in those six, and nearly always exactly that in one of several such trials.
 
 use crate::expr::{Expr, counting_word, noise};
-use crate::sim::residual::{Circuit, Term, Value};
+use crate::sim::residual::{ResidualCircuit, Settled, Term};
 
 /// Five or more, or nothing could be seen: a wide AND looks constant.
 pub(super) const UNKNOWN: u8 = 5;
 const TRIALS: usize = 8;
 const DIMENSIONS: usize = 6;
 
-type Tables = [u64; TRIALS];
+type TrialTables = [u64; TRIALS];
 
 /// By degree, the positions in a table of the terms that have it.
 const TERMS: [u64; DIMENSIONS + 1] = {
@@ -35,7 +35,7 @@ pub(super) struct Sample {
 pub(super) struct Degrees {
     /// By gate, one more than its place in `simulated`, or 0.
     places: Vec<u32>,
-    simulated: Vec<(Tables, u8)>,
+    simulated: Vec<(TrialTables, u8)>,
     stack: Vec<usize>,
 }
 
@@ -45,7 +45,7 @@ impl Degrees {
         self.simulated.clear();
     }
 
-    pub fn of(&mut self, circuit: &Circuit, value: Value) -> Sample {
+    pub fn of(&mut self, circuit: &ResidualCircuit, value: Settled) -> Sample {
         if let Term::Gate(gate) = value.term()
             && self.place(gate).is_none()
         {
@@ -67,7 +67,7 @@ impl Degrees {
     }
 
     /// `Err` names a gate that has to be simulated first.
-    fn tables(&self, value: Value) -> Result<Tables, usize> {
+    fn tables(&self, value: Settled) -> Result<TrialTables, usize> {
         let tables = match value.term() {
             Term::Literal => [0; TRIALS],
             Term::Stored(expr) => source(expr),
@@ -76,7 +76,7 @@ impl Degrees {
         Ok(tables.map(|table| table ^ u64::from(value.is_inverted()).wrapping_neg()))
     }
 
-    fn simulate(&mut self, circuit: &Circuit, mut gate: usize) {
+    fn simulate(&mut self, circuit: &ResidualCircuit, mut gate: usize) {
         self.places.resize(circuit.len(), 0);
         loop {
             match self.evaluate(circuit, gate) {
@@ -93,19 +93,19 @@ impl Degrees {
         }
     }
 
-    fn evaluate(&self, circuit: &Circuit, gate: usize) -> Result<Tables, usize> {
+    fn evaluate(&self, circuit: &ResidualCircuit, gate: usize) -> Result<TrialTables, usize> {
         let ([a, b, c], kind) = (circuit.inputs(gate), circuit.kind(gate));
         let (a, b, c) = (self.tables(a)?, self.tables(b)?, self.tables(c)?);
         Ok(std::array::from_fn(|trial| kind.apply([a[trial], b[trial], c[trial]])))
     }
 }
 
-fn source(expr: Expr) -> Tables {
+fn source(expr: Expr) -> TrialTables {
     noise(expr.0.into()).to_le_bytes().map(affine)
 }
 
 /// One word for all trials, which an inversion inverts.
-fn digest(tables: Tables) -> u64 {
+fn digest(tables: TrialTables) -> u64 {
     let flip = (tables[0] & 1).wrapping_neg();
     let mix =
         |digest: u64, table: u64| (digest.rotate_left(29) ^ table ^ flip).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -118,7 +118,7 @@ fn affine(choice: u8) -> u64 {
     (0..DIMENSIONS).fold(chosen(DIMENSIONS), |table, bit| table ^ chosen(bit) & counting_word(bit, 0))
 }
 
-fn degree(mut tables: Tables) -> u8 {
+fn degree(mut tables: TrialTables) -> u8 {
     // The Möbius transform turns a truth table into the terms of its polynomial.
     for bit in 0..DIMENSIONS {
         tables = tables.map(|table| table ^ table << (1 << bit) & counting_word(bit, 0));

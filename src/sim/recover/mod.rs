@@ -22,9 +22,9 @@ use hashbrown::HashMap;
 
 use self::degree::{Degrees, UNKNOWN};
 use self::polynomial::Polynomial;
-use self::window::{Signal, Window};
-use super::program::Kind;
-use super::residual::{Circuit, Term, Value};
+use self::window::{PolynomialCut, SampledValue};
+use super::program::Opcode;
+use super::residual::{ResidualCircuit, Settled, Term};
 
 /// How far the search for one gate goes.
 #[derive(Clone, Copy)]
@@ -44,7 +44,7 @@ const NESTED_PROOFS: usize = 32;
 pub(super) struct Recovery {
     degrees: Degrees,
     /// For pairs that the simulation cannot tell apart, whether they were proved equal.
-    twins: HashMap<[Value; 2], bool>,
+    twins: HashMap<[Settled; 2], bool>,
     open_proofs: usize,
 }
 
@@ -56,26 +56,26 @@ impl Recovery {
     }
 
     /// The same function as `gate` with fewer nested products, in new gates, if the search finds one.
-    pub fn equivalent(&mut self, circuit: &mut Circuit, gate: usize) -> Option<Value> {
+    pub fn equivalent(&mut self, circuit: &mut ResidualCircuit, gate: usize) -> Option<Settled> {
         let value = self.search(circuit, gate)?.build(circuit);
-        let [new, old] = [value, Value::gate(gate)].map(|value| self.degrees.of(circuit, value).runs);
+        let [new, old] = [value, Settled::gate(gate)].map(|value| self.degrees.of(circuit, value).runs);
         assert_eq!(new, old, "a recovered gate has another function");
         Some(value)
     }
 
-    fn signal(&mut self, circuit: &Circuit, value: Value) -> Signal {
-        Signal { value, sample: self.degrees.of(circuit, value) }
+    fn signal(&mut self, circuit: &ResidualCircuit, value: Settled) -> SampledValue {
+        SampledValue { value, sample: self.degrees.of(circuit, value) }
     }
 
-    fn search(&mut self, circuit: &Circuit, gate: usize) -> Option<Window> {
-        let root = self.signal(circuit, Value::gate(gate));
+    fn search(&mut self, circuit: &ResidualCircuit, gate: usize) -> Option<PolynomialCut> {
+        let root = self.signal(circuit, Settled::gate(gate));
         let target = root.sample.degree;
         if target == UNKNOWN && !may_hide_an_xor(circuit, gate) {
             return None;
         }
         let budget = if target == UNKNOWN { BLIND } else { GUIDED };
-        let mut window = Window::sum_of(&[root]);
-        let is_xor_gate = circuit.kind(gate) == Kind::Xor;
+        let mut window = PolynomialCut::sum_of(&[root]);
+        let is_xor_gate = circuit.kind(gate) == Opcode::Xor;
         let (mut best, mut fewest) = (None, if is_xor_gate { 0 } else { usize::MAX });
         let mut excess = u64::MAX;
         for step in 0..budget.substitutions {
@@ -99,8 +99,8 @@ impl Recovery {
     /// Replaces one gate among the `candidates` by the function of its inputs, if the budget has room for it.
     fn substitute(
         &mut self,
-        circuit: &Circuit,
-        window: &mut Window,
+        circuit: &ResidualCircuit,
+        window: &mut PolynomialCut,
         candidates: u64,
         budget: Budget,
     ) -> Option<()> {
@@ -125,9 +125,9 @@ impl Recovery {
         }
         let [a, b, c] = inputs;
         let function = match circuit.kind(gate) {
-            Kind::And => a.times(&b),
-            Kind::Xor => a.plus(&b),
-            Kind::Mux | Kind::Source => a.times(&b.plus(&c)).plus(&b),
+            Opcode::And => a.times(&b),
+            Opcode::Xor => a.plus(&b),
+            Opcode::Mux | Opcode::Source => a.times(&b.plus(&c)).plus(&b),
         };
         window.polynomial.substitute(variable, &function);
         (window.polynomial.terms().len() <= budget.terms).then_some(())
@@ -135,7 +135,7 @@ impl Recovery {
 
     /// Mappers build a signal twice, often once in each polarity. Their difference is much smaller to multiply
     /// out than the products that hold both.
-    fn are_equal(&mut self, circuit: &Circuit, a: Signal, b: Signal) -> bool {
+    fn are_equal(&mut self, circuit: &ResidualCircuit, a: SampledValue, b: SampledValue) -> bool {
         if a.value == b.value || a.sample.degree == UNKNOWN || self.open_proofs == NESTED_PROOFS {
             return a.value == b.value;
         }
@@ -143,7 +143,7 @@ impl Recovery {
             return known;
         }
         self.open_proofs += 1;
-        let mut window = Window::sum_of(&[a, b]);
+        let mut window = PolynomialCut::sum_of(&[a, b]);
         let mut steps = 0..GUIDED.substitutions;
         while steps.next().is_some() && self.substitute(circuit, &mut window, u64::MAX, GUIDED).is_some() {}
         self.open_proofs -= 1;
@@ -154,11 +154,11 @@ impl Recovery {
 }
 
 /// The last gate of an XOR joins two halves, and neither is a source or an XOR gate. A carry fails this test.
-fn may_hide_an_xor(circuit: &Circuit, gate: usize) -> bool {
-    let is_half = |input: Value| match input.term() {
+fn may_hide_an_xor(circuit: &ResidualCircuit, gate: usize) -> bool {
+    let is_half = |input: Settled| match input.term() {
         Term::Literal => true,
         Term::Stored(_) => false,
-        Term::Gate(gate) => circuit.kind(gate) != Kind::Xor,
+        Term::Gate(gate) => circuit.kind(gate) != Opcode::Xor,
     };
-    circuit.kind(gate) != Kind::Xor && circuit.inputs(gate).into_iter().all(is_half)
+    circuit.kind(gate) != Opcode::Xor && circuit.inputs(gate).into_iter().all(is_half)
 }

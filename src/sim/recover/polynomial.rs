@@ -2,9 +2,9 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::sim::program::Kind;
-use crate::sim::residual::{Circuit, Value};
-use crate::sim::set_bits;
+use crate::base::bits::set_bits;
+use crate::sim::program::Opcode;
+use crate::sim::residual::{ResidualCircuit, Settled};
 
 pub(super) const VARIABLES: usize = u64::BITS as usize;
 
@@ -106,9 +106,9 @@ impl Polynomial {
 
     /// Gates on `signals`, one for each variable. If `may_mix`, any of those may meet in one factor; a quadratic
     /// polynomial then gets the fewest products that it can have.
-    pub fn build(mut self, circuit: &mut Circuit, signals: &[Value], may_mix: bool) -> Value {
+    pub fn build(mut self, circuit: &mut ResidualCircuit, signals: &[Settled], may_mix: bool) -> Settled {
         let is_quadratic = self.0.iter().all(|term| term.count_ones() <= 2);
-        let mut total = Value::default();
+        let mut total = Settled::default();
         let uses =
             |of: &Self, variable: usize| of.product_terms().filter(|term| term >> variable & 1 == 1).count();
         while let Some(variable) = set_bits(self.multiplied()).max_by_key(|&variable| uses(&self, variable)) {
@@ -120,12 +120,12 @@ impl Polynomial {
             };
             self = self.plus(&left.times(&right));
             let factors = [left, right].map(|factor| factor.build(circuit, signals, may_mix));
-            let product = circuit.derive(Kind::And, factors);
-            total = circuit.derive(Kind::Xor, [total, product]);
+            let product = circuit.derive(Opcode::And, factors);
+            total = circuit.derive(Opcode::Xor, [total, product]);
         }
         self.0.iter().fold(total, |total, &term| {
-            let signal = set_bits(term).next().map_or(Value::ONE, |variable| signals[variable]);
-            circuit.derive(Kind::Xor, [total, signal])
+            let signal = set_bits(term).next().map_or(Settled::ONE, |variable| signals[variable]);
+            circuit.derive(Opcode::Xor, [total, signal])
         })
     }
 }

@@ -3,8 +3,8 @@
 use fastrand::Rng;
 
 use crate::expr::{Expr, Role, Store, Variable, counting_word};
-use crate::sim::program::Kind;
-use crate::sim::residual::{Residual, Value};
+use crate::sim::program::Opcode;
+use crate::sim::residual::{Residual, Settled};
 
 /// Builds gates, with each XOR in a random style.
 struct Mapper {
@@ -14,9 +14,9 @@ struct Mapper {
 }
 
 /// A signal and its inverse, which mappers often build apart.
-type Rails = [Value; 2];
+type Rails = [Settled; 2];
 
-fn not(value: Value) -> Value {
+fn not(value: Settled) -> Settled {
     value.inverted_if(true)
 }
 
@@ -30,25 +30,25 @@ impl Mapper {
     }
 
     fn input(&mut self, bit: usize) -> Rails {
-        let value = Value::of(self.variable(bit));
+        let value = Settled::of(self.variable(bit));
         [value, not(value)]
     }
 
-    fn gate(&mut self, kind: Kind, inputs: [Value; 3]) -> Value {
-        Value::fold(kind, inputs).unwrap_or_else(|| self.residual.gate(kind, inputs, None))
+    fn gate(&mut self, kind: Opcode, inputs: [Settled; 3]) -> Settled {
+        Settled::fold(kind, inputs).unwrap_or_else(|| self.residual.gate(kind, inputs, None))
     }
 
-    fn nand(&mut self, a: Value, b: Value) -> Value {
-        not(self.gate(Kind::And, [a, b, Value::default()]))
+    fn nand(&mut self, a: Settled, b: Settled) -> Settled {
+        not(self.gate(Opcode::And, [a, b, Settled::default()]))
     }
 
     fn and(&mut self, [a, not_a]: Rails, [b, not_b]: Rails) -> Rails {
         [not(self.nand(a, b)), self.nand(not(not_a), not(not_b))]
     }
 
-    fn one_xor(&mut self, [a, not_a]: Rails, [b, not_b]: Rails) -> Value {
+    fn one_xor(&mut self, [a, not_a]: Rails, [b, not_b]: Rails) -> Settled {
         let (left, right) = match self.rng.usize(..4) {
-            0 => return self.gate(Kind::Mux, [a, b, not_b]),
+            0 => return self.gate(Opcode::Mux, [a, b, not_b]),
             1 => (self.nand(a, not_b), self.nand(not_a, b)),
             2 => {
                 let (both, neither) = (self.nand(a, b), self.nand(not_a, not_b));
@@ -82,12 +82,12 @@ impl Mapper {
         self.total(terms)
     }
 
-    fn expr(&mut self, value: Value) -> Expr {
+    fn expr(&mut self, value: Settled) -> Expr {
         self.residual.expr(&mut self.store, value)
     }
 
     /// Asserts that `mask` stands in the sum and in none of its products, and returns their greatest depth.
-    fn depth_beside(&mut self, value: Value, mask: usize) -> u32 {
+    fn depth_beside(&mut self, value: Settled, mask: usize) -> u32 {
         let (expr, mask) = (self.expr(value), self.variable(mask));
         let rest = self.store.xor(expr, mask);
         assert!(!self.store.cone(self.store.sum(rest)).atoms().any(|atom| self.store.alone(atom) == mask));
@@ -145,11 +145,12 @@ fn any_gate_keeps_its_truth_table() {
     for seed in 0..500 {
         let mut mapper = Mapper::new(seed);
         let inputs = mapper.rng.usize(2..=6);
-        let mut wires: Vec<(Value, u64)> =
+        let mut wires: Vec<(Settled, u64)> =
             (0..inputs).map(|bit| (mapper.input(bit)[0], counting_word(bit, 0))).collect();
         while wires.len() < 40 {
-            let kind = [Kind::And, Kind::And, Kind::And, Kind::Xor, Kind::Mux][mapper.rng.usize(..5)];
-            let mut pins = [(Value::default(), 0); 3];
+            let kind =
+                [Opcode::And, Opcode::And, Opcode::And, Opcode::Xor, Opcode::Mux][mapper.rng.usize(..5)];
+            let mut pins = [(Settled::default(), 0); 3];
             for pin in &mut pins[..kind.arity()] {
                 let (value, table) = wires[mapper.rng.usize(wires.len().saturating_sub(8)..wires.len())];
                 *pin = if mapper.rng.bool() { (not(value), !table) } else { (value, table) };

@@ -4,16 +4,16 @@ use smallvec::SmallVec;
 
 use super::degree::{Sample, UNKNOWN};
 use super::polynomial::{Polynomial, VARIABLES};
-use crate::sim::residual::{Circuit, Term, Value};
-use crate::sim::set_bits;
+use crate::base::bits::set_bits;
+use crate::sim::residual::{ResidualCircuit, Settled, Term};
 
 #[derive(Clone, Copy)]
-pub(super) struct Signal {
-    pub value: Value,
+pub(super) struct SampledValue {
+    pub value: Settled,
     pub sample: Sample,
 }
 
-impl Signal {
+impl SampledValue {
     fn inverted_if(self, invert: bool) -> Self {
         let runs = self.sample.runs ^ u64::from(invert).wrapping_neg();
         Self { value: self.value.inverted_if(invert), sample: Sample { runs, ..self.sample } }
@@ -21,14 +21,14 @@ impl Signal {
 }
 
 #[derive(Clone)]
-pub(super) struct Window {
+pub(super) struct PolynomialCut {
     pub polynomial: Polynomial,
     /// What each variable stands for, not inverted. One that the polynomial has lost is free again.
-    signals: SmallVec<[Signal; 12]>,
+    signals: SmallVec<[SampledValue; 12]>,
 }
 
-impl Window {
-    pub fn sum_of(signals: &[Signal]) -> Self {
+impl PolynomialCut {
+    pub fn sum_of(signals: &[SampledValue]) -> Self {
         let inversions = signals.iter().filter(|signal| signal.value.is_inverted()).map(|_| 0);
         Self {
             polynomial: (0..signals.len()).map(|variable| 1 << variable).chain(inversions).collect(),
@@ -49,9 +49,9 @@ impl Window {
 
     /// The variable to substitute next, and its gate: of the highest degree, then with the fewest new inputs,
     /// then the latest.
-    pub fn next(&self, circuit: &Circuit, candidates: u64) -> Option<(usize, usize)> {
+    pub fn next(&self, circuit: &ResidualCircuit, candidates: u64) -> Option<(usize, usize)> {
         let present = self.polynomial.variables();
-        let is_old = |input: &Value| {
+        let is_old = |input: &Settled| {
             input.is_literal() || set_bits(present).any(|at| self.signals[at].value == input.plain())
         };
         let gates = || {
@@ -67,7 +67,7 @@ impl Window {
     }
 
     /// One of `variables` that is `signal`, or else looks like it, and what that stands for in the same polarity.
-    pub fn like(&self, signal: Signal, variables: u64) -> Option<(usize, Signal)> {
+    pub fn like(&self, signal: SampledValue, variables: u64) -> Option<(usize, SampledValue)> {
         let alike = set_bits(variables).filter_map(|variable| {
             let other = self.signals[variable];
             let other = other.inverted_if(other.sample.runs != signal.sample.runs);
@@ -77,7 +77,7 @@ impl Window {
     }
 
     /// Gives `signal` a variable that is not `taken`, if there is one.
-    pub fn add(&mut self, signal: Signal, taken: &mut u64) -> Option<usize> {
+    pub fn add(&mut self, signal: SampledValue, taken: &mut u64) -> Option<usize> {
         let free = Some(taken.trailing_ones() as usize).filter(|&free| free < VARIABLES)?;
         self.signals.resize(self.signals.len().max(free + 1), signal);
         self.signals[free] = signal;
@@ -86,11 +86,11 @@ impl Window {
     }
 
     /// New gates that compute it.
-    pub fn build(self, circuit: &mut Circuit) -> Value {
+    pub fn build(self, circuit: &mut ResidualCircuit) -> Settled {
         // A factor that mixes signals of different degrees would raise the degree of its product.
         let factors = set_bits(self.polynomial.multiplied());
         let degrees = factors.fold(0u8, |seen, variable| seen | 1 << self.signals[variable].sample.degree);
-        let values: SmallVec<[Value; 16]> = self.signals.iter().map(|signal| signal.value).collect();
+        let values: SmallVec<[Settled; 16]> = self.signals.iter().map(|signal| signal.value).collect();
         self.polynomial.build(circuit, &values, degrees.count_ones() <= 1)
     }
 }

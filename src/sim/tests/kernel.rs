@@ -5,34 +5,35 @@ use fearless_simd::Level;
 
 use crate::sim::blocks::{Blocks, LANES};
 use crate::sim::frames::{Frames, state_at};
-use crate::sim::program::{Kind, Operation, Pin, Stability};
+use crate::sim::program::{Opcode, Operation, Pin, Stability};
 use crate::sim::schedule::schedule;
 use crate::sim::state::{CARRIES, FLAGS, ONE, SYMBOLIC, UNSTABLE, VALUE, normal};
 
 const SOURCES: usize = 70;
 
-fn rule(kind: Kind, [a, b, c]: [u8; 3]) -> u8 {
+fn rule(kind: Opcode, [a, b, c]: [u8; 3]) -> u8 {
     let (symbolic, flags) = ((a | b | c) & SYMBOLIC, (a | b | c) & FLAGS);
     normal(match kind {
-        Kind::And if a == 0 || b == 0 => 0,
-        Kind::And if a & VALUE == 0 || b & VALUE == 0 => flags,
-        Kind::And => ONE | symbolic | flags,
-        Kind::Xor => (a ^ b) & ONE | symbolic | flags,
-        Kind::Mux if a == 0 => b,
-        Kind::Mux if a == ONE => c,
-        Kind::Mux if a & VALUE == 0 || b & VALUE == c & VALUE => b | flags,
-        Kind::Mux if a & VALUE == ONE => c | flags,
-        Kind::Mux | Kind::Source => SYMBOLIC | flags,
+        Opcode::And if a == 0 || b == 0 => 0,
+        Opcode::And if a & VALUE == 0 || b & VALUE == 0 => flags,
+        Opcode::And => ONE | symbolic | flags,
+        Opcode::Xor => (a ^ b) & ONE | symbolic | flags,
+        Opcode::Mux if a == 0 => b,
+        Opcode::Mux if a == ONE => c,
+        Opcode::Mux if a & VALUE == 0 || b & VALUE == c & VALUE => b | flags,
+        Opcode::Mux if a & VALUE == ONE => c | flags,
+        Opcode::Mux | Opcode::Source => SYMBOLIC | flags,
     })
 }
 
 /// Random gates, and chains of ANDs with random inversions.
 fn random_program(rng: &mut Rng) -> (Vec<Operation>, Blocks) {
-    let mut operations = vec![Operation { inputs: [Pin::ZERO; 3], kind: Kind::Source }; SOURCES];
+    let mut operations = vec![Operation { inputs: [Pin::ZERO; 3], kind: Opcode::Source }; SOURCES];
     while operations.len() < 1500 {
         let reach = 2 * operations.len() as u32;
         for link in 0..if rng.usize(..40) == 0 { rng.usize(1..80) } else { 1 } {
-            let kind = if link > 0 { Kind::And } else { [Kind::And, Kind::Xor, Kind::Mux][rng.usize(..3)] };
+            let kind =
+                if link > 0 { Opcode::And } else { [Opcode::And, Opcode::Xor, Opcode::Mux][rng.usize(..3)] };
             let limit = if rng.bool() { reach } else { 2 * SOURCES as u32 };
             let mut inputs = [(); 3].map(|()| Pin(rng.u32(..limit)));
             inputs[kind.arity()..].fill(Pin::ZERO);

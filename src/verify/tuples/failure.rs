@@ -1,36 +1,37 @@
 //! Turns sets of probes that failed into findings.
 
 use super::Tuples;
-use super::pool::{Detail, Site};
+use super::pool::{Detail, ProbeSite};
 use super::search::Failure;
+use crate::base::text::counted;
+use crate::explain::describe::{self, Wording};
 use crate::expr::Role;
 use crate::policy::Notion;
 use crate::prove::Decision;
-use crate::report::{Finding, Kind, Report, Verdict, counted};
-use crate::verify::describe::{self, Wording};
+use crate::report::{Finding, Kind, Report, Verdict};
 use crate::verify::findings::{DOUBTFUL_GLITCHES, PUBLIC_SELECT};
 
 const LISTED: usize = 8;
 const ACROSS_DECLASSIFICATION: &str =
     "the probes lie on both sides of a declassification, and may show no more than the declassified value";
 
-impl Site {
+impl ProbeSite {
     fn cycle(&self) -> u64 {
         match self {
-            Site::Internal(cycle, _) => cycle.number,
-            Site::Output(cycle, _) => *cycle,
+            ProbeSite::Internal(cycle, _) => cycle.number,
+            ProbeSite::Output(cycle, _) => *cycle,
         }
     }
 }
 
 impl Tuples<'_> {
     /// In the order of their cycles.
-    fn sites(&self, failure: &Failure) -> Vec<&Site> {
+    fn sites(&self, failure: &Failure) -> Vec<&ProbeSite> {
         let site = |&item: &usize| match &self.pool.items[item].detail {
             Detail::Probe(site) => Some(site),
             _ => None,
         };
-        let mut sites: Vec<&Site> = failure.set.iter().filter_map(site).collect();
+        let mut sites: Vec<&ProbeSite> = failure.set.iter().filter_map(site).collect();
         sites.sort_by_key(|site| site.cycle());
         sites
     }
@@ -69,8 +70,8 @@ impl Tuples<'_> {
         for site in self.sites(failure) {
             finding.probe_cycles.push(site.cycle());
             match site {
-                Site::Output(_, location) => describe::add_signal(&mut finding, location.clone()),
-                Site::Internal(cycle, probe) => {
+                ProbeSite::Output(_, location) => describe::add_signal(&mut finding, location.clone()),
+                ProbeSite::Internal(cycle, probe) => {
                     describe::add_signal(&mut finding, describe::locate(design, sim, cycle, *probe));
                     let instruction = cycle.pcs.and_then(|[pc, _]| describe::instruction(design, pc));
                     finding.previous = std::mem::replace(&mut finding.instruction, instruction);
@@ -96,7 +97,7 @@ impl Tuples<'_> {
         for (failures, cycles) in
             [(&self.leaks, &mut report.leaking_cycles), (&self.unknowns, &mut report.unknown_cycles)]
         {
-            cycles.extend(failures.iter().flat_map(|failure| self.sites(failure)).map(Site::cycle));
+            cycles.extend(failures.iter().flat_map(|failure| self.sites(failure)).map(ProbeSite::cycle));
             report.findings.extend(failures.iter().take(LISTED).map(|failure| self.finding(failure)));
         }
         let note = match (self.leaks.len(), self.unknowns.len()) {

@@ -7,12 +7,12 @@ pub(super) type ItemNumber = usize;
 
 /// Any `count` of the items.
 #[derive(Clone)]
-pub(super) struct Choice {
+pub(super) struct Selection {
     pub items: Arc<[ItemNumber]>,
     pub count: usize,
 }
 
-impl Choice {
+impl Selection {
     pub fn new(items: impl Into<Arc<[ItemNumber]>>, count: usize) -> Self {
         Self { items: items.into(), count }
     }
@@ -43,7 +43,7 @@ pub(super) struct Allowance {
 /// All sets that make each of the choices.
 #[derive(Clone)]
 pub(super) struct Family {
-    pub choices: Vec<Choice>,
+    pub choices: Vec<Selection>,
     pub allowance: Allowance,
     /// Its part of the whole work, for the progress bar.
     pub weight: f64,
@@ -51,19 +51,19 @@ pub(super) struct Family {
 
 impl Family {
     /// `None` if it has no set.
-    pub fn new(choices: impl IntoIterator<Item = Choice>, allowance: Allowance) -> Option<Self> {
-        let choices: Vec<Choice> = choices.into_iter().filter(|choice| choice.count > 0).collect();
-        let weight = choices.iter().map(Choice::size).product();
+    pub fn new(choices: impl IntoIterator<Item = Selection>, allowance: Allowance) -> Option<Self> {
+        let choices: Vec<Selection> = choices.into_iter().filter(|choice| choice.count > 0).collect();
+        let weight = choices.iter().map(Selection::size).product();
         let exists = !choices.is_empty() && choices.iter().all(|choice| choice.count <= choice.items.len());
         exists.then_some(Self { choices, allowance, weight })
     }
 
     pub fn first_set(&self) -> Vec<ItemNumber> {
-        self.choices.iter().flat_map(Choice::chosen).copied().collect()
+        self.choices.iter().flat_map(Selection::chosen).copied().collect()
     }
 
-    fn part(&self, choices: impl IntoIterator<Item = Choice>) -> Option<Self> {
-        let scale = self.weight / self.choices.iter().map(Choice::size).product::<f64>();
+    fn part(&self, choices: impl IntoIterator<Item = Selection>) -> Option<Self> {
+        let scale = self.weight / self.choices.iter().map(Selection::size).product::<f64>();
         Self::new(choices, self.allowance.clone()).map(|part| Self { weight: part.weight * scale, ..part })
     }
 
@@ -74,16 +74,16 @@ impl Family {
             for &item in choice.others() {
                 if joins(item) { &mut inside } else { &mut outside }.push(item);
             }
-            (Choice::new(inside, choice.count), Arc::from(outside))
+            (Selection::new(inside, choice.count), Arc::from(outside))
         });
-        let (insides, outsides): (Vec<Choice>, Vec<Arc<[ItemNumber]>>) = halves.unzip();
+        let (insides, outsides): (Vec<Selection>, Vec<Arc<[ItemNumber]>>) = halves.unzip();
         let mut parts = Vec::new();
         // By the first choice that reaches outside, and how far.
         for (at, (inside, outside)) in insides.iter().zip(outsides).enumerate() {
             for taken in 1..=inside.count.min(outside.len()) {
                 let split = [
-                    Choice::new(outside.clone(), taken),
-                    Choice::new(inside.items.clone(), inside.count - taken),
+                    Selection::new(outside.clone(), taken),
+                    Selection::new(inside.items.clone(), inside.count - taken),
                 ];
                 parts.extend(
                     self.part(split.iter().chain(&insides[..at]).chain(&self.choices[at + 1..]).cloned()),
@@ -97,11 +97,14 @@ impl Family {
     pub fn around(&self, item: ItemNumber) -> [Option<Self>; 2] {
         let at = self.choices.iter().position(|choice| choice.chosen().contains(&item));
         let at = at.expect("the item is in the first set");
-        let Choice { items, count } = &self.choices[at];
+        let Selection { items, count } = &self.choices[at];
         let rest: Arc<[ItemNumber]> = items.iter().copied().filter(|&other| other != item).collect();
         let others = || self.choices[..at].iter().chain(&self.choices[at + 1..]).cloned();
-        let with = [Choice::new([item], 1), Choice::new(rest.clone(), count - 1)];
-        [self.part(with.into_iter().chain(others())), self.part(others().chain([Choice::new(rest, *count)]))]
+        let with = [Selection::new([item], 1), Selection::new(rest.clone(), count - 1)];
+        [
+            self.part(with.into_iter().chain(others())),
+            self.part(others().chain([Selection::new(rest, *count)])),
+        ]
     }
 
     /// In place of the first choice, which is one bound, as many of its `probes` as the order leaves room for.
@@ -109,7 +112,7 @@ impl Family {
         let room = order - self.allowance.internal_probes - self.allowance.output_probes;
         let with_extra = |extra: usize| {
             let choices =
-                [Choice::new(probes.clone(), 1 + extra)].into_iter().chain(self.choices[1..].to_vec());
+                [Selection::new(probes.clone(), 1 + extra)].into_iter().chain(self.choices[1..].to_vec());
             let internal_probes = self.allowance.internal_probes + extra;
             Self::new(choices, Allowance { internal_probes, ..self.allowance.clone() })
         };
@@ -127,7 +130,7 @@ mod tests {
     #[test]
     fn splitting_reaches_every_set_exactly_once() {
         let mut random = fastrand::Rng::with_seed(1);
-        let choices = [Choice::new([0, 1, 2, 3, 4, 5], 3), Choice::new([6, 7, 8, 9], 2)];
+        let choices = [Selection::new([0, 1, 2, 3, 4, 5], 3), Selection::new([6, 7, 8, 9], 2)];
         let mut stack = vec![Family::new(choices, Allowance::default()).unwrap()];
         let mut sets = Vec::new();
         while let Some(family) = stack.pop() {

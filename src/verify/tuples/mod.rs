@@ -13,16 +13,17 @@ use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::Job;
-use super::design::{Design, Session};
 use super::stuck::Headway;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::leakage::Session;
 use crate::policy::Notion;
 use crate::prove::Decision;
 use crate::report::Report;
+use crate::run::Design;
 use crate::run::{Checked, Ending};
-use family::{Allowance, Choice, Family, ItemNumber};
-use pool::{Group, Pool, Refinement, Survey};
-use search::{Compiled, Failure, Search, Turn};
+use family::{Allowance, Family, ItemNumber, Selection};
+use pool::{Pool, ProbeGroup, Refinement, Survey};
+use search::{Compiled, Failure, TupleSearch, Turn};
 
 /// Fixed, so that the work done does not depend on the number of threads.
 const FAMILIES_PER_ROUND: usize = 32;
@@ -44,23 +45,24 @@ fn subsets(count: usize, size: usize) -> Vec<Vec<usize>> {
 }
 
 /// All sets of `size` probes in a group.
-fn families(group: &Group, notion: Notion, size: usize) -> Vec<Family> {
+fn families(group: &ProbeGroup, notion: Notion, size: usize) -> Vec<Family> {
     let mut families = Vec::new();
     for outputs in 0..=size {
         let internal_probes = size - outputs;
-        let internal = Choice::new(group.internal.clone(), internal_probes);
+        let internal = Selection::new(group.internal.clone(), internal_probes);
         let of_shares = |wanted: &dyn Fn(usize) -> bool| -> Vec<_> {
             group.outputs.iter().filter(|(index, _)| wanted(*index)).map(|&(_, item)| item).collect()
         };
         if notion != Notion::Pini {
             let allowance = Allowance { internal_probes, output_probes: outputs, output_indices: Vec::new() };
-            families.extend(Family::new([internal, Choice::new(of_shares(&|_| true), outputs)], allowance));
+            families
+                .extend(Family::new([internal, Selection::new(of_shares(&|_| true), outputs)], allowance));
             continue;
         }
         let shares = group.outputs.iter().map(|(index, _)| index + 1).max().unwrap_or(0);
         for output_indices in subsets(shares, outputs) {
             let items = of_shares(&|index| output_indices.contains(&index));
-            let all = Choice::new(items.clone(), items.len());
+            let all = Selection::new(items.clone(), items.len());
             let allowance = Allowance { internal_probes, output_probes: outputs, output_indices };
             families.extend(Family::new([internal.clone(), all], allowance));
         }
@@ -146,8 +148,8 @@ impl Job<'_> {
 }
 
 impl Tuples<'_> {
-    fn search(&self) -> Search<'_> {
-        Search {
+    fn search(&self) -> TupleSearch<'_> {
+        TupleSearch {
             store: &self.session.sim.store,
             labels: &self.session.labels,
             pool: &self.pool,

@@ -10,36 +10,36 @@ use hashbrown::{HashMap, HashSet};
 
 use super::family::ItemNumber;
 use crate::expr::Expr;
+use crate::leakage::{Bound, Bounds};
+use crate::leakage::{Due, Leakage, Observation, ProbePoint};
 use crate::netlist::Location;
 use crate::policy::{Notion, Scope};
+use crate::run::Design;
 use crate::run::{Captured, Checked, Cycle, OutputShare};
 use crate::sim::Simulator;
-use crate::verify::bounds::{Bound, Bounds};
-use crate::verify::design::Design;
-use crate::verify::observe::{Due, Leakage, Observation, Probe};
 
 /// Probes combine only within one of these.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-enum Reach {
+enum Partition {
     Run,
     Cycle(u64),
-    Wire(Probe),
+    Wire(ProbePoint),
     RamWire(&'static str, Option<usize>),
 }
 
-impl Reach {
-    fn of(scope: Scope, cycle: &Cycle, probe: Probe) -> Self {
+impl Partition {
+    fn of(scope: Scope, cycle: &Cycle, probe: ProbePoint) -> Self {
         match (scope, probe) {
             (Scope::All, _) => Self::Run,
             (Scope::Cycle, _) => Self::Cycle(cycle.number),
-            (Scope::Wire, Probe::Ram(index, bit)) => Self::RamWire(cycle.ram[index].name, bit),
+            (Scope::Wire, ProbePoint::Ram(index, bit)) => Self::RamWire(cycle.ram[index].name, bit),
             (Scope::Wire, _) => Self::Wire(probe),
         }
     }
 }
 
-pub(super) enum Site {
-    Internal(Arc<Cycle>, Probe),
+pub(super) enum ProbeSite {
+    Internal(Arc<Cycle>, ProbePoint),
     Output(u64, Location),
 }
 
@@ -50,7 +50,7 @@ pub(super) enum Detail {
     },
     /// A bound whose probes are these items.
     Refined(Arc<[ItemNumber]>),
-    Probe(Site),
+    Probe(ProbeSite),
 }
 
 pub(super) struct Item {
@@ -58,8 +58,8 @@ pub(super) struct Item {
     pub detail: Detail,
 }
 
-pub(super) struct Group {
-    reach: Reach,
+pub(super) struct ProbeGroup {
+    reach: Partition,
     pub internal: Vec<ItemNumber>,
     /// Each with the index of its share.
     pub outputs: Vec<(usize, ItemNumber)>,
@@ -88,7 +88,7 @@ impl Survey {
         follows && !cycle.rewritten && self.scope != Scope::Cycle
     }
 
-    fn probes(&mut self, sim: &Simulator, cycle: &Cycle, follows: bool) -> Vec<(Probe, Bound)> {
+    fn probes(&mut self, sim: &Simulator, cycle: &Cycle, follows: bool) -> Vec<(ProbePoint, Bound)> {
         self.due.list(sim, cycle, &self.leakage, !follows);
         self.bounds.begin_cycle();
         self.due.cells.iter().for_each(|&cell| _ = self.bounds.of_bit(sim, cell as usize));
@@ -101,10 +101,10 @@ impl Survey {
 #[derive(Default)]
 pub(super) struct Pool {
     pub items: Vec<Item>,
-    pub groups: Vec<Group>,
+    pub groups: Vec<ProbeGroup>,
     /// The cycles in which an output was declassified.
     pub rewritten: Vec<u64>,
-    group_numbers: HashMap<Reach, usize>,
+    group_numbers: HashMap<Partition, usize>,
     bound_numbers: HashMap<(usize, Vec<Expr>), ItemNumber>,
 }
 
@@ -133,9 +133,9 @@ fn dominators(sets: &[&[Expr]]) -> Vec<usize> {
 }
 
 impl Pool {
-    fn group(&mut self, reach: Reach) -> usize {
+    fn group(&mut self, reach: Partition) -> usize {
         *self.group_numbers.entry(reach).or_insert_with(|| {
-            self.groups.push(Group { reach, internal: Vec::new(), outputs: Vec::new() });
+            self.groups.push(ProbeGroup { reach, internal: Vec::new(), outputs: Vec::new() });
             self.groups.len() - 1
         })
     }
@@ -153,7 +153,7 @@ impl Pool {
             probes = survey.bounds.maximal().into_iter().map(|bound| (any, bound)).collect();
         }
         for (probe, bound) in probes {
-            let group = self.group(Reach::of(survey.scope, cycle, probe));
+            let group = self.group(Partition::of(survey.scope, cycle, probe));
             let next = self.items.len();
             let item = *self.bound_numbers.entry((group, survey.bounds.members(bound))).or_insert(next);
             if item == next {
@@ -183,27 +183,32 @@ impl Pool {
             for nets in nets.chunks(output_width(notion, survey.leakage.words)) {
                 let cells: Vec<_> = nets.iter().map(|&net| sim.program.cell(net)).collect();
                 let seen = survey.leakage.observe_cells(sim, &cells);
-                let site = Site::Output(cycle.number, design.netlist().locate(nets[0]));
-                self.add_output(Reach::of(survey.scope, cycle, Probe::Bit(cells[0])), *index, seen, site);
+                let site = ProbeSite::Output(cycle.number, design.netlist().locate(nets[0]));
+                self.add_output(
+                    Partition::of(survey.scope, cycle, ProbePoint::Bit(cells[0])),
+                    *index,
+                    seen,
+                    site,
+                );
             }
         }
     }
 
     /// The output probes of firmware, which see the shares where the run left them.
     pub fn add_results(&mut self, survey: &Survey, notion: Notion, cycle: u64, outputs: &[Captured]) {
-        let reach = if survey.scope == Scope::All { Reach::Run } else { Reach::Cycle(cycle) };
+        let reach = if survey.scope == Scope::All { Partition::Run } else { Partition::Cycle(cycle) };
         for Captured { output, shares } in outputs {
             for (index, bits) in shares.iter().enumerate() {
                 for bits in bits.chunks(output_width(notion, survey.leakage.words)) {
                     let name = format!("share {index} of the output {}", output.name);
-                    let site = Site::Output(cycle, Location { name, source: None });
+                    let site = ProbeSite::Output(cycle, Location { name, source: None });
                     self.add_output(reach, index, Observation::of(bits.iter().copied()), site);
                 }
             }
         }
     }
 
-    fn add_output(&mut self, reach: Reach, index: usize, seen: Observation, site: Site) {
+    fn add_output(&mut self, reach: Partition, index: usize, seen: Observation, site: ProbeSite) {
         let (group, item) = (self.group(reach), self.push(seen, Detail::Probe(site)));
         self.groups[group].outputs.push((index, item));
     }
@@ -285,10 +290,10 @@ impl Refinement {
                 continue;
             };
             let outer = survey.bounds.of_members(&whole.members);
-            let mut inside: Vec<(Probe, Bound)> = probes.clone();
+            let mut inside: Vec<(ProbePoint, Bound)> = probes.clone();
             inside.retain(|&(probe, bound)| {
                 survey.bounds.contains(outer, bound)
-                    && Reach::of(survey.scope, &cycle, probe) == pool.groups[*group].reach
+                    && Partition::of(survey.scope, &cycle, probe) == pool.groups[*group].reach
             });
             inside.sort_by_cached_key(|&(_, bound)| !survey.bounds.contains(bound, outer));
             for (probe, _) in inside {
@@ -298,9 +303,10 @@ impl Refinement {
                     found.probes.clear();
                 }
                 if !seen.members.is_empty() && found.known.insert((seen.members.clone(), seen.doubtful)) {
-                    found
-                        .probes
-                        .push(Item { seen, detail: Detail::Probe(Site::Internal(cycle.clone(), probe)) });
+                    found.probes.push(Item {
+                        seen,
+                        detail: Detail::Probe(ProbeSite::Internal(cycle.clone(), probe)),
+                    });
                 }
                 if found.complete {
                     break;

@@ -5,10 +5,10 @@ use hashbrown::HashSet;
 use super::family::{Allowance, Family, ItemNumber};
 use super::pool::{Detail, Pool};
 use crate::expr::{Expr, Store, Variable};
+use crate::leakage::Observation;
 use crate::policy::Notion;
-use crate::prove::{self, Catalogue, Decision, Entry, Goal, Knowledge, Prover};
+use crate::prove::{self, Catalogue, CatalogueIndex, Decision, Goal, Knowledge, Prover};
 use crate::run::Labels;
-use crate::verify::observe::Observation;
 
 /// A turn ends after this many steps, so that the threads stay evenly loaded and limits are noticed.
 const STEPS_PER_TURN: u64 = 400_000;
@@ -17,7 +17,7 @@ const STEPS_PER_HARD_SET: u64 = 4_000;
 /// The pool's items in the form that [`Knowledge`] takes.
 pub(super) struct Compiled {
     catalogue: Catalogue,
-    entries: Vec<Vec<Entry>>,
+    entries: Vec<Vec<CatalogueIndex>>,
 }
 
 impl Compiled {
@@ -50,7 +50,7 @@ pub(super) struct Turn {
     pub failures: Vec<Failure>,
 }
 
-pub(super) struct Search<'a> {
+pub(super) struct TupleSearch<'a> {
     pub store: &'a Store,
     pub labels: &'a Labels,
     pub pool: &'a Pool,
@@ -63,7 +63,7 @@ pub(super) struct Search<'a> {
     pub thorough: bool,
 }
 
-impl Search<'_> {
+impl TupleSearch<'_> {
     /// Whether the simulator may have the input shares that are these groups of variables.
     fn allows(&self, allowance: &Allowance, groups: &[u32]) -> bool {
         let mut shares: Vec<(usize, usize)> =

@@ -7,7 +7,7 @@ use crate::run::{Checked, Cycle};
 use crate::sim::{Cell, Simulator, Stability};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Probe {
+pub(crate) enum ProbePoint {
     Bit(Cell),
     /// Among the program's words.
     Word(usize),
@@ -17,7 +17,7 @@ pub(super) enum Probe {
 
 /// The leakage model of a run.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Leakage {
+pub(crate) struct Leakage {
     pub glitches: bool,
     pub transitions: bool,
     /// Only the XOR of the old and the new value is seen.
@@ -28,7 +28,7 @@ pub(super) struct Leakage {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Observation {
+pub(crate) struct Observation {
     /// Sorted, and without literals and inversions.
     pub members: Vec<Expr>,
     /// There may be too many members, so they can prove but not refute.
@@ -72,11 +72,13 @@ impl Leakage {
         contents.chain(ram.address.iter().map(|&bit| [Expr::ZERO, bit])).collect()
     }
 
-    pub fn observe(&self, sim: &mut Simulator, cycle: &Cycle, probe: Probe) -> Observation {
+    pub fn observe(&self, sim: &mut Simulator, cycle: &Cycle, probe: ProbePoint) -> Observation {
         let cells: Vec<Cell> = match probe {
-            Probe::Bit(cell) => vec![cell],
-            Probe::Word(word) => sim.program.words[word].cells.iter().map(|&cell| cell as usize).collect(),
-            Probe::Ram(index, bit) => return self.of_pairs(sim, self.ram_pairs(&cycle.ram[index], bit)),
+            ProbePoint::Bit(cell) => vec![cell],
+            ProbePoint::Word(word) => {
+                sim.program.words[word].cells.iter().map(|&cell| cell as usize).collect()
+            }
+            ProbePoint::Ram(index, bit) => return self.of_pairs(sim, self.ram_pairs(&cycle.ram[index], bit)),
         };
         self.observe_cells(sim, &cells)
     }
@@ -108,7 +110,7 @@ impl Leakage {
 
 /// The cells and words that a cycle has to check.
 #[derive(Default)]
-pub(super) struct Due {
+pub(crate) struct Due {
     /// In order. Not all are probed.
     pub cells: Vec<u32>,
     pub words: Vec<u32>,
@@ -159,16 +161,16 @@ impl Due {
         cycle: &Cycle,
         leakage: &Leakage,
         wanted: impl Fn(&RamProbe) -> bool,
-    ) -> impl Iterator<Item = Probe> {
+    ) -> impl Iterator<Item = ProbePoint> {
         let words = leakage.words;
         let bits = move |index| {
-            (0..if words { 1 } else { 32 }).map(move |bit| Probe::Ram(index, (!words).then_some(bit)))
+            (0..if words { 1 } else { 32 }).map(move |bit| ProbePoint::Ram(index, (!words).then_some(bit)))
         };
         (0..cycle.ram.len()).filter(move |&index| wanted(&cycle.ram[index])).flat_map(bits)
     }
 
     /// From the sources to the outputs, so that a leak's first probe is where the values meet.
-    pub fn probes(&mut self, sim: &Simulator, cycle: &Cycle, leakage: &Leakage) -> Vec<Probe> {
+    pub fn probes(&mut self, sim: &Simulator, cycle: &Cycle, leakage: &Leakage) -> Vec<ProbePoint> {
         let program = &sim.program;
         self.words.sort_unstable();
         let mut words = self.words.iter().map(|&word| word as usize).peekable();
@@ -182,11 +184,11 @@ impl Due {
             while let Some(word) =
                 words.next_if(|&word| program.words[word].cells.last() < Some(&(cell as u32)))
             {
-                probes.push(Probe::Word(word));
+                probes.push(ProbePoint::Word(word));
             }
-            probes.push(Probe::Bit(cell));
+            probes.push(ProbePoint::Bit(cell));
         }
-        probes.extend(words.map(Probe::Word).chain(Self::ram_probes(cycle, leakage, |_| true)));
+        probes.extend(words.map(ProbePoint::Word).chain(Self::ram_probes(cycle, leakage, |_| true)));
         probes
     }
 }

@@ -1,34 +1,33 @@
 //! Puts probes, instructions and witnesses into the user's terms.
 
-use super::design::Design;
-use super::observe::Probe;
 use crate::expr::{Expr, Role, Store, Sum};
+use crate::leakage::ProbePoint;
 use crate::netlist::Location;
-use crate::prove::{self, Witness};
+use crate::prove::{self, Distinguisher};
 use crate::report::{self, Finding, Frame, Instruction, Method};
-use crate::run::{Cycle, Labels};
+use crate::run::Design;
+use crate::run::{Cycle, Labels, RunEnd};
 use crate::sim::Simulator;
 
 /// With no more labels than this, a witness lists them all, which spares a walk through its cone.
 const FEW_LABELS: usize = 4;
-const TABLE_BYTES: std::ops::RangeInclusive<u32> = 16..=4096;
 const SHOWN_MEMBERS: usize = 4;
 const FALSE_ALARM_LOG2: f64 = -64.0;
 
-pub(super) fn locate(design: &Design, sim: &Simulator, cycle: &Cycle, probe: Probe) -> Location {
+pub(crate) fn locate(design: &Design, sim: &Simulator, cycle: &Cycle, probe: ProbePoint) -> Location {
     match probe {
-        Probe::Bit(cell) => {
+        ProbePoint::Bit(cell) => {
             design.netlist().locate(sim.program.probe(cell).expect("only probed cells are examined"))
         }
-        Probe::Word(word) => design.netlist().locate_word(sim.program.words[word].index),
-        Probe::Ram(index, bit) => {
+        ProbePoint::Word(word) => design.netlist().locate_word(sim.program.words[word].index),
+        ProbePoint::Ram(index, bit) => {
             let name = cycle.ram[index].name;
             Location { name: bit.map_or(name.to_owned(), |bit| format!("{name}[{bit}]")), source: None }
         }
     }
 }
 
-pub(super) fn add_signal(finding: &mut Finding, location: Location) {
+pub(crate) fn add_signal(finding: &mut Finding, location: Location) {
     finding.signal_sources.extend(location.source.map(|source| (location.name.clone(), source)));
     finding.signals.push(location.name);
 }
@@ -44,20 +43,9 @@ pub(crate) fn instruction(design: &Design, pc: u32) -> Option<Instruction> {
     Some(Instruction { pc: format!("{pc:#x}"), text, function, source, inlined_at: frames.collect() })
 }
 
-/// Lets expressions call a look-up by the symbol of its table.
-pub(super) fn name_tables(design: &Design, store: &mut Store) {
-    let Some(firmware) = design.firmware() else { return };
-    let fits = |size: u32| size.is_power_of_two() && TABLE_BYTES.contains(&size);
-    for symbol in firmware.symbols().iter().filter(|symbol| fits(symbol.size)) {
-        if let Some(bytes) = firmware.bytes_from(symbol.address).get(..symbol.size as usize) {
-            store.name_table(&symbol.name, bytes);
-        }
-    }
-}
-
 /// Expressions in the names of their labels.
 #[derive(Clone, Copy)]
-pub(super) struct Wording<'a> {
+pub(crate) struct Wording<'a> {
     pub store: &'a Store,
     pub labels: &'a Labels,
 }
@@ -123,7 +111,7 @@ impl Wording<'_> {
     }
 
     /// Fills in the secrets, the expression and the witness.
-    pub fn explain(&self, finding: &mut Finding, observed: &[Expr], witness: &Witness) {
+    pub fn explain(&self, finding: &mut Finding, observed: &[Expr], witness: &Distinguisher) {
         let members = witness.members(observed);
         let unmasked =
             (0..self.labels.groups.len()).filter(|&group| self.labels.groups[group].role != Role::Mask);
@@ -153,4 +141,18 @@ impl Wording<'_> {
             event: conditions.collect::<Vec<_>>().join(" and "),
         });
     }
+}
+
+pub(crate) fn provenance(core: &crate::cpu::LinkedCore) -> report::Core {
+    let versions = core.provenance.versions.iter().filter_map(|version| version.split_once(' '));
+    report::Core {
+        name: core.profile.name.clone(),
+        versions: versions.map(|(name, version)| (name.to_owned(), version.to_owned())).collect(),
+        netlist_sha256: core.provenance.netlist_sha256.clone(),
+    }
+}
+
+pub(crate) fn end(design: &Design, end: &RunEnd) -> report::End {
+    let instruction = end.pc.and_then(|pc| instruction(design, pc));
+    report::End { cycle: end.cycle, reason: end.reason.clone(), complete: end.is_complete, instruction }
 }

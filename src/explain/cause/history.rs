@@ -4,17 +4,17 @@ use std::cell::OnceCell;
 
 use hashbrown::HashMap;
 
-use crate::cpu::{Core, Master, RamProbe};
+use crate::cpu::{LinkedCore, MasterProfile, RamProbe};
 use crate::netlist::{Gate, Net};
 use crate::run::Cycle;
-use crate::sim::{Cell, Simulator, Value};
-use crate::verify::design::Design;
+use crate::run::Design;
+use crate::sim::{Cell, Settled, Simulator};
 
 /// Deeper than any pipeline that a profile describes.
 const MOST_STAGES: u8 = 8;
 
 #[derive(Clone, Copy)]
-struct Change {
+struct LastWrite {
     cycle: u64,
     /// The value came in on a read bus one cycle before.
     loaded: bool,
@@ -29,30 +29,30 @@ pub(super) struct Arrival {
 
 /// Of the cycles since the last unchecked one. Each pair holds the last change but one, then the last.
 #[derive(Default)]
-pub(in crate::verify) struct History {
+pub(crate) struct History {
     first: u64,
     next: u64,
     /// From the cycle `first` on, and of earlier cycles those that a change may ask for.
     pcs: Vec<u32>,
     earlier_pcs: HashMap<u64, u32>,
-    changes: Vec<[Option<Change>; 2]>,
+    changes: Vec<[Option<LastWrite>; 2]>,
     ram: HashMap<(&'static str, Option<u32>), [Option<u64>; 2]>,
     is_bus: Vec<bool>,
-    loaded: Vec<Value>,
-    pipeline: OnceCell<Pipeline>,
+    loaded: Vec<Settled>,
+    pipeline: OnceCell<StageDelays>,
 }
 
 /// How many cycles after an instruction reads its operands each net works for it.
-struct Pipeline {
+struct StageDelays {
     lags: Vec<u8>,
     /// Of the cycle in which the RAM gets the request.
     load: u8,
     store: u8,
 }
 
-impl Pipeline {
+impl StageDelays {
     /// A net's stage is the fewest flip-flops between it and the fetch bus, so no profile has to list stages.
-    fn of(core: &Core) -> Self {
+    fn of(core: &LinkedCore) -> Self {
         let netlist = &core.netlist;
         let port = |name: String| {
             let ports = netlist.inputs.iter().chain(&netlist.outputs);
@@ -60,7 +60,7 @@ impl Pipeline {
                 .filter(move |port| port.name == name)
                 .flat_map(|port| port.nets.iter().map(|net| net.index()))
         };
-        let first_port = |wanted: fn(&&Master) -> bool, suffix: &str| {
+        let first_port = |wanted: fn(&&MasterProfile) -> bool, suffix: &str| {
             let master = core.profile.masters.iter().find(wanted);
             port(master.map(|master| format!("{}_{suffix}", master.name)).unwrap_or_default())
         };
@@ -102,7 +102,7 @@ impl History {
             let (value, last) = (sim.value(cell), self.changes[cell][1]);
             if last.is_none_or(|last| last.cycle != cycle.number) {
                 let loaded = !self.is_bus[cell] && self.loaded[..earlier].contains(&value);
-                self.changes[cell] = [last, Some(Change { cycle: cycle.number, loaded })];
+                self.changes[cell] = [last, Some(LastWrite { cycle: cycle.number, loaded })];
             }
             if self.is_bus[cell] && !value.is_literal() {
                 self.loaded.push(value);
@@ -128,9 +128,9 @@ impl History {
         *self = Self { first: cycle, next: cycle, changes, is_bus, pipeline, ..Self::default() };
     }
 
-    fn pc(&self, design: &Design, cycle: u64, lag: impl Fn(&Pipeline) -> u8) -> Option<u32> {
+    fn pc(&self, design: &Design, cycle: u64, lag: impl Fn(&StageDelays) -> u8) -> Option<u32> {
         let Design::Firmware(core, _) = design else { return None };
-        let lag = lag(self.pipeline.get_or_init(|| Pipeline::of(core)));
+        let lag = lag(self.pipeline.get_or_init(|| StageDelays::of(core)));
         self.pc_in(cycle.checked_sub(lag.into())?)
     }
 
@@ -165,10 +165,11 @@ impl History {
     pub(super) fn arrival(&self, design: &Design, net: Net, cell: Cell, old: bool) -> Arrival {
         let [earlier, last] = self.changes[cell];
         let is_new = last.is_some_and(|last| last.cycle + 1 == self.next);
-        let Some(Change { cycle, loaded }) = (if old && is_new { earlier } else { last }) else {
+        let Some(LastWrite { cycle, loaded }) = (if old && is_new { earlier } else { last }) else {
             return Arrival::default();
         };
-        let lag = |pipeline: &Pipeline| if loaded { pipeline.load + 2 } else { pipeline.lags[net.index()] };
+        let lag =
+            |pipeline: &StageDelays| if loaded { pipeline.load + 2 } else { pipeline.lags[net.index()] };
         Arrival { cycle: Some(cycle), pc: self.pc(design, cycle, lag) }
     }
 
@@ -176,7 +177,7 @@ impl History {
         let [earlier, last] = self.ram.get(&(ram.name, ram.target)).copied().unwrap_or_default();
         let cycle = if old && last == Some(self.next - 1) { earlier } else { last };
         // A word is probed as it is written, and the RAM's registers one cycle later.
-        let lag = |pipeline: &Pipeline| pipeline.store + u8::from(ram.target.is_none());
+        let lag = |pipeline: &StageDelays| pipeline.store + u8::from(ram.target.is_none());
         Arrival { cycle, pc: cycle.and_then(|cycle| self.pc(design, cycle, lag)) }
     }
 }

@@ -4,12 +4,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
-use crate::cancel::Cancel;
-use crate::error::{Error, Result};
-use crate::policy::Settings;
-use crate::report::{Finding, Kind};
+use super::cancel::Cancel;
+use super::error::{Error, Result};
 
 const MILLISECONDS_BETWEEN_MEMORY_CHECKS: u64 = 20;
+const GUARD_POLL: Duration = Duration::from_millis(20);
 const LOADING_POLL: Duration = Duration::from_millis(5);
 /// How long a loader that was asked to stop gets to clean up.
 const LOADING_GRACE: Duration = Duration::from_millis(500);
@@ -47,11 +46,11 @@ fn default_memory() -> Option<u64> {
 }
 
 impl Limits {
-    pub fn start(settings: &Settings) -> Self {
+    pub fn start(timeout: Option<Duration>, max_memory: Option<u64>) -> Self {
         Self {
             started: Instant::now(),
-            timeout: settings.timeout,
-            max_memory: settings.max_memory.or_else(default_memory),
+            timeout,
+            max_memory: max_memory.or_else(default_memory),
             next_memory_check: AtomicU64::new(0),
             loader: Arc::default(),
             hit: OnceLock::new(),
@@ -101,15 +100,33 @@ impl Limits {
         }
         self.loader.request();
         drop(receiver.recv_timeout(LOADING_GRACE));
-        let reason = self.finding().and_then(|finding| finding.reason).unwrap_or_default();
+        let reason = self.reason().unwrap_or_default();
         Err(Error::limit(format!("{reason} while the design was loaded")))
     }
 
-    pub fn finding(&self) -> Option<Finding> {
+    /// Which limit was hit, if any was when [`Self::is_hit`] last looked.
+    pub fn reason(&self) -> Option<String> {
         if is_interrupted() {
-            return Some(Finding::unknown(Kind::Run, "the run was interrupted"));
+            return Some("the run was interrupted".into());
         }
-        let (reason, option) = self.hit.get()?;
-        Some(Finding { option: Some((*option).into()), ..Finding::unknown(Kind::Run, reason) })
+        self.hit.get().map(|(reason, _)| reason.clone())
+    }
+
+    /// The option that raises the limit of [`Self::reason`].
+    pub fn option(&self) -> Option<&'static str> {
+        self.hit.get().filter(|_| !is_interrupted()).map(|&(_, option)| option)
+    }
+
+    /// Does `work`, and sets `halt` as soon as a limit is hit meanwhile. The prover's loops look at that flag alone.
+    pub fn guard<T>(&self, halt: &AtomicBool, work: impl FnOnce() -> T) -> T {
+        std::thread::scope(|scope| {
+            let (_running, ended) = mpsc::channel::<()>();
+            scope.spawn(move || {
+                while ended.recv_timeout(GUARD_POLL) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    halt.store(self.is_hit(), Ordering::Relaxed);
+                }
+            });
+            work()
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! Cuts a witness down to the fewest bits that still leak.
 
 use crate::expr::{Expr, Store, Sum};
-use crate::prove::{Decision, Goal, Prover, Witness};
+use crate::prove::{Decision, Distinguisher, Goal, Prover};
 
 const MOST_ATTEMPTS: usize = 80;
 /// Among this many bits, every one and every pair is tried.
@@ -13,7 +13,7 @@ const SMALL_CONE: usize = 40;
 #[derive(Clone)]
 pub(super) struct Evidence {
     pub members: Vec<Expr>,
-    pub witness: Witness,
+    pub witness: Distinguisher,
 }
 
 impl Evidence {

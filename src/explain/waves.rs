@@ -6,9 +6,9 @@ use std::ops::RangeInclusive;
 use hashbrown::{HashMap, HashSet};
 
 use super::Simulation;
-use crate::error::{Result, bail, suggestion};
+use crate::base::error::{Result, bail, suggestion};
 use crate::netlist::{Gate, Net, Netlist, Signal, glob};
-use crate::report::{Report, Trace, Waveform, named_part, without_bit};
+use crate::report::{Report, WaveName, Waveform, named_part, without_bit};
 use crate::run::Checked;
 use crate::sim::{Simulator, Term};
 
@@ -110,7 +110,7 @@ impl Simulation {
                 bundles.len() - 1
             });
             let range = [signal.nets.len() - 1, 0].map(|position| signal.index_of(position));
-            traces.push(Trace { name: signal.name.clone(), bundle, range });
+            traces.push(WaveName { name: signal.name.clone(), bundle, range });
         }
         let widths: Vec<usize> = bundles.iter().map(|nets| nets.len()).collect();
         let mut waveform = Waveform::new(out, report, &widths, &traces)?;

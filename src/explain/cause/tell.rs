@@ -4,13 +4,13 @@ use hashbrown::HashMap;
 
 use super::circuit::Trail;
 use super::measure::Meter;
-use super::{Meeting, Place, Tracer};
+use super::{Holding, Meeting, Tracer};
+use crate::explain::describe::{self, Wording};
 use crate::expr::Expr;
+use crate::leakage::ProbePoint;
 use crate::netlist::{Gate, Location, Net, Netlist};
 use crate::report::{Cause, Distributions, Element, Finding, Operand, Stop, without_bit};
 use crate::run::Labels;
-use crate::verify::describe::{self, Wording};
-use crate::verify::observe::Probe;
 
 /// The signals that are named between an operand's holder and the meeting place.
 const STOPS: usize = 2;
@@ -19,7 +19,7 @@ const MEASURED_BITS: usize = 256;
 
 /// Keeps what the causes of one run have in common.
 #[derive(Default)]
-pub(in crate::verify) struct Narrator {
+pub(crate) struct Narrator {
     locations: HashMap<Net, Location>,
     registers: Vec<bool>,
     meter: Meter,
@@ -35,13 +35,13 @@ impl Narrator {
         self.locations.entry(net).or_insert_with(|| netlist.locate(net))
     }
 
-    fn locate(&mut self, tracer: &Tracer, place: Place) -> Location {
+    fn locate(&mut self, tracer: &Tracer, place: Holding) -> Location {
         let netlist = tracer.circuit.netlist;
         match place {
-            Place::Net(net) => self.locate_net(netlist, net).clone(),
-            Place::Word(word) => netlist.locate_word(word),
-            Place::Ram(index, bit) => {
-                describe::locate(tracer.design, tracer.circuit.sim, tracer.cycle, Probe::Ram(index, bit))
+            Holding::Net(net) => self.locate_net(netlist, net).clone(),
+            Holding::Word(word) => netlist.locate_word(word),
+            Holding::Ram(index, bit) => {
+                describe::locate(tracer.design, tracer.circuit.sim, tracer.cycle, ProbePoint::Ram(index, bit))
             }
         }
     }
@@ -73,11 +73,11 @@ impl Narrator {
     /// The names of the words that hold the operands.
     pub fn holder_names(&mut self, tracer: &Tracer, meeting: &Meeting) -> Vec<String> {
         let holder =
-            |(trail, _): &(Trail, _)| trail.nets.last().map_or(meeting.place, |&net| Place::Net(net));
+            |(trail, _): &(Trail, _)| trail.nets.last().map_or(meeting.place, |&net| Holding::Net(net));
         let places = meeting.operands.iter().map(holder);
         let name = |place| match self.widen(tracer, place) {
             // A register file may have one name, and then the range tells its words apart.
-            word @ Place::Word(_) => self.locate(tracer, word).name,
+            word @ Holding::Word(_) => self.locate(tracer, word).name,
             bit => without_bit(&self.locate(tracer, bit).name).to_owned(),
         };
         let mut names: Vec<String> = places.map(name).collect();
@@ -87,8 +87,8 @@ impl Narrator {
     }
 
     /// The word that has the name of a bit, if words are probed.
-    fn widen(&mut self, tracer: &Tracer, place: Place) -> Place {
-        let Place::Net(net) = place else { return place };
+    fn widen(&mut self, tracer: &Tracer, place: Holding) -> Holding {
+        let Holding::Net(net) = place else { return place };
         let (netlist, program) = (tracer.circuit.netlist, &tracer.circuit.sim.program);
         let name = without_bit(&self.locate_net(netlist, net).name);
         let mut words =
@@ -97,7 +97,7 @@ impl Narrator {
             let found = netlist.locate_word(word).name;
             found == name || without_bit(&found) == name
         };
-        words.find(is_namesake).map_or(place, Place::Word)
+        words.find(is_namesake).map_or(place, Holding::Word)
     }
 
     /// Prefers signals that the designer named, and those near the meeting place.
@@ -169,8 +169,8 @@ impl Narrator {
     }
 }
 
-fn address(tracer: &Tracer, place: Place) -> Option<String> {
-    let Place::Ram(index, _) = place else { return None };
+fn address(tracer: &Tracer, place: Holding) -> Option<String> {
+    let Holding::Ram(index, _) = place else { return None };
     let address = tracer.cycle.ram[index].target?;
     Some(match tracer.design.firmware()?.symbol_at(address) {
         Some(symbol) if symbol.address == address => symbol.name.clone(),

@@ -48,7 +48,7 @@ impl std::error::Error for Error {}
 /// Returns an [`Error`] with a formatted message.
 macro_rules! bail {
     ($($format:tt)*) => {
-        return Err($crate::error::Error::new(format!($($format)*)))
+        return Err($crate::base::error::Error::new(format!($($format)*)))
     };
 }
 pub(crate) use bail;

@@ -10,7 +10,7 @@ const MOST_SOURCES: usize = 4096;
 const LONGEST_PAUSE: u32 = 8;
 
 #[derive(Default)]
-pub(super) struct WholeState {
+pub(crate) struct WholeState {
     members: Vec<Expr>,
     /// By sum: whether it is in `proved`.
     is_proved: Vec<bool>,

@@ -3,54 +3,22 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::limits::Limits;
-use super::observe::Leakage;
-use crate::cpu::{self, Core};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::limits::Limits;
+use crate::cpu::{self, LinkedCore};
 use crate::firmware::Firmware;
 use crate::netlist::{self, CellFamily, LoadOptions, Netlist, Verilog};
-use crate::policy::{self, Cells, Notion, Policy, Settings, Target};
-use crate::run::{Cycle, FirmwareRun, Labels, NetlistRun, Run};
-use crate::sim::{Program, Simulator, Visitor};
+use crate::policy::{self, Cells, Policy, Settings, Target};
 
 pub(crate) enum Design {
     Netlist(Arc<Netlist>),
-    Firmware(Box<Core>, Box<Firmware>),
-}
-
-/// A run under way.
-pub(super) struct Session {
-    pub sim: Simulator,
-    pub labels: Labels,
-    pub run: Box<dyn Run>,
-}
-
-impl Session {
-    pub fn step(&mut self) -> Result<Option<Cycle>> {
-        self.run.step(&mut self.sim, &mut self.labels)
-    }
-
-    /// Shows every expression that outlasts the cycle.
-    pub fn visit(&mut self, visitor: Visitor) {
-        self.sim.visit(visitor);
-        self.run.visit(visitor);
-        self.labels.visit(visitor);
-    }
-}
-
-pub(crate) fn provenance(core: &Core) -> crate::report::Core {
-    let versions = core.provenance.versions.iter().filter_map(|version| version.split_once(' '));
-    crate::report::Core {
-        name: core.profile.name.clone(),
-        versions: versions.map(|(name, version)| (name.to_owned(), version.to_owned())).collect(),
-        netlist_sha256: core.provenance.netlist_sha256.clone(),
-    }
+    Firmware(Box<LinkedCore>, Box<Firmware>),
 }
 
 fn load_netlist(
     input: &Path,
     policy: &Policy,
-    run: &policy::NetlistRun,
+    run: &policy::NetlistSection,
     mut options: LoadOptions,
 ) -> Result<Netlist> {
     let places = policy.labels.iter().flat_map(|label| &label.shares).flat_map(|share| &share.places);
@@ -79,7 +47,7 @@ fn load_netlist(
 
 impl Design {
     pub fn load(input: &Path, policy: &Policy, settings: &Settings) -> Result<Self> {
-        Self::load_within(input, policy, settings, &Limits::start(settings))
+        Self::load_within(input, policy, settings, &settings.start_limits())
     }
 
     pub fn load_within(input: &Path, policy: &Policy, settings: &Settings, limits: &Limits) -> Result<Self> {
@@ -136,20 +104,5 @@ impl Design {
 
     pub fn firmware(&self) -> Option<&Firmware> {
         if let Self::Firmware(_, firmware) = self { Some(firmware) } else { None }
-    }
-
-    pub(super) fn start(&self, policy: &Policy, settings: &Settings, leakage: &Leakage) -> Result<Session> {
-        let run: Box<dyn Run> = match (self, &policy.target) {
-            (Self::Netlist(netlist), Target::Netlist(run)) => {
-                Box::new(NetlistRun::new(netlist, policy, run, settings)?)
-            }
-            (Self::Firmware(core, firmware), Target::Firmware(run)) => {
-                Box::new(FirmwareRun::new(core, firmware, policy, run, leakage.transitions, settings.effort)?)
-            }
-            _ => unreachable!("the design was loaded for this policy"),
-        };
-        let mut sim = Simulator::new(Program::new(self.netlist(), leakage.stability, leakage.words));
-        super::describe::name_tables(self, &mut sim.store);
-        Ok(Session { sim, labels: Labels::new(settings.seed, settings.notion != Notion::Probing), run })
     }
 }

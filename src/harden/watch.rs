@@ -7,22 +7,22 @@ use std::time::Instant;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::describe::{self, Wording};
-use super::design::{Design, Session};
-use super::findings::Sighting;
-use super::first_order::{FirstOrder, Sink};
-use super::limits::Limits;
-use super::observe::{Leakage, Probe};
 use super::recording::{Leak, Recorder, Recording, Seat};
-use super::watchdog::guarded;
+use crate::base::error::{Result, bail};
+use crate::base::limits::Limits;
 use crate::cpu::{self, RegisterBit};
-use crate::error::{Result, bail};
+use crate::explain::describe::{self, Wording};
 use crate::expr::{Constancy, Expr, Store};
 use crate::firmware::Firmware;
+use crate::leakage::Session;
+use crate::leakage::{Leakage, ProbePoint};
 use crate::policy::{Model, Policy, Settings};
-use crate::prove::{Prover, Witness};
+use crate::prove::{Distinguisher, Prover};
+use crate::run::Design;
 use crate::run::{Captured, Checked, Labels};
 use crate::sim::Simulator;
+use crate::verify::Sighting;
+use crate::verify::{FirstOrder, Sink};
 
 /// An instruction that has leaked in this many cycles has shown enough, and is no longer checked.
 const LEAKING_CYCLES_PER_INSTRUCTION: usize = 8;
@@ -95,10 +95,10 @@ impl Bench {
     /// `course` is asked whenever an instruction begins.
     pub fn check(&self, policy: &Policy, course: impl FnMut(&Recording) -> Course) -> Result<Recording> {
         let settings = self.settings();
-        let (limits, halt) = (Limits::start(&settings), Arc::<AtomicBool>::default());
-        let mut session = self.design.start(policy, &settings, &Leakage::new(&settings))?;
+        let (limits, halt) = (settings.start_limits(), Arc::<AtomicBool>::default());
+        let mut session = Session::start(&self.design, policy, &settings, &Leakage::new(&settings))?;
         session.sim.store.halt_on(halt.clone());
-        guarded(&limits, &halt, || self.follow(session, policy, &limits, course))
+        limits.guard(&halt, || self.follow(session, policy, &limits, course))
     }
 
     fn follow(
@@ -118,7 +118,7 @@ impl Bench {
                 current = course(&recorder.recording);
             }
             if current == Course::Stop || limits.is_hit() {
-                recorder.recording.limit = limits.finding().and_then(|finding| finding.reason);
+                recorder.recording.limit = limits.reason();
                 return Ok(recorder.recording);
             }
             let count = leaking_cycles.entry(cycle.pcs.map(|[pc, _]| pc)).or_insert(0);
@@ -135,7 +135,7 @@ impl Bench {
             checker.check(&mut session.sim, &cycle, &mut sink);
             *count += usize::from(sink.any);
         }
-        recorder.recording.limit = limits.finding().and_then(|finding| finding.reason);
+        recorder.recording.limit = limits.reason();
         recorder.recording.is_complete = session.run.finish(&mut session.sim)?.coverage.grant().is_ok();
         Ok(recorder.recording)
     }
@@ -143,8 +143,8 @@ impl Bench {
     /// Runs without a check. With `earlier`, equal expressions of the two runs get the same number.
     pub fn simulate(&self, policy: &Policy, earlier: Option<&mut Results>) -> Result<(Recording, Results)> {
         let settings = Settings { model: Model::Value, ..self.settings() };
-        let limits = Limits::start(&settings);
-        let mut session = self.design.start(policy, &settings, &Leakage::new(&settings))?;
+        let limits = settings.start_limits();
+        let mut session = Session::start(&self.design, policy, &settings, &Leakage::new(&settings))?;
         if let Some(earlier) = earlier {
             std::mem::swap(&mut session.sim.store, &mut earlier.store);
         }
@@ -156,7 +156,7 @@ impl Bench {
         }
         let Session { mut sim, mut run, .. } = session;
         let ending = run.finish(&mut sim)?;
-        recorder.recording.limit = limits.finding().and_then(|finding| finding.reason);
+        recorder.recording.limit = limits.reason();
         recorder.recording.is_complete = ending.coverage.grant().is_ok() && !limits.is_hit();
         recorder.recording.device_stores = ending.device_stores;
         Ok((recorder.recording, Results { store: sim.store, outputs: ending.outputs }))
@@ -195,7 +195,7 @@ struct Leaks<'a, 'r> {
     design: &'a Design,
     labels: &'a Labels,
     recorder: &'a mut Recorder<'r>,
-    seen: &'a mut HashSet<(Option<[u32; 2]>, Probe)>,
+    seen: &'a mut HashSet<(Option<[u32; 2]>, ProbePoint)>,
     any: bool,
 }
 
@@ -207,10 +207,10 @@ impl Leaks<'_, '_> {
             return;
         }
         let seat = match probe {
-            Probe::Ram(index, _) if cycle.ram[index].name == "ram.written_word" => Seat::Memory,
-            Probe::Ram(..) => Seat::WriteBus,
-            Probe::Bit(cell) => self.recorder.seat(cell),
-            Probe::Word(word) => {
+            ProbePoint::Ram(index, _) if cycle.ram[index].name == "ram.written_word" => Seat::Memory,
+            ProbePoint::Ram(..) => Seat::WriteBus,
+            ProbePoint::Bit(cell) => self.recorder.seat(cell),
+            ProbePoint::Word(word) => {
                 let cells = &sim.program.words[word].cells;
                 cells.last().map_or(Seat::Elsewhere, |&cell| self.recorder.seat(cell as usize))
             }
@@ -235,7 +235,7 @@ impl Sink for Leaks<'_, '_> {
         false
     }
 
-    fn leak(&mut self, sim: &mut Simulator, sighting: &Sighting, witness: &Witness) {
+    fn leak(&mut self, sim: &mut Simulator, sighting: &Sighting, witness: &Distinguisher) {
         self.record(sim, sighting, witness.members(&sighting.observation.members), None);
     }
 

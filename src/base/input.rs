@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// What a file is meant to hold, which bounds its size.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Content {
+pub(crate) enum FileKind {
     /// A policy, a sample or a CPU profile.
     Toml,
     /// An ELF file, assembly, a report or a baseline.
@@ -20,7 +20,7 @@ pub(crate) enum Content {
 /// A pipe or a device has no size to check beforehand, and may never end.
 const MOST_STREAMED_MIB: u64 = 256;
 
-impl Content {
+impl FileKind {
     fn most_mib(self) -> u64 {
         match self {
             Self::Toml => 16,

@@ -6,9 +6,9 @@ use hashbrown::{HashMap, HashSet};
 
 use crate::expr::Expr;
 use crate::netlist::{Gate, Net, Netlist};
-use crate::sim::{Simulator, Term, Value};
+use crate::sim::{Settled, Simulator, Term};
 
-pub(super) struct Circuit<'a> {
+pub(super) struct FanIn<'a> {
     pub netlist: &'a Netlist,
     pub sim: &'a mut Simulator,
 }
@@ -22,7 +22,7 @@ pub(super) struct Trail {
 }
 
 /// Equal for symbolic values that differ by an inversion at most.
-fn identity(value: Value) -> Option<(bool, usize)> {
+fn identity(value: Settled) -> Option<(bool, usize)> {
     match value.term() {
         Term::Literal => None,
         Term::Stored(expr) => Some((true, expr.sum_index())),
@@ -30,8 +30,8 @@ fn identity(value: Value) -> Option<(bool, usize)> {
     }
 }
 
-impl Circuit<'_> {
-    fn value(&self, net: Net, old: bool) -> Value {
+impl FanIn<'_> {
+    fn value(&self, net: Net, old: bool) -> Settled {
         let cell = self.sim.program.cell(net);
         if old { self.sim.previous(cell) } else { self.sim.value(cell) }
     }

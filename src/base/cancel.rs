@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 
 #[derive(Default)]
 pub(crate) struct Cancel {

@@ -7,35 +7,35 @@ mod measure;
 mod shrink;
 mod tell;
 
-use super::design::Design;
-use super::observe::{Leakage, Observation, Probe};
 use crate::expr::Expr;
+use crate::leakage::{Leakage, Observation, ProbePoint};
 use crate::netlist::{Gate, Net};
-use crate::prove::{Prover, Witness};
+use crate::prove::{Distinguisher, Prover};
 use crate::report::Mechanism;
 use crate::run::Cycle;
+use crate::run::Design;
 use crate::sim::Simulator;
-use circuit::{Circuit, Trail};
+use circuit::{FanIn, Trail};
 use history::Arrival;
-pub(super) use history::History;
+pub(crate) use history::History;
 use shrink::Evidence;
-pub(super) use tell::Narrator;
+pub(crate) use tell::Narrator;
 
 /// A gate with more operands than this is described by the first ones.
 const MOST_OPERANDS: usize = 4;
 
 #[derive(Clone, Copy)]
-enum Place {
+enum Holding {
     Net(Net),
     /// Among the netlist's words.
     Word(usize),
-    /// As in [`Probe::Ram`].
+    /// As in [`ProbePoint::Ram`].
     Ram(usize, Option<usize>),
 }
 
 /// A leak, traced back.
-pub(super) struct Meeting {
-    place: Place,
+pub(crate) struct Meeting {
+    place: Holding,
     evidence: Evidence,
     pub mechanism: Mechanism,
     /// Those of a RAM word have no nets.
@@ -53,13 +53,13 @@ impl Meeting {
     }
 }
 
-pub(super) struct Tracer<'a> {
+pub(crate) struct Tracer<'a> {
     design: &'a Design,
     leakage: Leakage,
     prover: &'a Prover,
     history: &'a History,
     cycle: &'a Cycle,
-    circuit: Circuit<'a>,
+    circuit: FanIn<'a>,
 }
 
 impl<'a> Tracer<'a> {
@@ -71,30 +71,32 @@ impl<'a> Tracer<'a> {
         sim: &'a mut Simulator,
         cycle: &'a Cycle,
     ) -> Self {
-        Self { design, leakage, prover, history, cycle, circuit: Circuit { netlist: design.netlist(), sim } }
+        Self { design, leakage, prover, history, cycle, circuit: FanIn { netlist: design.netlist(), sim } }
     }
 
-    pub fn trace(&mut self, probe: Probe, observed: &[Expr], witness: &Witness) -> Meeting {
+    pub fn trace(&mut self, probe: ProbePoint, observed: &[Expr], witness: &Distinguisher) -> Meeting {
         let program = &self.circuit.sim.program;
         let mut place = match probe {
-            Probe::Bit(cell) => Place::Net(program.probe(cell).expect("only probed cells are examined")),
-            Probe::Word(word) => Place::Word(program.words[word].index),
-            Probe::Ram(index, bit) => Place::Ram(index, bit),
+            ProbePoint::Bit(cell) => {
+                Holding::Net(program.probe(cell).expect("only probed cells are examined"))
+            }
+            ProbePoint::Word(word) => Holding::Word(program.words[word].index),
+            ProbePoint::Ram(index, bit) => Holding::Ram(index, bit),
         };
         let evidence = Evidence { members: observed.to_vec(), witness: witness.clone() };
         let evidence = evidence.shrink(self.prover, &self.circuit.sim.store);
-        if let Place::Net(net) = &mut place {
+        if let Holding::Net(net) = &mut place {
             *net = self.first_gate(*net, &evidence.core());
         }
         let meeting = self.meeting(place, evidence);
         self.intended(&meeting).unwrap_or(meeting)
     }
 
-    fn observe(&mut self, place: Place) -> Observation {
+    fn observe(&mut self, place: Holding) -> Observation {
         let nets = self.nets(place);
         let sim = &mut *self.circuit.sim;
         match place {
-            Place::Ram(index, bit) => self.leakage.observe(sim, self.cycle, Probe::Ram(index, bit)),
+            Holding::Ram(index, bit) => self.leakage.observe(sim, self.cycle, ProbePoint::Ram(index, bit)),
             _ => {
                 let cells: Vec<_> = nets.into_iter().map(|net| sim.program.cell(net)).collect();
                 self.leakage.observe_cells(sim, &cells)
@@ -102,17 +104,17 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    fn nets(&self, place: Place) -> Vec<Net> {
+    fn nets(&self, place: Holding) -> Vec<Net> {
         match place {
-            Place::Net(net) => vec![net],
-            Place::Word(word) => self.circuit.netlist.words[word].clone(),
-            Place::Ram(..) => Vec::new(),
+            Holding::Net(net) => vec![net],
+            Holding::Word(word) => self.circuit.netlist.words[word].clone(),
+            Holding::Ram(..) => Vec::new(),
         }
     }
 
     /// The old and the new value of each bit. Without transitions, the old ones are 0.
-    fn pairs(&mut self, place: Place) -> Vec<[Expr; 2]> {
-        if let Place::Ram(index, bit) = place {
+    fn pairs(&mut self, place: Holding) -> Vec<[Expr; 2]> {
+        if let Holding::Ram(index, bit) = place {
             let pairs = self.leakage.ram_pairs(&self.cycle.ram[index], bit);
             return pairs.into_iter().map(|pair| pair.map(Expr::plain)).collect();
         }
@@ -130,7 +132,7 @@ impl<'a> Tracer<'a> {
             let inputs = self.circuit.inputs(net);
             let shows_all = |&input: &Net| {
                 self.circuit.netlist.probed[input.index()] && {
-                    let seen = self.observe(Place::Net(input));
+                    let seen = self.observe(Holding::Net(input));
                     !seen.doubtful && core.iter().all(|member| seen.members.contains(member))
                 }
             };
@@ -141,12 +143,12 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    fn meeting(&mut self, place: Place, evidence: Evidence) -> Meeting {
+    fn meeting(&mut self, place: Holding, evidence: Evidence) -> Meeting {
         let core = evidence.core();
         let pairs = self.pairs(place);
         let (mechanism, old) = self.mechanism(&pairs, &core);
         let mut trails = match (place, mechanism) {
-            (Place::Net(net), Mechanism::Value) => self.operands_of(net, old),
+            (Holding::Net(net), Mechanism::Value) => self.operands_of(net, old),
             (_, Mechanism::Glitch) => self.circuit.glitch_trails(&self.nets(place), &core),
             _ => self.settled_trails(place, &pairs, &core),
         };
@@ -187,9 +189,9 @@ impl<'a> Tracer<'a> {
     }
 
     /// Whether the place itself holds the value.
-    fn is_kept(&self, place: Place, trail: &Trail) -> bool {
+    fn is_kept(&self, place: Holding, trail: &Trail) -> bool {
         let holder = trail.nets.last().filter(|&&net| self.is_source(net));
-        matches!(place, Place::Ram(..)) || holder.is_some() && trail.nets.len() == 1
+        matches!(place, Holding::Ram(..)) || holder.is_some() && trail.nets.len() == 1
     }
 
     fn is_source(&self, net: Net) -> bool {
@@ -209,7 +211,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// Those old and new values of a place that `core` is made of.
-    fn settled_trails(&mut self, place: Place, pairs: &[[Expr; 2]], core: &[Expr]) -> Vec<Trail> {
+    fn settled_trails(&mut self, place: Holding, pairs: &[[Expr; 2]], core: &[Expr]) -> Vec<Trail> {
         let nets = self.nets(place);
         let mut trails: Vec<Trail> = Vec::new();
         for (bit, &[old, new]) in pairs.iter().enumerate() {
@@ -228,9 +230,9 @@ impl<'a> Tracer<'a> {
         trails
     }
 
-    fn arrival(&self, place: Place, trail: &Trail) -> Arrival {
+    fn arrival(&self, place: Holding, trail: &Trail) -> Arrival {
         match (place, trail.nets.last()) {
-            (Place::Ram(index, _), _) => {
+            (Holding::Ram(index, _), _) => {
                 self.history.ram_arrival(self.design, &self.cycle.ram[index], trail.old)
             }
             (_, Some(&net)) if self.is_source(net) => {
@@ -254,9 +256,9 @@ impl<'a> Tracer<'a> {
         let is_xor = |net: &Net| matches!(self.circuit.netlist.gates[net.index()], Gate::Xor(..));
         gates.retain(|net| used.contains(net) || is_xor(net) && meeting.mechanism == Mechanism::Value);
         let best = gates.into_iter().min_by_key(|net| (!used.contains(net), !is_xor(net)))?;
-        let seen = Some(self.observe(Place::Net(best))).filter(|seen| !seen.doubtful)?;
+        let seen = Some(self.observe(Holding::Net(best))).filter(|seen| !seen.doubtful)?;
         let evidence = Evidence::find(self.prover, &self.circuit.sim.store, seen.members)?;
         let evidence = evidence.shrink(self.prover, &self.circuit.sim.store);
-        Some(self.meeting(Place::Net(best), evidence)).filter(|found| found.mechanism == Mechanism::Value)
+        Some(self.meeting(Holding::Net(best), evidence)).filter(|found| found.mechanism == Mechanism::Value)
     }
 }

@@ -3,14 +3,14 @@
 //! A wire is a function of the sources in its residual cone, so a set of sources that is independent of the
 //! secrets clears every wire that it feeds, and none of those needs an expression.
 
-use super::observe::{Leakage, Probe};
+use super::observe::{Leakage, ProbePoint};
 use crate::expr::Expr;
 use crate::run::Cycle;
-use crate::sim::{Cell, Simulator, Stamped, Term, Value};
+use crate::sim::{Cell, Settled, Simulator, Stamped, Term};
 
 /// The number of a set in this cycle.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub(super) struct Bound(u32);
+pub(crate) struct Bound(u32);
 
 impl Bound {
     pub const EMPTY: Bound = Bound(0);
@@ -37,7 +37,7 @@ struct Set {
     within: Bound,
 }
 
-pub(super) struct Bounds {
+pub(crate) struct Bounds {
     leakage: Leakage,
     leaves: Vec<Expr>,
     sets: Vec<Set>,
@@ -81,17 +81,17 @@ impl Bounds {
     }
 
     /// With glitches, the bits must be asked for in order and before the words, and none that glitches left out.
-    pub fn of_probe(&mut self, sim: &Simulator, cycle: &Cycle, probe: Probe) -> Bound {
+    pub fn of_probe(&mut self, sim: &Simulator, cycle: &Cycle, probe: ProbePoint) -> Bound {
         match probe {
-            Probe::Bit(cell) => self.of_bit(sim, cell),
-            Probe::Word(word) => {
+            ProbePoint::Bit(cell) => self.of_bit(sim, cell),
+            ProbePoint::Word(word) => {
                 let cells = sim.program.words[word].cells.iter().map(|&cell| cell as usize);
                 self.union_over(cells, |bounds, cell| match bounds.leakage.glitches {
                     true => bounds.of_input(sim, cell),
                     false => bounds.of_bit(sim, cell),
                 })
             }
-            Probe::Ram(index, bit) => {
+            ProbePoint::Ram(index, bit) => {
                 let pairs = self.leakage.ram_pairs(&cycle.ram[index], bit);
                 self.union_over(pairs.into_iter().flatten(), Self::of_expr)
             }
@@ -133,7 +133,7 @@ impl Bounds {
     }
 
     #[inline]
-    fn known(&mut self, value: Value) -> Result<Bound, usize> {
+    fn known(&mut self, value: Settled) -> Result<Bound, usize> {
         match value.term() {
             Term::Literal => Ok(Bound::EMPTY),
             Term::Stored(expr) => Ok(self.of_expr(expr)),
@@ -142,7 +142,7 @@ impl Bounds {
     }
 
     #[inline]
-    fn of_value(&mut self, sim: &Simulator, value: Value) -> Bound {
+    fn of_value(&mut self, sim: &Simulator, value: Settled) -> Bound {
         self.known(value).unwrap_or_else(|gate| self.of_gate(sim, gate))
     }
 
@@ -272,7 +272,9 @@ impl Bounds {
     pub fn members(&self, bound: Bound) -> Vec<Expr> {
         let mut members = Vec::with_capacity(self.size(bound) as usize);
         for chunk in self.chunks(bound) {
-            members.extend(crate::sim::set_bits(chunk.bits).map(|bit| self.leaves[64 * chunk.number + bit]));
+            members.extend(
+                crate::base::bits::set_bits(chunk.bits).map(|bit| self.leaves[64 * chunk.number + bit]),
+            );
         }
         members.sort_unstable();
         members

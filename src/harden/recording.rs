@@ -12,21 +12,21 @@ use crate::sim::{Cell, Simulator};
 
 /// The labelled bits of a word, as a number in its [`Recording`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub(crate) struct Value(u32);
+pub(crate) struct WordId(u32);
 
-impl Value {
+impl WordId {
     pub fn is_labelled(self) -> bool {
         self.0 != 0
     }
 }
 
 /// One instruction that ran.
-pub(crate) struct Step {
+pub(crate) struct Executed {
     pub pc: u32,
     /// Once it had finished.
-    pub registers: [Value; 32],
+    pub registers: [WordId; 32],
     /// The words that came over a read bus while it was the oldest unfinished instruction.
-    pub loaded: Vec<Value>,
+    pub loaded: Vec<WordId>,
     /// What first showed in some other flip-flop at about that time, such as a flag.
     pub residue: Vec<Expr>,
 }
@@ -61,7 +61,7 @@ pub(crate) struct Leak {
 
 pub(crate) struct Recording {
     /// The first stands for all that came before the firmware.
-    pub steps: Vec<Step>,
+    pub steps: Vec<Executed>,
     pub leaks: Vec<Leak>,
     pub cycles: u64,
     pub checked_cycles: u64,
@@ -82,21 +82,21 @@ impl Recording {
         self.is_complete && !self.has_gaps && self.leaks.is_empty() && self.limit.is_none()
     }
 
-    pub fn has(&self, value: Value, bit: Expr) -> bool {
+    pub fn has(&self, value: WordId, bit: Expr) -> bool {
         let range = &self.values[value.0 as usize];
         self.bits[range.start as usize..range.end as usize].binary_search(&bit).is_ok()
     }
 
-    fn value(&mut self, bits: impl Iterator<Item = Expr>) -> Value {
+    fn value(&mut self, bits: impl Iterator<Item = Expr>) -> WordId {
         let mut bits: Vec<Expr> = bits.filter(|bit| !bit.is_literal()).map(Expr::plain).collect();
         if bits.is_empty() {
-            return Value::default();
+            return WordId::default();
         }
         bits.sort_unstable();
         let start = self.bits.len() as u32;
         self.bits.extend(bits);
         self.values.push(start..self.bits.len() as u32);
-        Value(self.values.len() as u32 - 1)
+        WordId(self.values.len() as u32 - 1)
     }
 }
 
@@ -107,7 +107,7 @@ pub(super) struct Recorder<'a> {
     flops: &'a [Vec<RegisterBit>],
     buses: Vec<Vec<Cell>>,
     seats: Vec<Seat>,
-    registers: [Value; 32],
+    registers: [WordId; 32],
     known: HashSet<Expr>,
 }
 
@@ -123,10 +123,10 @@ impl<'a> Recorder<'a> {
                 seats[sim.program.cell(netlist.registers[bit.flop].output)] = Seat::Register(number);
             }
         }
-        let registers = [Value::default(); 32];
+        let registers = [WordId::default(); 32];
         let recording = Recording {
             device_stores: Vec::new(),
-            steps: vec![Step { pc: u32::MAX, registers, loaded: Vec::new(), residue: Vec::new() }],
+            steps: vec![Executed { pc: u32::MAX, registers, loaded: Vec::new(), residue: Vec::new() }],
             leaks: Vec::new(),
             cycles: 0,
             checked_cycles: 0,
@@ -158,13 +158,13 @@ impl<'a> Recorder<'a> {
                 _ => residue.extend(is_new.then_some(bit)),
             }
         }
-        for number in crate::sim::set_bits(written.into()) {
+        for number in crate::base::bits::set_bits(written.into()) {
             let bits = self.flops[number].iter().map(|bit| sim.content(bit.flop));
             self.registers[number] = self.recording.value(bits);
         }
         let began = cycle.pcs.filter(|_| cycle.pipeline.began).map(|[pc, _]| pc);
         let (registers, steps) = (self.registers, &mut self.recording.steps);
-        steps.extend(began.map(|pc| Step { pc, registers, loaded: Vec::new(), residue: Vec::new() }));
+        steps.extend(began.map(|pc| Executed { pc, registers, loaded: Vec::new(), residue: Vec::new() }));
         let finished = steps.len().saturating_sub(cycle.pipeline.unfinished).max(self.finished).max(1);
         // Labels are laid in registers as the first instruction of a call begins, so they count as earlier.
         let from = if began.is_some() && finished + 1 == steps.len() { finished - 1 } else { finished };

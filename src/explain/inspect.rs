@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::describe::Wording;
-use super::design::{Design, Session};
-use super::observe::Leakage;
-use crate::Options;
-use crate::error::{Error, Result, bail, suggestion};
+use crate::base::error::{Error, Result, bail, suggestion};
+use crate::explain::describe::Wording;
 use crate::expr::{Expr, Lanes, Variable};
+use crate::leakage::Leakage;
+use crate::leakage::Session;
+use crate::policy::Options;
 use crate::policy::{self, Policy, Settings};
 use crate::report::without_bit;
+use crate::run::Design;
 use crate::run::{Captured, unshare};
 use crate::sim::Stability;
 
@@ -58,7 +59,7 @@ impl Simulation {
             leakage.stability =
                 if self.settings.stability { Stability::Unchanged } else { Stability::Nothing };
         }
-        Ok((self.design.start(&self.policy, &self.settings, &leakage)?, leakage))
+        Ok((Session::start(&self.design, &self.policy, &self.settings, &leakage)?, leakage))
     }
 
     /// The bits of `name`, `name[i]` or `name[hi:lo]` in a cycle, lowest first.
@@ -91,7 +92,7 @@ impl Simulation {
     /// Runs to the end. Fails if the run could not be followed symbolically that far.
     pub fn outputs(&self) -> Result<Outputs> {
         let leakage = Leakage { stability: Stability::Untracked, ..Leakage::new(&self.settings) };
-        let mut session = self.design.start(&self.policy, &self.settings, &leakage)?;
+        let mut session = Session::start(&self.design, &self.policy, &self.settings, &leakage)?;
         while session.step()?.is_some() {}
         let ending = session.run.finish(&mut session.sim)?;
         if ending.concrete || !ending.stops.is_empty() {

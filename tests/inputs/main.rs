@@ -1,0 +1,4 @@
+//! Designs and firmware as real flows produce them.
+
+#[path = "../common/mod.rs"]
+pub mod common;
