@@ -21,7 +21,7 @@ pub(crate) fn control(sim: &mut Simulator, nets: &[Net], name: &str, effort: u64
     let (mut value, mut members) = (0, Vec::new());
     for (bit, &net) in nets.iter().enumerate() {
         let expr = sim.expr(net);
-        match sim.store.constancy(expr, effort) {
+        match sim.store_mut().constancy(expr, effort) {
             Constancy::Constant(one) => value |= u32::from(one) << bit,
             _ => members.push(expr.plain()),
         }
@@ -196,7 +196,7 @@ impl Bus {
 
     pub fn load(&mut self, sim: &mut Simulator, master: usize, address: &Address) -> Result<(), Fault> {
         if !self.is_booting() {
-            self.memory.require_mapped(&mut sim.store, address, self.effort)?;
+            self.memory.require_mapped(sim.store_mut(), address, self.effort)?;
         }
         self.answer(sim, master, address)
     }
@@ -204,7 +204,7 @@ impl Bus {
     fn answer(&mut self, sim: &mut Simulator, master: usize, address: &Address) -> Result<(), Fault> {
         let booted = self.boot_word(address.concrete & !3);
         self.masters[master].answer =
-            Some(booted.map_or_else(|| self.memory.read(&mut sim.store, address), Ok)?);
+            Some(booted.map_or_else(|| self.memory.read(sim.store_mut(), address), Ok)?);
         Ok(())
     }
 
@@ -223,7 +223,7 @@ impl Bus {
             Some(address) => Address::literal(address),
             None => {
                 let bits = stored_word(sim, nets);
-                Address::new(&mut sim.store, bits)?
+                Address::new(sim.store_mut(), bits)?
             }
         };
         self.registers[0][2] = address.bits;
@@ -235,7 +235,7 @@ impl Bus {
         let master = &self.masters[master];
         let enables = std::array::from_fn(|lane| sim.stored(master.enables[lane]));
         let data = stored_word(sim, &master.write_data);
-        let store = &mut sim.store;
+        let store = sim.store_mut();
         let whole = enables == [Expr::ONE; 4];
         let old = if self.transitions { self.memory.read(store, address)? } else { NOTHING };
         self.memory.write(store, address, enables, &data)?;

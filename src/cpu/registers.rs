@@ -41,7 +41,7 @@ pub(super) fn marked_bus(
     let (stub, marked) = (isa.scratch_top(), isa.scratch_top() + 0x100);
     let mut bus = Bus::new(core, isa, stub, false, 1);
     let marks: Vec<Expr> = (0..32)
-        .map(|bit| sim.store.variable(Variable { role: Role::Public, label, bit, concrete: false }))
+        .map(|bit| sim.store_mut().variable(Variable { role: Role::Public, label, bit, concrete: false }))
         .collect();
     for (address, byte) in (marked..).zip(marks.as_chunks().0) {
         bus.memory.set_byte(address, *byte);

@@ -76,11 +76,11 @@ impl Simulation {
         let wire = |(position, &net)| {
             let expr = sim.expr(net);
             let glitches = sim.glitches(&[sim.program.cell(net)], leakage.transitions, leakage.effort);
-            let wording = Wording { store: &sim.store, labels };
+            let wording = Wording { store: sim.store(), labels };
             let index = signal.index_of(position);
             Wire {
                 name: if signal.nets.len() == 1 { name.to_owned() } else { format!("{word}[{index}]") },
-                concrete: sim.store.concrete(expr),
+                concrete: sim.store().concrete(expr),
                 expression: wording.expr(expr),
                 stable: glitches.stable,
                 glitch_set: glitches.members.iter().map(|&member| wording.expr(member)).collect(),
@@ -99,7 +99,7 @@ impl Simulation {
             bail!("the run cannot be followed symbolically to its end; `aleak verify` says why");
         }
         let value = |Captured { output, shares }| {
-            (output.name, unshare(&mut session.sim.store, output.sharing, &shares))
+            (output.name, unshare(session.sim.store_mut(), output.sharing, &shares))
         };
         let values = ending.outputs.into_iter().map(value).collect();
         Ok(Outputs { session, values })
@@ -139,7 +139,7 @@ impl Outputs {
         let mut bytes = vec![0; bits.len().div_ceil(8)];
         for (position, &bit) in bits.iter().enumerate() {
             let value =
-                (lanes.evaluate(&sim.store, sim.store.sum(bit), assign)[0] & 1 == 1) != bit.is_inverted();
+                (lanes.evaluate(sim.store(), sim.store().sum(bit), assign)[0] & 1 == 1) != bit.is_inverted();
             bytes[position / 8] |= u8::from(value) << (position % 8);
         }
         Ok(bytes)

@@ -28,7 +28,7 @@ impl Concrete<'_> {
             return self.known.get(&net).copied().ok_or(net);
         }
         let expr = sim.expr(net);
-        Ok(sim.store.concrete(expr))
+        Ok(sim.store().concrete(expr))
     }
 
     /// The error names an input whose value is needed first.

@@ -97,7 +97,7 @@ impl Bench {
         let settings = self.settings();
         let (limits, halt) = (settings.start_limits(), Arc::<AtomicBool>::default());
         let mut session = Session::start(&self.design, policy, &settings, &Leakage::new(&settings))?;
-        session.sim.store.halt_on(halt.clone());
+        session.sim.store_mut().halt_on(halt.clone());
         limits.guard(&halt, || self.follow(session, policy, &limits, course))
     }
 
@@ -146,7 +146,7 @@ impl Bench {
         let limits = settings.start_limits();
         let mut session = Session::start(&self.design, policy, &settings, &Leakage::new(&settings))?;
         if let Some(earlier) = earlier {
-            std::mem::swap(&mut session.sim.store, &mut earlier.store);
+            std::mem::swap(session.sim.store_mut(), &mut earlier.store);
         }
         let mut recorder = Recorder::new(self.design.netlist(), &session.sim, &self.registers);
         while !limits.is_hit()
@@ -159,7 +159,7 @@ impl Bench {
         recorder.recording.limit = limits.reason();
         recorder.recording.is_complete = ending.coverage.grant().is_ok() && !limits.is_hit();
         recorder.recording.device_stores = ending.device_stores;
-        Ok((recorder.recording, Results { store: sim.store, outputs: ending.outputs }))
+        Ok((recorder.recording, Results { store: sim.into_store(), outputs: ending.outputs }))
     }
 
     /// `later` must have been simulated with `earlier`. A word is left out if `is_pointer` holds of its
@@ -215,7 +215,7 @@ impl Leaks<'_, '_> {
                 cells.last().map_or(Seat::Elsewhere, |&cell| self.recorder.seat(cell as usize))
             }
         };
-        let wording = Wording { store: &sim.store, labels: self.labels };
+        let wording = Wording { store: sim.store(), labels: self.labels };
         let leak = Leak {
             step: self.recorder.recording.steps.len() - 1,
             oldest_step: self.recorder.finished,

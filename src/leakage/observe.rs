@@ -101,9 +101,9 @@ impl Leakage {
     }
 
     fn of_pairs(&self, sim: &mut Simulator, pairs: Vec<[Expr; 2]>) -> Observation {
-        let seen = pairs
-            .into_iter()
-            .flat_map(|[old, new]| if self.xor { [Expr::ZERO, sim.store.xor(old, new)] } else { [old, new] });
+        let seen = pairs.into_iter().flat_map(|[old, new]| {
+            if self.xor { [Expr::ZERO, sim.store_mut().xor(old, new)] } else { [old, new] }
+        });
         Observation::of(seen)
     }
 }

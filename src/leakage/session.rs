@@ -39,7 +39,7 @@ impl Session {
             _ => unreachable!("the design was loaded for this policy"),
         };
         let mut sim = Simulator::new(Program::new(design.netlist(), leakage.stability, leakage.words));
-        name_tables(design, &mut sim.store);
+        name_tables(design, sim.store_mut());
         Ok(Self { sim, labels: Labels::new(settings.seed, settings.notion != Notion::Probing), run })
     }
 }

@@ -24,7 +24,7 @@ impl WholeState {
     pub fn is_secure(&mut self, sim: &Simulator, leakage: &Leakage, prover: &Prover) -> bool {
         self.members.clear();
         sim.list_source_exprs(leakage.transitions, &mut self.members);
-        self.is_proved.resize(sim.store.sum_count(), false);
+        self.is_proved.resize(sim.store().sum_count(), false);
         if self.members.iter().all(|member| self.is_proved[member.sum_index()]) {
             return true;
         }
@@ -34,12 +34,12 @@ impl WholeState {
         }
         self.members.sort_unstable();
         self.members.dedup();
-        if !prove::proves_by_elimination(&sim.store, &self.members) {
+        if !prove::proves_by_elimination(sim.store(), &self.members) {
             self.next_pause = (self.next_pause + 1).min(LONGEST_PAUSE);
             self.pause = self.next_pause;
             return false;
         }
-        prover.audit(&sim.store, &self.members);
+        prover.audit(sim.store(), &self.members);
         self.next_pause = 0;
         self.proved.iter().for_each(|member| self.is_proved[member.sum_index()] = false);
         std::mem::swap(&mut self.proved, &mut self.members);

@@ -203,7 +203,7 @@ impl Driver {
 
     /// Resets the core, and runs it until it fetches the stub that calls the firmware.
     pub(super) fn boot(&mut self, sim: &mut Simulator, bus: &mut Bus, labels: &mut Labels) -> Result<()> {
-        self.places.map(&mut sim.store, &mut bus.memory, labels)?;
+        self.places.map(sim.store_mut(), &mut bus.memory, labels)?;
         bus.reset(sim);
         let mut leaves_boot_code = || {
             let requests = bus.requests(sim).ok()?;

@@ -33,7 +33,7 @@ impl Symbolic<'_> {
         contents: impl IntoIterator<Item = (PlaceBit, Expr)>,
     ) -> std::result::Result<(), Fault> {
         contents.into_iter().try_for_each(|(bit, expr)| {
-            let expr = if self.is_concrete { Expr::literal(self.sim.store.concrete(expr)) } else { expr };
+            let expr = if self.is_concrete { Expr::literal(self.sim.store().concrete(expr)) } else { expr };
             places::write(self.sim, &mut self.bus.memory, bit, expr)
         })
     }
@@ -52,7 +52,7 @@ impl Backend for Symbolic<'_> {
 
     /// Code is read as it is in the concrete run.
     fn code_at(&self, address: u32) -> u32 {
-        self.bus.memory.concrete_word(&self.sim.store, address)
+        self.bus.memory.concrete_word(self.sim.store(), address)
     }
 
     fn is_mapped(&self, address: u32) -> bool {
@@ -67,13 +67,13 @@ impl Backend for Symbolic<'_> {
     }
 
     fn label_registers(&mut self, call: u64) {
-        let contents = self.places.contents(&mut self.sim.store, self.labels, true, call);
+        let contents = self.places.contents(self.sim.store_mut(), self.labels, true, call);
         self.write(contents).expect("only memory has faults");
         self.sim.settle();
     }
 
     fn label_memory(&mut self) -> std::result::Result<(), Fault> {
-        let contents = self.places.contents(&mut self.sim.store, self.labels, false, 0);
+        let contents = self.places.contents(self.sim.store_mut(), self.labels, false, 0);
         self.write(contents)
     }
 
@@ -87,7 +87,7 @@ impl Backend for Symbolic<'_> {
         if address.is_symbolic() {
             // Some targets may never occur, as one just below a table.
             let is_fresh = |target: u32| self.places.fresh.contains_key(&(target & !3));
-            let may_be_fresh = address.may_reach(&mut self.sim.store, 1, is_fresh).is_some();
+            let may_be_fresh = address.may_reach(self.sim.store_mut(), 1, is_fresh).is_some();
             targets
                 .possible
                 .extend(address.targets.iter().filter(|&&target| may_be_fresh || !is_fresh(target)));
@@ -99,7 +99,7 @@ impl Backend for Symbolic<'_> {
         if self.address.as_ref().is_some_and(Address::is_symbolic) {
             return Err(Fault::Volatile);
         }
-        let contents = self.places.fresh_contents(&mut self.sim.store, self.labels, bits, instance);
+        let contents = self.places.fresh_contents(self.sim.store_mut(), self.labels, bits, instance);
         self.write(contents)
     }
 
@@ -337,7 +337,7 @@ impl FirmwareRun {
             }
             let (output, shares) = &self.places.outputs[number];
             let declassified = match places::read(sim, &mut self.bus.memory, shares) {
-                Ok(old) => Declassified::new(&mut sim.store, labels, output, &old, self.effort)?
+                Ok(old) => Declassified::new(sim.store_mut(), labels, output, &old, self.effort)?
                     .map_err(|reason| Obstacle::Run { reason, option: Some("--effort") }),
                 Err(fault) => Err(Obstacle::Memory(fault)),
             };
@@ -361,7 +361,7 @@ impl FirmwareRun {
         let trace = &mut self.driver.trace;
         let cause = self
             .isa
-            .trap_cause(self.bus.memory.concrete_word(&sim.store, trace.pc))
+            .trap_cause(self.bus.memory.concrete_word(sim.store(), trace.pc))
             .filter(|_| trace.is_exact());
         let reason = format!(
             "the core trapped: {}",
@@ -414,7 +414,7 @@ impl FirmwareRun {
     ) -> Result<()> {
         self.ending.concrete = true;
         sim.rewrite(|store, expr| Expr::literal(store.concrete(expr)));
-        self.bus.memory.make_concrete(&sim.store);
+        self.bus.memory.make_concrete(sim.store());
         self.bus.rewrite(|_| Expr::ZERO);
         match undone {
             Undone::Everything => _ = self.act(sim, labels)?,

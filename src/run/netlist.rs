@@ -156,7 +156,7 @@ impl NetlistRun {
             return registers.zip(bits).for_each(|(&register, bit)| sim.force(register, bit));
         }
         for (name, registers) in &self.undefined.variables {
-            let bits = labels.add(&mut sim.store, name, expr::Role::Public, &vec![false; registers.len()]);
+            let bits = labels.add(sim.store_mut(), name, expr::Role::Public, &vec![false; registers.len()]);
             registers.iter().zip(bits).for_each(|(&register, bit)| sim.force(register, bit));
         }
     }
@@ -189,7 +189,7 @@ impl NetlistRun {
                     share.nets.iter().zip(bits).for_each(|(&net, bit)| sim.drive(net, bit));
                     continue;
                 }
-                let bits = &labels.sharing(&mut sim.store, label, *width, instance)?[number]
+                let bits = &labels.sharing(sim.store_mut(), label, *width, instance)?[number]
                     [slice * share.nets.len()..];
                 let mut generators = self.generators.as_mut().filter(|_| label.role == LabelRole::Mask);
                 let mut is_stalled = false;
@@ -232,7 +232,7 @@ impl NetlistRun {
             share.nets.iter().map(|&net| sim.stored(net)).collect::<Vec<_>>()
         };
         let old: Vec<Vec<Expr>> = shares.iter().map(|share| read(sim, share)).collect();
-        match Declassified::new(&mut sim.store, labels, output, &old, self.effort)? {
+        match Declassified::new(sim.store_mut(), labels, output, &old, self.effort)? {
             Ok(declassified) => {
                 sim.rewrite(|_, expr| declassified.replace(expr));
                 if read(sim, &shares[shares.len() - 1]) != declassified.share {
@@ -294,10 +294,10 @@ impl NetlistRun {
             stimulus.step(&mut shadow, cycle);
             uses.record(stimulus, &shadow, cycle, self.is_checked(cycle));
             reach.record(&shadow);
-            sim.store.is_halted()
+            sim.store().is_halted()
                 || cycle >= steady && repeats.is_repeat(stimulus.outline(&shadow)) && !uses.needs_repeats()
         });
-        if sim.store.is_halted() {
+        if sim.store().is_halted() {
             return coverage.gaps.push(Gap::new("a limit was reached before the run's coverage was known"));
         }
         coverage.secrets = uses.secrets(stimulus);

@@ -141,7 +141,7 @@ pub(super) fn read(
     shares: &SharePlaces,
 ) -> std::result::Result<Vec<Vec<Expr>>, Fault> {
     let mut read = |&bit: &PlaceBit| match bit {
-        PlaceBit::Memory { address, bit } => Ok(memory.byte(&mut sim.store, address)?[usize::from(bit)]),
+        PlaceBit::Memory { address, bit } => Ok(memory.byte(sim.store_mut(), address)?[usize::from(bit)]),
         PlaceBit::Register(RegisterBit { flop, inverted }) => Ok(sim.content(flop).inverted_if(inverted)),
     };
     shares.iter().map(|bits| bits.iter().map(&mut read).collect()).collect()
@@ -155,7 +155,7 @@ pub(super) fn write(
 ) -> std::result::Result<(), Fault> {
     match bit {
         PlaceBit::Memory { address, bit } => {
-            return memory.set_bit(&mut sim.store, address, bit.into(), expr);
+            return memory.set_bit(sim.store_mut(), address, bit.into(), expr);
         }
         PlaceBit::Register(RegisterBit { flop, inverted }) => sim.force(flop, expr.inverted_if(inverted)),
     }

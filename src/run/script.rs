@@ -56,7 +56,7 @@ impl Script {
         let mut words = HashMap::new();
         for (start, length) in segments.chain(labelled).chain(added) {
             for address in (0..length as u32).map(|offset| (start + offset) & !3) {
-                words.entry(address).or_insert_with(|| bus.memory.concrete_word(&sim.store, address));
+                words.entry(address).or_insert_with(|| bus.memory.concrete_word(sim.store(), address));
             }
         }
         Ok(Self {

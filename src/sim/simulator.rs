@@ -31,7 +31,7 @@ pub(crate) type Visitor<'a> = &'a mut dyn FnMut(Expr, Holder) -> Expr;
 
 pub(crate) struct Simulator {
     pub program: Program,
-    pub store: Store,
+    pub(super) store: Store,
     frames: Frames,
     values: RefCell<Values>,
     pub(super) walked: Walked,
@@ -63,6 +63,23 @@ impl Simulator {
             loads: Default::default(),
             program,
         }
+    }
+
+    /// The store that holds every expression of this run.
+    #[inline]
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// To build further expressions. After a collection, call [`Self::forget_gates`].
+    #[inline]
+    pub fn store_mut(&mut self) -> &mut Store {
+        &mut self.store
+    }
+
+    /// Ends the run, and keeps its expressions.
+    pub fn into_store(self) -> Store {
+        self.store
     }
 
     /// Gives an input its value for this cycle.

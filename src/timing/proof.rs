@@ -201,8 +201,8 @@ pub(super) fn by_ternary(machine: &Machine, deadline: Deadline) -> Result<ProofA
 }
 
 fn labels_of(sim: &Simulator, labels: &Labels, members: &[Expr]) -> Vec<String> {
-    let cone = sim.store.cone(&Sum::union(members.iter().map(|&member| sim.store.sum(member))));
-    let variables = cone.atoms().filter_map(|atom| sim.store.as_variable(atom));
+    let cone = sim.store().cone(&Sum::union(members.iter().map(|&member| sim.store().sum(member))));
+    let variables = cone.atoms().filter_map(|atom| sim.store().as_variable(atom));
     let names: BTreeSet<&String> = variables.map(|variable| &labels.group_of(variable).label).collect();
     names.into_iter().cloned().collect()
 }
@@ -220,7 +220,7 @@ pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline)
     let (mut reason, mut steering, mut elapsed) = (None, Vec::new(), 0);
     while let Some(cycle) = run.step(&mut sim, &mut labels)? {
         machine.progress.advance(1);
-        if sim.store.sum_count() > MOST_EXPRESSIONS.saturating_mul(settings.effort as usize) {
+        if sim.store().sum_count() > MOST_EXPRESSIONS.saturating_mul(settings.effort as usize) {
             reason = Some("its expressions have outgrown their budget, which --effort raises".to_owned());
         } else if deadline.has_passed() {
             reason = Some(super::OUT_OF_TIME.to_owned());
@@ -235,7 +235,7 @@ pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline)
         for (wires, &request) in script.masters.iter().zip(&guide.control.requests) {
             if matches!(request, Request::Load | Request::Store) && run.is_symbolic() {
                 let address: Vec<Expr> = wires.address.iter().map(|&net| sim.stored(net)).collect();
-                if address.iter().any(|&bit| sim.store.has_secret(sim.store.sum(bit))) {
+                if address.iter().any(|&bit| sim.store().has_secret(sim.store().sum(bit))) {
                     let known = accesses.note(machine, &guide.pipeline, request);
                     if known.is_empty() {
                         known.extend(labels_of(&sim, &labels, &address));

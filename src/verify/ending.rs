@@ -89,7 +89,7 @@ fn report_stop(
     prover: &Prover,
     stop: EarlyEnd,
 ) -> RunEnd {
-    let wording = Wording { store: &session.sim.store, labels: &session.labels };
+    let wording = Wording { store: session.sim.store(), labels: &session.labels };
     let mut finding = match stop.obstacle {
         Obstacle::Control(steering) => control(&wording, prover, steering, report.notion),
         Obstacle::Memory(fault) => Finding::unknown(Kind::Memory, memory(fault)),
@@ -151,7 +151,7 @@ fn report_output(
     session: &mut Session,
     Captured { output, shares }: &Captured,
 ) -> Result<()> {
-    let store = &mut session.sim.store;
+    let store = session.sim.store_mut();
     let literals: Vec<Vec<_>> = shares
         .iter()
         .map(|share| share.iter().map(|&bit| crate::expr::Expr::literal(store.concrete(bit))).collect())

@@ -110,7 +110,7 @@ impl super::first_order::Sink for Findings<'_> {
         }
         if self.groups.attach(group, sighting.cycle, location) {
             let secrets = &mut self.groups.findings[group].secrets;
-            secrets.extend(Wording { store: &sim.store, labels: self.labels }.secrets_in(&core));
+            secrets.extend(Wording { store: sim.store(), labels: self.labels }.secrets_in(&core));
             secrets.sort();
             secrets.dedup();
         }
@@ -125,7 +125,7 @@ impl super::first_order::Sink for Findings<'_> {
             None if self.groups.is_full(Verdict::Unknown) => return self.groups.overflowed = true,
             None => {
                 let (wording, members) =
-                    (Wording { store: &sim.store, labels: self.labels }, &sighting.observation.members);
+                    (Wording { store: sim.store(), labels: self.labels }, &sighting.observation.members);
                 self.groups.findings.push(Finding {
                     secrets: wording.labels_in(members, |role| role == Role::Secret),
                     expression: Some(wording.list(members)),

@@ -109,7 +109,7 @@ impl<'a> FirstOrder<'a> {
     }
 
     pub fn check(&mut self, sim: &mut Simulator, cycle: &Cycle, findings: &mut dyn Sink) {
-        self.economy.begin_cycle(&sim.store);
+        self.economy.begin_cycle(sim.store());
         let follows_a_proof =
             self.cleared.is_some_and(|cleared| cleared + 1 == cycle.number) && !cycle.rewritten;
         let moment = (cycle.pcs, std::mem::replace(&mut self.last_pcs, cycle.pcs) == cycle.pcs);
@@ -135,7 +135,7 @@ impl<'a> FirstOrder<'a> {
         for probe in words.chain(Due::ram_probes(cycle, &self.leakage, is_new)) {
             self.bounds.of_probe(sim, cycle, probe);
         }
-        let search = match self.first_failure(&sim.store) {
+        let search = match self.first_failure(sim.store()) {
             None => CycleSearch::default(),
             Some(failure) => self.search(sim, cycle, &failure, findings),
         };
@@ -166,7 +166,7 @@ impl<'a> FirstOrder<'a> {
             return false;
         }
         let observation = self.leakage.observe(sim, cycle, probe);
-        let Some(decision) = self.decide_quickly(&sim.store, &observation) else { return false };
+        let Some(decision) = self.decide_quickly(sim.store(), &observation) else { return false };
         let mut leaks = false;
         if let (Decision::Leak(witness), false) = (&decision, observation.doubtful) {
             findings.leak(sim, &Sighting { cycle, probe, observation: &observation }, witness);
@@ -244,7 +244,7 @@ impl<'a> FirstOrder<'a> {
         let exhaustive = findings.wants_all_causes();
         let thorough = exhaustive || self.economy.is_thorough();
         if !thorough {
-            let core = prove::unmasked_combination(&sim.store, failure);
+            let core = prove::unmasked_combination(sim.store(), failure);
             let first = core.and_then(|core| self.leaves(&core)).and_then(|core| {
                 let bounded = probes.iter().map(|&probe| (probe, self.bounds.of_probe(sim, cycle, probe)));
                 let bounded: Vec<_> = bounded.collect();
@@ -268,7 +268,7 @@ impl<'a> FirstOrder<'a> {
             let cores = self.bounds.chunk_numbers(bound).filter_map(|chunk| search.explained.get(&chunk));
             let is_explained = cores.flatten().any(|core| self.sees(bound, core));
             let mut holds =
-                |bound: Bound| *verdicts[bound.index()].get_or_insert_with(|| self.holds(&sim.store, bound));
+                |bound: Bound| *verdicts[bound.index()].get_or_insert_with(|| self.holds(sim.store(), bound));
             if !(is_explained || covers.get(bound.index()).is_some_and(|&cover| holds(cover)) || holds(bound))
             {
                 self.economy.curiosity = self.economy.curiosity.saturating_sub(usize::from(search.leaks > 0));
@@ -300,7 +300,7 @@ impl<'a> FirstOrder<'a> {
         findings: &mut dyn Sink,
     ) {
         let observation = self.leakage.observe(sim, cycle, probe);
-        match self.decide_quickly(&sim.store, &observation) {
+        match self.decide_quickly(sim.store(), &observation) {
             Some(decision) => {
                 self.conclude(sim, cycle, (probe, bound, observation), decision, search, findings)
             }
@@ -327,7 +327,7 @@ impl<'a> FirstOrder<'a> {
             && !self.limits.is_hit()
         {
             let batch: Vec<_> = hard.by_ref().take(BATCH).collect();
-            let (prover, store, economy) = (self.prover, &sim.store, &self.economy);
+            let (prover, store, economy) = (self.prover, sim.store(), &self.economy);
             let decide = |(probe, _, seen): &(ProbePoint, Bound, Observation)| {
                 let patience = economy.patience(&(cycle.pcs, *probe))?;
                 Ok(prover.decide_with(store, &seen.members, Goal::NoSecret, patience))
@@ -362,7 +362,7 @@ impl<'a> FirstOrder<'a> {
     ) {
         let sighting = Sighting { cycle, probe, observation: &observation };
         match &decision {
-            Decision::Secure => self.prover.audit(&sim.store, &observation.members),
+            Decision::Secure => self.prover.audit(sim.store(), &observation.members),
             Decision::Leak(witness) if !observation.doubtful => {
                 findings.leak(sim, &sighting, witness);
                 search.first_leak.get_or_insert(probe);

@@ -53,22 +53,23 @@ impl Lookahead {
 
     fn step(&mut self) -> Option<()> {
         let mut session = self.session.take()?;
-        (session.sim.store.allows_lookahead() && !session.sim.store.is_halted()).then_some(())?;
+        (session.sim.store().allows_lookahead() && !session.sim.store().is_halted()).then_some(())?;
         // The proof meets any error itself, and reports it.
         let cycle = session.step().ok()??.number;
         let mut variables = HashMap::new();
         for expr in new_values(&session.sim) {
             if !variables.contains_key(&expr) {
-                variables
-                    .extend(self.liveness.record(&mut session.sim.store, expr, cycle).map(|new| (expr, new)));
+                variables.extend(
+                    self.liveness.record(session.sim.store_mut(), expr, cycle).map(|new| (expr, new)),
+                );
             }
         }
         if !variables.is_empty() {
             session.sim.visit(&mut |expr, _| variables.get(&expr).copied().unwrap_or(expr));
         }
-        if session.sim.store.size() > self.collect_at {
+        if session.sim.store().size() > self.collect_at {
             collect(&mut session, 0);
-            self.collect_at = 2 * session.sim.store.size() + STORE_BYTES;
+            self.collect_at = 2 * session.sim.store().size() + STORE_BYTES;
         }
         self.ahead.push_back((cycle, variables.len()));
         self.values += variables.len();

@@ -109,16 +109,16 @@ impl Job<'_> {
         report.assumptions = ending::assumptions(self.design, self.settings, self.leakage.words);
         let grant = self.report_ending(&mut session, ending, report)?;
         report.stats.insert("gates".into(), session.sim.program.cell_count().into());
-        report.stats.insert("expressions".into(), session.sim.store.sum_count().into());
-        report.stats.insert("prover_steps".into(), session.sim.store.steps().into());
-        report.stats.extend(session.sim.store.tally().map(|(rule, count)| (rule.into(), count.into())));
+        report.stats.insert("expressions".into(), session.sim.store().sum_count().into());
+        report.stats.insert("prover_steps".into(), session.sim.store().steps().into());
+        report.stats.extend(session.sim.store().tally().map(|(rule, count)| (rule.into(), count.into())));
         self.report_headway(headway, report);
         Ok(grant)
     }
 
     fn start(&self) -> Result<Session> {
         let mut session = Session::start(self.design, self.policy, self.settings, &self.leakage)?;
-        session.sim.store.halt_on(self.halt.clone());
+        session.sim.store_mut().halt_on(self.halt.clone());
         Ok(session)
     }
 

@@ -48,7 +48,7 @@ impl Job<'_> {
         Session { sim, labels, .. }: &mut Session,
         Captured { output, shares }: &Captured,
     ) -> Option<Finding> {
-        let store = &mut sim.store;
+        let store = sim.store_mut();
         let free = shares[..shares.len() - 1].concat();
         let offsets =
             labels.add(store, &format!("{}.offset", output.name), Role::Secret, &vec![false; free.len()]);

@@ -55,7 +55,7 @@ impl Upkeep {
         let is_forced = eager_history().is_some();
         let is_eager = (self.is_eager || has_counted) && cycle.pcs.is_none() || is_forced;
         let (values, has_flags) = (new_values(&session.sim), cycle.pcs.is_some() && !is_forced);
-        if !session.sim.store.calls_for_renaming(values, u32::from(!is_eager), has_flags) {
+        if !session.sim.store_mut().calls_for_renaming(values, u32::from(!is_eager), has_flags) {
             return Ok(None);
         }
         let pause = self.pauses.entry(cycle.pcs.map(|[pc, _]| pc)).or_default();
@@ -65,7 +65,7 @@ impl Upkeep {
         }
         if self.lookahead.is_none() && cycle.pcs.is_some() {
             let [state, _] = holdings(session);
-            if session.sim.store.is_hard_to_guess(&state) {
+            if session.sim.store().is_hard_to_guess(&state) {
                 self.lookahead = Some(Lookahead::new(job.start()?));
             }
         }
@@ -80,15 +80,15 @@ impl Upkeep {
             false => Pause { left: pause.next / 2, next: (2 * pause.next + 1).min(LONGEST_PAUSE) },
         };
         self.is_eager = renamed.used_tables;
-        Ok((!session.sim.store.is_halted()).then_some(renamed.is_shallow))
+        Ok((!session.sim.store().is_halted()).then_some(renamed.is_shallow))
     }
 
     /// Call it after each cycle. Says whether the store was collected, which voids all other expressions.
     pub fn collect(&mut self, session: &mut Session) -> bool {
-        let is_due = eager_history().is_some() || session.sim.store.size() > self.collect_at;
+        let is_due = eager_history().is_some() || session.sim.store().size() > self.collect_at;
         if is_due {
             collect(session, eager_history().unwrap_or(self.history));
-            let size = session.sim.store.size();
+            let size = session.sim.store().size();
             self.collect_at = size + SLACK.max(size / 2);
         }
         is_due
@@ -126,7 +126,7 @@ fn holdings(session: &mut Session) -> [Vec<Expr>; 2] {
 
 fn rename(session: &mut Session, liveness: Option<&Liveness>, eagerly: bool) -> Renamed {
     let [state, pinned] = holdings(session);
-    let renamed = session.sim.store.rename(&state, &pinned, liveness, eagerly);
+    let renamed = session.sim.store_mut().rename(&state, &pinned, liveness, eagerly);
     if !renamed.images.is_empty() {
         replace(session, &renamed.images, |holder| holder == Holder::State);
     }
@@ -140,8 +140,8 @@ pub(super) fn collect(session: &mut Session, history: u64) {
         roots.push(expr);
         expr
     });
-    let images = session.sim.store.collect(&roots, history);
+    let images = session.sim.store_mut().collect(&roots, history);
     replace(session, &images, |_| true);
     session.sim.forget_gates();
-    session.run.forget(&session.sim.store);
+    session.run.forget(session.sim.store());
 }

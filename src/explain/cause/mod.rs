@@ -84,7 +84,7 @@ impl<'a> Tracer<'a> {
             ProbePoint::Ram(index, bit) => Holding::Ram(index, bit),
         };
         let evidence = Evidence { members: observed.to_vec(), witness: witness.clone() };
-        let evidence = evidence.shrink(self.prover, &self.circuit.sim.store);
+        let evidence = evidence.shrink(self.prover, self.circuit.sim.store());
         if let Holding::Net(net) = &mut place {
             *net = self.first_gate(*net, &evidence.core());
         }
@@ -177,7 +177,7 @@ impl<'a> Tracer<'a> {
             let seen: Vec<Expr> =
                 moments.iter().flat_map(|&at| pairs.iter().map(move |pair| pair[at])).collect();
             core.iter().all(|member| seen.contains(member))
-                || pairs.len() == 1 && Evidence::find(self.prover, &self.circuit.sim.store, seen).is_some()
+                || pairs.len() == 1 && Evidence::find(self.prover, self.circuit.sim.store(), seen).is_some()
         };
         match self.leakage {
             _ if leaks(&[1]) => (Mechanism::Value, false),
@@ -216,7 +216,7 @@ impl<'a> Tracer<'a> {
         let mut trails: Vec<Trail> = Vec::new();
         for (bit, &[old, new]) in pairs.iter().enumerate() {
             let both = (pairs.len() == 1 && !nets.is_empty())
-                || self.leakage.xor && core.contains(&self.circuit.sim.store.xor(old, new));
+                || self.leakage.xor && core.contains(&self.circuit.sim.store_mut().xor(old, new));
             for (expr, old) in [(new, false), (old, true)] {
                 let is_new = !expr.is_literal() && trails.iter().all(|trail| trail.expr != expr);
                 if is_new && (both || core.contains(&expr)) {
@@ -257,8 +257,8 @@ impl<'a> Tracer<'a> {
         gates.retain(|net| used.contains(net) || is_xor(net) && meeting.mechanism == Mechanism::Value);
         let best = gates.into_iter().min_by_key(|net| (!used.contains(net), !is_xor(net)))?;
         let seen = Some(self.observe(Holding::Net(best))).filter(|seen| !seen.doubtful)?;
-        let evidence = Evidence::find(self.prover, &self.circuit.sim.store, seen.members)?;
-        let evidence = evidence.shrink(self.prover, &self.circuit.sim.store);
+        let evidence = Evidence::find(self.prover, self.circuit.sim.store(), seen.members)?;
+        let evidence = evidence.shrink(self.prover, self.circuit.sim.store());
         Some(self.meeting(Holding::Net(best), evidence)).filter(|found| found.mechanism == Mechanism::Value)
     }
 }

@@ -126,7 +126,7 @@ impl Narrator {
         let (design, netlist, core) = (tracer.design, tracer.circuit.netlist, meeting.core());
         let (narrow, wide) = (self.locate(tracer, meeting.place), self.widen(tracer, meeting.place));
         let (seen, pairs) = (tracer.observe(wide), tracer.pairs(wide));
-        let store = &tracer.circuit.sim.store;
+        let store = tracer.circuit.sim.store();
         let wording = Wording { store, labels };
         let witness = &meeting.evidence.witness;
         wording.explain(finding, &meeting.evidence.members, witness);

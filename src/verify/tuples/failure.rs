@@ -65,7 +65,7 @@ impl Tuples<'_> {
 
     fn finding(&self, failure: &Failure) -> Finding {
         let (design, sim) = (self.job.design, &self.session.sim);
-        let wording = Wording { store: &sim.store, labels: &self.session.labels };
+        let wording = Wording { store: sim.store(), labels: &self.session.labels };
         let (mut finding, members) = (Finding::new(Verdict::Unknown, Kind::Probe), &failure.seen.members);
         for site in self.sites(failure) {
             finding.probe_cycles.push(site.cycle());

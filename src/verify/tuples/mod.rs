@@ -120,7 +120,7 @@ impl Job<'_> {
             "probes".into(),
             pool.groups.iter().map(|group| group.internal.len()).sum::<usize>().into(),
         );
-        let compiled = Compiled::new(&session.sim.store, &pool, notion);
+        let compiled = Compiled::new(session.sim.store(), &pool, notion);
         let mut tuples = Tuples {
             job: self,
             session,
@@ -150,7 +150,7 @@ impl Job<'_> {
 impl Tuples<'_> {
     fn search(&self) -> TupleSearch<'_> {
         TupleSearch {
-            store: &self.session.sim.store,
+            store: self.session.sim.store(),
             labels: &self.session.labels,
             pool: &self.pool,
             compiled: &self.compiled,
@@ -256,17 +256,17 @@ impl Tuples<'_> {
             Refinement::new(&self.pool, blocked.iter().map(|family| family.choices[0].items[0]));
         let mut replay = job.start()?;
         let mut survey = Survey::new(job.leakage, job.settings.scope, &replay.sim);
-        std::mem::swap(&mut replay.sim.store, &mut self.session.sim.store);
+        std::mem::swap(replay.sim.store_mut(), self.session.sim.store_mut());
         while !refinement.is_done() && !job.limits.is_hit() {
             let cycle = job.step(&mut replay)?.expect("a replay has the cycles of its run");
             if cycle.checked != Checked::Nothing {
                 refinement.add_cycle(&self.pool, &mut survey, &mut replay.sim, cycle);
             }
         }
-        self.session.sim.store = replay.sim.store;
+        *self.session.sim.store_mut() = replay.sim.into_store();
         if refinement.is_done() {
             refinement.apply(&mut self.pool);
-            self.compiled = Compiled::new(&self.session.sim.store, &self.pool, job.settings.notion);
+            self.compiled = Compiled::new(self.session.sim.store(), &self.pool, job.settings.notion);
         }
         Ok(())
     }
