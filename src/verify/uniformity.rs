@@ -32,7 +32,7 @@ impl Job<'_> {
             // The notions take the input shares as given, and this question needs them uniform.
             _ => {
                 let settings = Settings { notion: Notion::Probing, ..self.settings.clone() };
-                let mut replay = Session::start(&self.design, self.policy, &settings, &self.leakage)?;
+                let mut replay = Session::start(self.design, self.policy, &settings, &self.leakage)?;
                 while replay.step()?.is_some() {}
                 let outputs = replay.run.finish(&mut replay.sim)?.outputs;
                 check(&Prover::new(settings.effort), &mut replay, &outputs);
