@@ -1,33 +1,57 @@
 //! Where the report of `aleak verify` and `aleak merge` goes, and the baseline that it is held against.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use clap::{Arg, ArgMatches, Command};
+
 use super::output::{Destination, print};
+use super::suite::SuiteFormats;
 use crate::base::error::{Error, Result, bail};
-use crate::explain::Simulation;
-use crate::report::Baseline;
-use crate::report::Report;
+use crate::explain::{Simulation, code_around};
+use crate::report::format::{Attachments, FORMATS, ReportFormat};
+use crate::report::{Baseline, Report};
+
+/// The formats that were asked for, each with its file. There is one option for each of [`FORMATS`].
+struct ReportFiles(Vec<(&'static ReportFormat, PathBuf)>);
+
+impl clap::Args for ReportFiles {
+    fn augment_args(command: Command) -> Command {
+        command.args(FORMATS.iter().map(|ReportFormat { option, help, .. }| {
+            Arg::new(option)
+                .long(option)
+                .help(help)
+                .value_name("FILE")
+                .value_parser(clap::value_parser!(PathBuf))
+        }))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for ReportFiles {
+    fn from_arg_matches(matches: &ArgMatches) -> std::result::Result<Self, clap::Error> {
+        let given = |format: &'static ReportFormat| Some((format, matches.get_one(format.option).cloned()?));
+        Ok(Self(FORMATS.iter().filter_map(given).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> std::result::Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|updated| *self = updated)
+    }
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Report")]
 pub(super) struct Formats {
-    /// Write the JSON report to a file; `-` prints it in place of the text, as for each format
-    #[arg(long, value_name = "FILE")]
-    pub json: Option<PathBuf>,
+    #[command(flatten)]
+    reports: ReportFiles,
     /// Print every cause in full, however many there are
     #[arg(long, short)]
     verbose: bool,
-    /// Write one page with a timeline, the causes and the code, which works offline
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
-    /// Write SARIF 2.1.0, for code scanning and editors
-    #[arg(long, value_name = "FILE")]
-    sarif: Option<PathBuf>,
-    /// Write JUnit XML, with a test case for each finding
-    #[arg(long, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
     /// End with status 0 if all leaks are among those that this file accepts; implies --all-causes
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
@@ -72,19 +96,18 @@ fn resolved(path: &Path) -> PathBuf {
 
 impl Formats {
     /// Fails if any option is given that the summary of a suite has no use for.
-    pub fn check_for_suite(&self) -> Result<()> {
-        let others = [("html", &self.html), ("sarif", &self.sarif), ("baseline", &self.baseline)];
-        match others.iter().find(|(_, file)| file.is_some()) {
-            Some((name, _)) => {
-                bail!("--{name} goes with reports of `aleak verify`, not with those of a suite")
-            }
-            None => Ok(()),
+    pub fn for_suite(&self) -> Result<SuiteFormats> {
+        let mut given: BTreeMap<_, _> =
+            self.reports.0.iter().map(|(format, file)| (format.option, file.clone())).collect();
+        let formats = SuiteFormats { json: given.remove("json"), junit: given.remove("junit") };
+        match given.into_keys().chain(self.baseline.as_ref().map(|_| "baseline")).next() {
+            Some(name) => bail!("--{name} goes with reports of `aleak verify`, not with those of a suite"),
+            None => Ok(formats),
         }
     }
 
     fn files<'f>(&'f self, vcd: Option<&'f Path>) -> Vec<&'f Path> {
-        let own = [&self.json, &self.html, &self.sarif, &self.junit];
-        own.into_iter().filter_map(Option::as_deref).chain(vcd).collect()
+        self.reports.0.iter().map(|(_, file)| file.as_path()).chain(vcd).collect()
     }
 
     /// Fails now, not after a long run, if a file cannot be written. Removes earlier reports, and reads the baseline.
@@ -134,13 +157,13 @@ impl Formats {
         if !self.files(vcd).iter().any(|file| Destination(file).is_stdout()) {
             results.push(print(&report.to_text(self.verbose)));
         }
-        let mut write = |file: &Option<PathBuf>, text: fn(&Report) -> Result<String>| {
-            results.extend(file.as_ref().map(|path| Destination(path).write(&text(report)?)));
-        };
-        write(&self.json, |report| Ok(report.to_json()));
-        write(&self.html, |report| Ok(report.to_html()));
-        write(&self.sarif, |report| Ok(report.to_sarif()));
-        write(&self.junit, Report::to_junit);
+        let shows_code = self.reports.0.iter().any(|(format, _)| format.shows_code);
+        let code = if shows_code { code_around(report) } else { Default::default() };
+        let attachments = Attachments { code, root: std::env::current_dir().ok() };
+        for (format, file) in &self.reports.0 {
+            results
+                .push((format.write)(report, &attachments).and_then(|text| Destination(file).write(&text)));
+        }
         results.into_iter().collect::<Result<()>>()?;
         Ok(super::exit_status(report.outcome()))
     }

@@ -69,7 +69,7 @@ impl Suite {
                 printable(format!("{:6}  {} {}", case.expected, case.sample, case.arguments()).trim_end())
                     + "\n"
             };
-            print(&suite::share(&cases, self.shard).into_iter().map(line).collect::<String>())?;
+            print(&suite::cases_of_shard(&cases, self.shard).into_iter().map(line).collect::<String>())?;
             return Ok(ExitCode::SUCCESS);
         }
         let Self { jobs, timeout, max_memory, effort, .. } = self;

@@ -54,7 +54,7 @@ impl Verify {
             opened => opened?,
         };
         simulation.iter().try_for_each(|simulation| simulation.check_patterns(&waves.vcd_signals))?;
-        let mut report = crate::verify(&input, &options, &Bar::new())?;
+        let mut report = crate::verify::verify(&input, &options, &Bar::new())?;
         let status = formats.emit(&mut report, baseline, vcd);
         let written = vcd.zip(simulation).map(|(path, simulation)| waves.write(path, &simulation, &report));
         written.unwrap_or(Ok(())).and(status)
@@ -64,9 +64,7 @@ impl Verify {
 impl Merge {
     pub fn run(self) -> Result<ExitCode> {
         if self.reports.first().is_some_and(|first| crate::suite::is_summary(first)) {
-            self.formats.check_for_suite()?;
-            let Formats { json, junit, .. } = self.formats;
-            return super::suite::merge(&self.reports, &super::suite::SuiteFormats { json, junit });
+            return super::suite::merge(&self.reports, &self.formats.for_suite()?);
         }
         let baseline = self.formats.prepare(&self.reports.iter().collect::<Vec<_>>(), None)?;
         let parts = self.reports.iter().map(|path| Ok((path.display().to_string(), Report::read(path)?)));

@@ -5,8 +5,7 @@ use crate::leakage::ProbePoint;
 use crate::netlist::Location;
 use crate::prove::{self, Distinguisher};
 use crate::report::{self, Finding, Frame, Instruction, Method};
-use crate::run::Design;
-use crate::run::{Cycle, Labels, RunEnd};
+use crate::run::{Cycle, Design, Labels, RunEnd};
 use crate::sim::Simulator;
 
 /// With no more labels than this, a witness lists them all, which spares a walk through its cone.

@@ -1,4 +1,4 @@
-//! The four domains of any wire in any cycle, answered by replay.
+//! The value, expression, stability and glitch set of any wire in any cycle, answered by replaying the run.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,13 +6,10 @@ use std::path::Path;
 use crate::base::error::{Error, Result, bail, suggestion};
 use crate::explain::describe::Wording;
 use crate::expr::{Expr, Lanes, Variable};
-use crate::leakage::Leakage;
-use crate::leakage::Session;
-use crate::policy::Options;
-use crate::policy::{self, Policy, Settings};
+use crate::leakage::{Leakage, Session};
+use crate::policy::{self, Options, Policy, Settings};
 use crate::report::without_bit;
-use crate::run::Design;
-use crate::run::{Captured, unshare};
+use crate::run::{Captured, Design, unshare};
 use crate::sim::Stability;
 
 /// A design with its policy, ready to be replayed.

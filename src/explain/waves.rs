@@ -12,7 +12,8 @@ use crate::report::{Report, WaveName, Waveform, named_part, without_bit};
 use crate::run::Checked;
 use crate::sim::{Simulator, Term};
 
-/// The values of the concrete run. They are worked out on the gates, since expressions for all wires are dear.
+/// The values of the concrete run. They are worked out on the gates, since building an expression for every wire
+/// would be slow.
 struct Concrete<'a> {
     netlist: &'a Netlist,
     /// Of this cycle's symbolic gates.

@@ -74,6 +74,14 @@ impl Lanes {
         }
     }
 
+    /// Gives an atom its words, so that nothing under it is evaluated.
+    pub fn assume(&mut self, atom: Atom, word: impl Fn(usize) -> u64) {
+        self.known.record(atom, true);
+        self.starts.resize(self.starts.len().max(atom.index() + 1), 0);
+        self.starts[atom.index()] = self.values.len() as u32;
+        self.values.extend((0..self.words).map(word));
+    }
+
     fn compute(&mut self, store: &Store, atom: Atom, assign: impl Fn(Variable, usize) -> u64) {
         let node = store.node(atom);
         let operands: Vec<usize> =

@@ -1,40 +1,18 @@
-//! The identity of a finding, and files that accept known ones.
+//! Files that accept known leaks, each by its id and up to its size.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::{Accuracy, Extent, Finding, Instruction, Kind, Report, Verdict, without_bit};
+use super::{Accuracy, Comparison, Extent, Finding, Kind, Report, Verdict};
 use crate::base::error::{Error, Result};
 use crate::base::text::printable;
 use crate::policy::Notion;
 
 const VERSION: u32 = 1;
-const ID_BYTES: usize = 6;
 /// A strength that was sampled may move this much with the seed.
 const SAMPLING_ERROR_BITS: f64 = 0.1;
-
-/// What a baseline made of a run's leaks.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Comparison {
-    /// The baseline, as it was named.
-    pub file: String,
-    /// How many leaks it accepts.
-    pub accepted: usize,
-    /// How many leaks it does not hold.
-    pub new: usize,
-    /// The entries that match no leak of this run.
-    pub unused: Vec<String>,
-    /// The entries whose leak has outgrown them. Those leaks count as new.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub grown: Vec<String>,
-    /// The entries that match but hold no size, so that their leak could grow unseen.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub without_size: Vec<String>,
-}
 
 /// Leaks that a project knows and accepts.
 pub(crate) struct Baseline {
@@ -99,44 +77,6 @@ impl std::fmt::Display for Size {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let bits = self.bits.map(|bits| format!(", bits = {bits:?}")).unwrap_or_default();
         write!(out, "{{ signals = {}, cycles = {}{bits} }}", self.signals, self.cycles)
-    }
-}
-
-/// An instruction without what the linker decides: its address, its offsets and the length of its encoding.
-fn anchor(at: &Instruction) -> String {
-    let mut words = at.text.split([' ', '\t', ',']).filter(|word| !word.is_empty());
-    let mnemonic = words.next().unwrap_or_default().trim_start_matches("c.").trim_end_matches(".w");
-    let register = words.next().filter(|word| word.starts_with(char::is_alphabetic)).unwrap_or_default();
-    let callers = at.inlined_at.iter().map(|frame| &frame.function);
-    let functions: Vec<_> = std::iter::once(&at.function).chain(callers).flatten().cloned().collect();
-    format!("{} {register} in {}", mnemonic.trim_end_matches("sp"), functions.join(" in "))
-}
-
-impl Finding {
-    /// What stays the same when code moves, lines shift or cycles are added.
-    fn essence(&self) -> String {
-        let (mechanism, signals) = match &self.cause {
-            Some(cause) => (cause.mechanism.to_string(), std::slice::from_ref(&cause.signal)),
-            None if self.probe_cycles.is_empty() => {
-                (String::new(), &self.signals[..self.signals.len().min(1)])
-            }
-            None => (String::new(), &self.signals[..]),
-        };
-        let words: Vec<&str> = signals.iter().map(|name| without_bit(name)).collect();
-        let parts = (self.verdict, self.kind, mechanism, words, &self.secrets, self.culprit().map(anchor));
-        super::to_json(&parts)
-    }
-}
-
-/// Findings with one essence are numbered in the order of their addresses, so each further one has a new id.
-pub(super) fn identify(findings: &mut [Finding]) {
-    let mut order: Vec<&mut Finding> = findings.iter_mut().collect();
-    order.sort_by_cached_key(|finding| finding.culprit().map(|at| (at.pc.len(), at.pc.clone())));
-    let mut counts = HashMap::new();
-    for finding in order {
-        let essence = finding.essence();
-        let number = *counts.entry(essence.clone()).and_modify(|count| *count += 1).or_insert(0u32);
-        finding.id = super::hex(&Sha256::digest(format!("{essence}{number}"))[..ID_BYTES]);
     }
 }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Instruction;
+use super::instruction::Instruction;
 use crate::policy::choice;
 
 choice! {

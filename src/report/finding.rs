@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Cause;
+use super::cause::{Cause, Strength};
+use super::instruction::Instruction;
 use crate::base::limits::Limits;
 use crate::policy::choice;
 
@@ -145,7 +146,29 @@ impl Finding {
         Self { reason: Some(reason.into()), ..Self::new(Verdict::Unknown, kind) }
     }
 
-    pub(super) fn settle_cycles(&mut self) {
+    /// The instruction to blame.
+    pub(super) fn culprit(&self) -> Option<&Instruction> {
+        self.cause.as_ref().and_then(|cause| cause.instruction.as_ref()).or(self.instruction.as_ref())
+    }
+
+    pub(super) fn strength(&self) -> Option<Strength> {
+        self.cause.as_ref()?.strength
+    }
+
+    pub(super) fn main_signal(&self) -> Option<&String> {
+        self.cause.as_ref().map(|cause| &cause.signal).or(self.signals.first())
+    }
+
+    /// The `file:line` to change: in the firmware, or else in the RTL.
+    pub(super) fn source(&self) -> Option<&String> {
+        match self.culprit() {
+            Some(at) => at.source.as_ref(),
+            None => (self.cause.as_ref().and_then(|cause| cause.source.as_ref()))
+                .or_else(|| self.signals.iter().find_map(|name| self.signal_sources.get(name))),
+        }
+    }
+
+    pub(super) fn sort_cycles(&mut self) {
         self.cycles.extend(self.cycle);
         super::sort_distinct(&mut self.cycles);
         self.cycle = self.cycles.first().copied();
@@ -160,34 +183,6 @@ pub struct Extent {
     pub signals: usize,
     /// In how many cycles.
     pub cycles: usize,
-}
-
-/// An instruction of the firmware.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Instruction {
-    /// In hex, such as `0x10048`.
-    pub pc: String,
-    /// Its disassembly.
-    #[serde(rename = "instruction")]
-    pub text: String,
-    /// The function that holds it, which may be inlined.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub function: Option<String>,
-    /// `file:line`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub source: Option<String>,
-    /// The calls that `function` was inlined at, innermost first.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub inlined_at: Vec<Frame>,
-}
-
-/// The place of a call.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Frame {
-    /// The caller.
-    pub function: Option<String>,
-    /// `file:line`.
-    pub source: Option<String>,
 }
 
 /// An event whose probability differs between two values of the secrets.

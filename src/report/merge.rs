@@ -1,23 +1,12 @@
 //! Joins the reports of a run that was split with `--shard`.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
 use super::{Finding, Kind, Report};
-use crate::base::error::{Error, Result, bail};
-use crate::policy::{self, Policy, Settings, Shard};
-
-/// Tells runs on different files apart, wherever those files lie.
-pub(super) fn fingerprint(input: &Path, policy: &Policy, settings: &Settings) -> Result<String> {
-    // The effort can change how the work is split.
-    let mut hash = Sha256::new_with_prefix(format!("{} {}", env!("CARGO_PKG_VERSION"), settings.effort));
-    for file in policy::files(input, policy, settings) {
-        hash.update(Sha256::digest(std::fs::read(&file).map_err(|cause| Error::in_file(&file, cause))?));
-    }
-    Ok(super::hex(&hash.finalize()))
-}
+use crate::base::error::{Result, bail};
+use crate::policy::Shard;
 
 /// Checks that `parts` are distinct shards of one split, and describes those that are missing.
 pub(crate) fn missing_shards<'p>(

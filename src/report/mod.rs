@@ -1,14 +1,14 @@
-//! What a run found, as data and in every format. Knows no netlist and no expression.
+//! What a run found, as data and in every format. Knows no netlist and no expression, and opens no input.
 
 mod baseline;
 mod cause;
 mod finding;
-mod html;
-mod junit;
+pub(crate) mod format;
+mod identity;
+mod instruction;
 mod merge;
 mod names;
 mod phrases;
-mod sarif;
 mod text;
 mod waveform;
 
@@ -19,13 +19,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
-use crate::policy::{Model, Notion, Policy, Probe, Scope, Settings, Shard, Transition};
+use crate::policy::{Model, Notion, Probe, Scope, Settings, Shard, Transition};
 use crate::run::Grant;
 
 pub(crate) use baseline::Baseline;
-pub use baseline::Comparison;
 pub use cause::{Accuracy, Cause, Distributions, Element, Mechanism, Operand, Stop, Strength};
-pub use finding::{Extent, Finding, Frame, Instruction, Kind, Method, Verdict, Witness};
+pub use finding::{Extent, Finding, Kind, Method, Verdict, Witness};
+pub use instruction::{Frame, Instruction};
 pub(crate) use merge::missing_shards;
 pub(crate) use names::{named_part, without_bit};
 pub(crate) use waveform::{WaveName, Waveform};
@@ -114,10 +114,29 @@ pub struct Core {
     pub netlist_sha256: String,
 }
 
+/// What a baseline made of a run's leaks.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Comparison {
+    /// The baseline, as it was named.
+    pub file: String,
+    /// How many leaks it accepts.
+    pub accepted: usize,
+    /// How many leaks it does not hold.
+    pub new: usize,
+    /// The entries that match no leak of this run.
+    pub unused: Vec<String>,
+    /// The entries whose leak has outgrown them. Those leaks count as new.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grown: Vec<String>,
+    /// The entries that match but hold no size, so that their leak could grow unseen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub without_size: Vec<String>,
+}
+
 impl Report {
     /// A report with no result yet. Fill it in, then [`decide`](Self::decide) it.
-    pub(crate) fn new(input: &Path, policy: &Policy, settings: &Settings) -> Result<Self> {
-        Ok(Self {
+    pub(crate) fn new(input: &Path, settings: &Settings, fingerprint: Option<String>) -> Self {
+        Self {
             version: VERSION,
             verdict: Verdict::Unknown,
             input: input.display().to_string(),
@@ -131,7 +150,7 @@ impl Report {
             seed: settings.seed,
             cpu: None,
             shard: settings.shard,
-            fingerprint: settings.shard.map(|_| merge::fingerprint(input, policy, settings)).transpose()?,
+            fingerprint,
             cycles: 0,
             end: None,
             leaking_cycles: Vec::new(),
@@ -141,7 +160,7 @@ impl Report {
             assumptions: Vec::new(),
             outputs: BTreeMap::new(),
             stats: BTreeMap::new(),
-        })
+        }
     }
 
     /// Gives a run its verdict. Call it once, last.
@@ -160,9 +179,9 @@ impl Report {
             let reason = format!("this is only shard {shard} of the run; join all parts with `aleak merge`");
             self.findings.push(Finding::unknown(Kind::Shard, reason));
         }
-        self.findings.iter_mut().for_each(Finding::settle_cycles);
+        self.findings.iter_mut().for_each(Finding::sort_cycles);
         self.findings.sort_by_key(|finding| (std::cmp::Reverse(finding.verdict), finding.cycle));
-        baseline::identify(&mut self.findings);
+        identity::identify(&mut self.findings);
         sort_distinct(&mut self.leaking_cycles);
         sort_distinct(&mut self.unknown_cycles);
         self.unknown_cycles.retain(|cycle| self.leaking_cycles.binary_search(cycle).is_err());

@@ -14,6 +14,12 @@ const LISTED_ITEMS: usize = 4;
 /// A label, such as `witness`, and its lines.
 pub(super) type LabelledLines = (&'static str, Vec<String>);
 
+/// A label and its values, aligned below each other.
+pub(super) fn aligned(label: &str, values: Vec<String>) -> impl Iterator<Item = String> {
+    let line = move |(index, value)| format!("  {:<12}{value}", if index == 0 { label } else { "" });
+    values.into_iter().enumerate().map(line)
+}
+
 pub(super) fn abridge(items: &[impl AsRef<str>], most: usize) -> String {
     let listed = items.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
     if items.len() > most { format!("{listed} and {} more", items.len() - most) } else { listed }
@@ -158,28 +164,6 @@ impl Operand {
 }
 
 impl Finding {
-    /// The instruction to blame.
-    pub(super) fn culprit(&self) -> Option<&Instruction> {
-        self.cause.as_ref().and_then(|cause| cause.instruction.as_ref()).or(self.instruction.as_ref())
-    }
-
-    pub(super) fn strength(&self) -> Option<Strength> {
-        self.cause.as_ref()?.strength
-    }
-
-    pub(super) fn main_signal(&self) -> Option<&String> {
-        self.cause.as_ref().map(|cause| &cause.signal).or(self.signals.first())
-    }
-
-    /// The `file:line` to change: in the firmware, or else in the RTL.
-    pub(super) fn source(&self) -> Option<&String> {
-        match self.culprit() {
-            Some(at) => at.source.as_ref(),
-            None => (self.cause.as_ref().and_then(|cause| cause.source.as_ref()))
-                .or_else(|| self.signals.iter().find_map(|name| self.signal_sources.get(name))),
-        }
-    }
-
     /// Such as "Leak of key at aes.c:97".
     pub(super) fn title(&self) -> String {
         let mut title = match (self.verdict, self.kind) {
@@ -260,7 +244,7 @@ impl Finding {
 
     /// The rows as lines of safe text.
     pub(super) fn details(&self) -> String {
-        let lines = self.rows().into_iter().flat_map(|(label, lines)| super::text::aligned(label, lines));
+        let lines = self.rows().into_iter().flat_map(|(label, lines)| aligned(label, lines));
         lines.map(|line| crate::base::text::printable(&line)).collect::<Vec<_>>().join("\n")
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::phrases::cycle_list;
+use super::phrases::{abridge, aligned, cycle_list};
 use super::{End, Finding, Report, Verdict};
 use crate::base::text::{counted, printable};
 use crate::policy::{Model, Notion, Scope, Transition};
@@ -13,12 +13,6 @@ const BRIEF_CAUSES: usize = 8;
 const SCREEN_LINES: usize = 40;
 const SCREEN_COLUMNS: usize = 120;
 const LINES_PER_LABEL: usize = 4;
-
-/// A label and its values, aligned below each other.
-pub(super) fn aligned(label: &str, values: Vec<String>) -> impl Iterator<Item = String> {
-    let line = move |(index, value)| format!("  {:<12}{value}", if index == 0 { label } else { "" });
-    values.into_iter().enumerate().map(line)
-}
 
 impl std::fmt::Display for End {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -94,7 +88,7 @@ impl Report {
                 lines.push("  an accepted leak ended the search, so the rest is unknown".into());
             }
             if !baseline.grown.is_empty() {
-                let grown = super::phrases::abridge(&baseline.grown, LINES_PER_LABEL);
+                let grown = abridge(&baseline.grown, LINES_PER_LABEL);
                 lines.push(format!("  leaks have outgrown its entries {grown}"));
             }
             if !baseline.without_size.is_empty() {
@@ -104,7 +98,7 @@ impl Report {
                 );
             }
             if !baseline.unused.is_empty() {
-                let unused = super::phrases::abridge(&baseline.unused, LINES_PER_LABEL);
+                let unused = abridge(&baseline.unused, LINES_PER_LABEL);
                 lines.push(format!("  no leak matches its entries {unused}"));
             }
         }

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus};
 
 use super::summary::{Outcome, Summary};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
+use crate::report::format::junit;
 
 impl Summary {
     pub fn to_junit(&self) -> Result<String> {
-        let mut suite = TestSuite::new("aleak suite");
+        let mut cases = Vec::new();
         for run in &self.runs {
             let mut status = match run.outcome {
                 Outcome::Correct => TestCaseStatus::success(),
@@ -24,15 +25,13 @@ impl Summary {
             let mut case = TestCase::new(run.name(), status);
             case.set_classname(&run.sample)
                 .set_time(Duration::try_from_secs_f64(run.seconds).unwrap_or_default());
-            suite.add_test_case(case);
+            cases.push(case);
         }
         if let Some(missing) = &self.incomplete {
             let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
             status.set_message(missing);
-            suite.add_test_case(TestCase::new("every run took place", status));
+            cases.push(TestCase::new("every run took place", status));
         }
-        let mut report = Report::new("aleak");
-        report.add_test_suite(suite);
-        report.to_string().map_err(|cause| Error::new(format!("the JUnit report cannot be made: {cause}")))
+        junit::document("aleak suite", cases)
     }
 }

@@ -16,7 +16,7 @@ use crate::base::input::FileKind;
 use crate::base::progress::Progress;
 use crate::policy::{self, Model, Options, Shard};
 use crate::report::{Verdict, hex};
-use crate::verify;
+use crate::verify::verify;
 pub(crate) use sample::{Case, find};
 use summary::CaseResult;
 pub(crate) use summary::{Outcome, Summary, is_summary};
@@ -80,7 +80,7 @@ fn require_known(names: &[String], known: &BTreeSet<&str>, relation: &str) -> Re
 }
 
 /// The cases of one shard, with their numbers. Slow ones are dealt out first, for balance.
-pub(crate) fn share(cases: &[Case], shard: Option<Shard>) -> Vec<(usize, &Case)> {
+pub(crate) fn cases_of_shard(cases: &[Case], shard: Option<Shard>) -> Vec<(usize, &Case)> {
     let mut numbered: Vec<(usize, &Case)> = cases.iter().enumerate().collect();
     numbered.sort_by_key(|(_, case)| Reverse(case.slow));
     let dealt = numbered.into_iter().zip(0..).filter(|&(_, turn)| shard.is_none_or(|shard| shard.owns(turn)));
@@ -97,7 +97,7 @@ pub(crate) fn run(
     allow_unknown: bool,
     progress: &dyn Progress,
 ) -> Summary {
-    let own = share(cases, shard);
+    let own = cases_of_shard(cases, shard);
     progress.stage("verifying samples", Some(own.len() as u64));
     let planned = own.len();
     let runs =

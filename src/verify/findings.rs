@@ -5,7 +5,7 @@
 use hashbrown::{HashMap, HashSet};
 
 use crate::explain::describe::{self, Wording};
-use crate::explain::{History, Meeting, Narrator, Tracer};
+use crate::explain::{CauseBuilder, History, TracedLeak, Tracer};
 use crate::expr::{Expr, Role};
 use crate::leakage::{Leakage, Observation, ProbePoint};
 use crate::netlist::Location;
@@ -55,7 +55,7 @@ pub(crate) struct Groups {
     carried: HashMap<Vec<Expr>, usize>,
     locations: HashMap<ProbePoint, Location>,
     history: History,
-    narrator: Narrator,
+    causes: CauseBuilder,
     traces: usize,
     /// The probes and the cycles that count towards each group's extent.
     counted_probes: HashSet<(usize, ProbePoint)>,
@@ -180,11 +180,11 @@ impl Findings<'_> {
         if let Some(&group) = groups.carried.get(&core).filter(|_| meeting.is_passive) {
             return Some(group);
         }
-        let key = cause_key(&mut groups.narrator, &tracer, &meeting);
+        let key = cause_key(&mut groups.causes, &tracer, &meeting);
         let group = *groups.by_cause.entry(key).or_insert(groups.findings.len());
         let mut unmasked = Vec::new();
         if group == groups.findings.len() {
-            unmasked = groups.narrator.tell(&mut tracer, self.labels, &meeting, &mut finding);
+            unmasked = groups.causes.build(&mut tracer, self.labels, &meeting, &mut finding);
             finding.notes.extend(sighting.observation.rests_on_public.then(|| PUBLIC_SELECT.to_owned()));
             groups.findings.push(finding);
         }
@@ -198,12 +198,12 @@ impl Findings<'_> {
     }
 }
 
-fn cause_key(narrator: &mut Narrator, tracer: &Tracer, meeting: &Meeting) -> CauseKey {
+fn cause_key(causes: &mut CauseBuilder, tracer: &Tracer, meeting: &TracedLeak) -> CauseKey {
     let names = match (meeting.culprit, meeting.mechanism) {
-        (None, _) => vec![narrator.place_name(tracer, meeting)],
+        (None, _) => vec![causes.place_name(tracer, meeting)],
         // The gates that compute a value and the register that takes it have one instruction in common.
         (Some(_), Mechanism::Value) => Vec::new(),
-        (Some(_), _) => narrator.holder_names(tracer, meeting),
+        (Some(_), _) => causes.holder_names(tracer, meeting),
     };
     (meeting.culprit, meeting.mechanism, names)
 }
@@ -222,7 +222,7 @@ impl Groups {
     pub fn forget(&mut self) {
         self.carried.clear();
         self.history.forget();
-        self.narrator.forget();
+        self.causes.forget();
     }
 
     fn is_full(&self, verdict: Verdict) -> bool {

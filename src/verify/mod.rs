@@ -3,6 +3,7 @@
 mod economy;
 mod ending;
 mod findings;
+mod fingerprint;
 mod first_order;
 mod lookahead;
 mod stuck;
@@ -54,7 +55,10 @@ pub(crate) fn verify_with(
     let design = Design::load_within(input, &policy, &settings, &limits);
     let (design, mut report) = match design {
         Err(error) if !error.is_limit() => return Err(error),
-        design => (design, Report::new(input, &policy, &settings)?),
+        design => {
+            let fingerprint = settings.shard.map(|_| fingerprint::fingerprint(input, &policy, &settings));
+            (design, Report::new(input, &settings, fingerprint.transpose()?))
+        }
     };
     let Ok(design) = design else {
         report.findings.extend(Finding::of_limit(&limits));

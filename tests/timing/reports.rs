@@ -16,7 +16,7 @@ fn the_text_and_the_page_have_a_bar_for_each_class() {
     assert_eq!(outcome.stdout.lines().filter(|line| line.contains("64 ####")).count(), 4, "{outcome}");
     let page = std::fs::read_to_string(sandbox.path("f.html")).unwrap();
     assert_eq!(page.matches("<rect ").count(), 4);
-    assert!(page.contains("&lt;b&gt; = ") && !page.contains("<b>"), "{page}");
+    assert!(page.contains("&#60;b&#62; = ") && !page.contains("<b>"), "{page}");
 }
 
 #[test]

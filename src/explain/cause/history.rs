@@ -6,8 +6,7 @@ use hashbrown::HashMap;
 
 use crate::cpu::{LinkedCore, MasterProfile, RamProbe};
 use crate::netlist::{Gate, Net};
-use crate::run::Cycle;
-use crate::run::Design;
+use crate::run::{Cycle, Design};
 use crate::sim::{Cell, Settled, Simulator};
 
 /// Deeper than any pipeline that a profile describes.

@@ -1,10 +1,13 @@
 //! How much a leak gives away: its strength in bits, and the two distributions of its witness.
 //!
-//! These figures rank and illustrate. No verdict rests on them.
+//! The strength is a mutual information. Bits that a free mask hides are dropped by Gaussian elimination, the rest fall
+//! into independent parts, and each part is enumerated. Where a part has too many variables for that, the entropy of the
+//! bits without masks is sampled. The limits below keep each finding to a few thousand words of evaluation. These
+//! figures rank and illustrate, and no verdict rests on them.
 
 use hashbrown::HashMap;
 
-use crate::expr::{Atom, Expr, Lanes, Node, Role, Store, Sum, Variable, counting_word};
+use crate::expr::{Atom, Expr, Lanes, Role, Store, Sum, Variable, counting_word};
 use crate::prove::Scenario;
 use crate::report::{Accuracy, Strength};
 
@@ -19,13 +22,13 @@ const PLOTTED_MASKS: usize = 12;
 const KEPT_SCENARIOS: usize = 16;
 
 /// Keeps what it has evaluated, since the late leaks of a cipher share the cones of the early ones.
-pub(super) struct Meter {
+pub(super) struct LeakMeter {
     samples: Lanes,
     /// One word for each of the two scenarios.
     unmasked: HashMap<[Scenario; 2], Lanes>,
 }
 
-impl Default for Meter {
+impl Default for LeakMeter {
     fn default() -> Self {
         Self { samples: Lanes::new(SAMPLE_WORDS), unmasked: HashMap::new() }
     }
@@ -60,6 +63,11 @@ fn split(rows: Vec<Sum>, pivots: &Sum) -> (Vec<Sum>, Vec<Sum>) {
         }
     }
     (leading.into_iter().map(|(_, row)| row).collect(), rest)
+}
+
+/// A word of the values of `variable`, such that the lanes count through all values of `all`.
+fn counting(all: &[Variable], variable: Variable, word: usize) -> u64 {
+    counting_word(all.iter().take_while(|&&other| other != variable).count(), word)
 }
 
 /// The value of the rows in each lane, with the first row as the lowest bit.
@@ -107,9 +115,7 @@ fn count(store: &Store, cone: &Sum, rows: &[Sum]) -> Option<f64> {
     }
     (variables.len() <= COUNTED_VARIABLES && rows.len() <= 64).then_some(())?;
     let mut lanes = Lanes::new(1 << variables.len().saturating_sub(6));
-    let assign = |variable, word| {
-        counting_word(variables.iter().take_while(|&&other| other != variable).count(), word)
-    };
+    let assign = |variable, word| counting(&variables, variable, word);
     let rows: Vec<Vec<u64>> = rows.iter().map(|row| lanes.evaluate(store, row, assign)).collect();
     let mut outcomes = outcomes(&rows, 1 << variables.len());
     let [given_secrets, given_publics] = [masks, masks + secrets].map(|free| {
@@ -119,7 +125,7 @@ fn count(store: &Store, cone: &Sum, rows: &[Sum]) -> Option<f64> {
     Some(given_publics - given_secrets)
 }
 
-impl Meter {
+impl LeakMeter {
     pub fn strength(&mut self, store: &Store, members: &[Expr]) -> Option<Strength> {
         let rows: Vec<Sum> = members.iter().map(|&member| store.sum(member).clone()).collect();
         let present = Sum::union(&rows);
@@ -161,38 +167,25 @@ impl Meter {
         let top = Sum::union(bits.iter().map(|&bit| store.sum(bit)));
         let is_known = !store.has_plain_name(&top) || scenarios.iter().all(Scenario::is_standard);
         let cone = masked_cone(store, &top).filter(|_| is_known && store.is_coherent(&top))?;
-        let masks = cone.sift(&store.masks).len();
-        (bits.len() <= PLOTTED_BITS && masks <= PLOTTED_MASKS).then_some(())?;
+        let masks: Vec<Variable> = cone.atoms().filter_map(|atom| store.as_variable(atom)).collect();
+        (bits.len() <= PLOTTED_BITS && masks.len() <= PLOTTED_MASKS).then_some(())?;
         if self.unmasked.len() >= KEPT_SCENARIOS {
             self.unmasked.clear();
         }
         let unmasked = self.unmasked.entry(scenarios.clone()).or_insert_with(|| Lanes::new(2));
         // The words of the first scenario, then those of the second.
-        let words = 1usize << masks.saturating_sub(6);
-        let mut value = |expr: Expr, atoms: &HashMap<Atom, Vec<u64>>| -> Vec<u64> {
-            let rest = store.sum(expr).without(&cone);
-            let fixed = unmasked.evaluate(store, &rest, |variable, side| {
+        let words = 1usize << masks.len().saturating_sub(6);
+        let mut lanes = Lanes::new(2 * words);
+        // What has no mask may be a whole cipher, so it is evaluated once for each scenario, not in every lane.
+        for atom in top.or(&store.operand_atoms(cone.atoms())).without(&cone).atoms() {
+            let fixed = unmasked.evaluate(store, &Sum::of(atom), |variable, side| {
                 u64::from(scenarios[side].value(store, variable)).wrapping_neg()
             });
-            let varying: Vec<&Vec<u64>> =
-                store.sum(expr).without(&rest).atoms().map(|atom| &atoms[&atom]).collect();
-            (0..2 * words)
-                .map(|word| varying.iter().fold(fixed[word / words], |sum, atom| sum ^ atom[word]))
-                .collect()
-        };
-        let (mut atoms, mut position) = (HashMap::new(), 0);
-        for atom in cone.atoms() {
-            let node = store.node(atom);
-            let operands: Vec<Vec<u64>> =
-                node.operands().iter().map(|&operand| value(operand, &atoms)).collect();
-            let word = |word: usize| match node {
-                Node::Variable(_) => counting_word(position, word % words),
-                _ => store.evaluate(node, operands.iter().map(|input| input[word])),
-            };
-            atoms.insert(atom, (0..2 * words).map(word).collect());
-            position += usize::from(operands.is_empty());
+            lanes.assume(atom, |word| fixed[word / words]);
         }
-        let rows: Vec<Vec<u64>> = bits.iter().map(|&bit| value(bit, &atoms)).collect();
+        let assign = |mask, word| counting(&masks, mask, word % words);
+        let rows: Vec<Vec<u64>> =
+            bits.iter().map(|&bit| lanes.evaluate(store, store.sum(bit), assign)).collect();
         let mut probabilities = [0, 1].map(|_| vec![0.0; 1 << bits.len()]);
         for (lane, outcome) in outcomes(&rows, 128 * words).into_iter().enumerate() {
             probabilities[lane / (64 * words)][outcome as usize] += 1.0 / (64 * words) as f64;

@@ -1,4 +1,7 @@
 //! Cuts a witness down to the fewest bits that still leak.
+//!
+//! It drops one bit at a time and asks the prover again. Among few bits it also tries each one and each pair, since
+//! the smallest leak need not be part of the first. Every witness that it keeps has passed the prover's own check.
 
 use crate::expr::{Expr, Store, Sum};
 use crate::prove::{Decision, Distinguisher, Goal, Prover};

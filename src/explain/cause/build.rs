@@ -2,9 +2,9 @@
 
 use hashbrown::HashMap;
 
-use super::circuit::Trail;
-use super::measure::Meter;
-use super::{Holding, Meeting, Tracer};
+use super::fan_in::BitPath;
+use super::measure::LeakMeter;
+use super::trace::{LeakPlace, TracedLeak, Tracer};
 use crate::explain::describe::{self, Wording};
 use crate::expr::Expr;
 use crate::leakage::ProbePoint;
@@ -19,28 +19,28 @@ const MEASURED_BITS: usize = 256;
 
 /// Keeps what the causes of one run have in common.
 #[derive(Default)]
-pub(crate) struct Narrator {
+pub(crate) struct CauseBuilder {
     locations: HashMap<Net, Location>,
     registers: Vec<bool>,
-    meter: Meter,
+    meter: LeakMeter,
 }
 
-impl Narrator {
+impl CauseBuilder {
     /// Call it when the store has been collected.
     pub fn forget(&mut self) {
-        self.meter = Meter::default();
+        self.meter = LeakMeter::default();
     }
 
     fn locate_net(&mut self, netlist: &Netlist, net: Net) -> &Location {
         self.locations.entry(net).or_insert_with(|| netlist.locate(net))
     }
 
-    fn locate(&mut self, tracer: &Tracer, place: Holding) -> Location {
+    fn locate(&mut self, tracer: &Tracer, place: LeakPlace) -> Location {
         let netlist = tracer.circuit.netlist;
         match place {
-            Holding::Net(net) => self.locate_net(netlist, net).clone(),
-            Holding::Word(word) => netlist.locate_word(word),
-            Holding::Ram(index, bit) => {
+            LeakPlace::Net(net) => self.locate_net(netlist, net).clone(),
+            LeakPlace::Word(word) => netlist.locate_word(word),
+            LeakPlace::Ram(index, bit) => {
                 describe::locate(tracer.design, tracer.circuit.sim, tracer.cycle, ProbePoint::Ram(index, bit))
             }
         }
@@ -66,18 +66,18 @@ impl Narrator {
     }
 
     /// The name of the meeting place, without a bit index.
-    pub fn place_name(&mut self, tracer: &Tracer, meeting: &Meeting) -> String {
-        without_bit(&self.locate(tracer, meeting.place).name).to_owned()
+    pub fn place_name(&mut self, tracer: &Tracer, leak: &TracedLeak) -> String {
+        without_bit(&self.locate(tracer, leak.place).name).to_owned()
     }
 
     /// The names of the words that hold the operands.
-    pub fn holder_names(&mut self, tracer: &Tracer, meeting: &Meeting) -> Vec<String> {
+    pub fn holder_names(&mut self, tracer: &Tracer, leak: &TracedLeak) -> Vec<String> {
         let holder =
-            |(trail, _): &(Trail, _)| trail.nets.last().map_or(meeting.place, |&net| Holding::Net(net));
-        let places = meeting.operands.iter().map(holder);
+            |(path, _): &(BitPath, _)| path.nets.last().map_or(leak.place, |&net| LeakPlace::Net(net));
+        let places = leak.operands.iter().map(holder);
         let name = |place| match self.widen(tracer, place) {
             // A register file may have one name, and then the range tells its words apart.
-            word @ Holding::Word(_) => self.locate(tracer, word).name,
+            word @ LeakPlace::Word(_) => self.locate(tracer, word).name,
             bit => without_bit(&self.locate(tracer, bit).name).to_owned(),
         };
         let mut names: Vec<String> = places.map(name).collect();
@@ -87,8 +87,8 @@ impl Narrator {
     }
 
     /// The word that has the name of a bit, if words are probed.
-    fn widen(&mut self, tracer: &Tracer, place: Holding) -> Holding {
-        let Holding::Net(net) = place else { return place };
+    fn widen(&mut self, tracer: &Tracer, place: LeakPlace) -> LeakPlace {
+        let LeakPlace::Net(net) = place else { return place };
         let (netlist, program) = (tracer.circuit.netlist, &tracer.circuit.sim.program);
         let name = without_bit(&self.locate_net(netlist, net).name);
         let mut words =
@@ -97,7 +97,7 @@ impl Narrator {
             let found = netlist.locate_word(word).name;
             found == name || without_bit(&found) == name
         };
-        words.find(is_namesake).map_or(place, Holding::Word)
+        words.find(is_namesake).map_or(place, LeakPlace::Word)
     }
 
     /// Prefers signals that the designer named, and those near the meeting place.
@@ -116,32 +116,32 @@ impl Narrator {
     }
 
     /// Fills in the first signal, the witness and the cause. Returns the unmasked bits of the place.
-    pub fn tell(
+    pub fn build(
         &mut self,
         tracer: &mut Tracer,
         labels: &Labels,
-        meeting: &Meeting,
+        leak: &TracedLeak,
         finding: &mut Finding,
     ) -> Vec<Expr> {
-        let (design, netlist, core) = (tracer.design, tracer.circuit.netlist, meeting.core());
-        let (narrow, wide) = (self.locate(tracer, meeting.place), self.widen(tracer, meeting.place));
+        let (design, netlist, core) = (tracer.design, tracer.circuit.netlist, leak.core());
+        let (narrow, wide) = (self.locate(tracer, leak.place), self.widen(tracer, leak.place));
         let (seen, pairs) = (tracer.observe(wide), tracer.pairs(wide));
         let store = tracer.circuit.sim.store();
         let wording = Wording { store, labels };
-        let witness = &meeting.evidence.witness;
-        wording.explain(finding, &meeting.evidence.members, witness);
+        let witness = &leak.evidence.witness;
+        wording.explain(finding, &leak.evidence.members, witness);
 
         let instruction = |pc: Option<u32>| describe::instruction(design, pc?);
-        let values = meeting.operands.iter().map(|(trail, arrival)| Operand {
-            expression: wording.expr(trail.expr),
-            old: trail.old,
-            holder: match trail.nets.last() {
+        let values = leak.operands.iter().map(|(path, arrival)| Operand {
+            expression: wording.expr(path.expr),
+            old: path.old,
+            holder: match path.nets.last() {
                 Some(&net) => self.stop(netlist, net),
                 None => Stop { signal: narrow.name.clone(), element: Element::Ram },
             },
             since: arrival.cycle,
             instruction: instruction(arrival.pc),
-            path: self.path(netlist, &trail.nets),
+            path: self.path(netlist, &path.nets),
         });
         let values = values.collect();
         let is_measured = !seen.doubtful && seen.members.len() <= MEASURED_BITS;
@@ -149,16 +149,16 @@ impl Narrator {
         let distributions = self.meter.distributions(store, &core, &witness.scenarios).map(|probabilities| {
             Distributions { bits: core.iter().map(|&bit| wording.expr(bit)).collect(), probabilities }
         });
-        let driver = meeting.operands.iter().find_map(|(trail, _)| trail.nets.first().copied());
-        let driver = driver.or(tracer.nets(meeting.place).first().copied());
+        let driver = leak.operands.iter().find_map(|(path, _)| path.nets.first().copied());
+        let driver = driver.or(tracer.nets(leak.place).first().copied());
         let Location { name, source } = self.locate(tracer, wide);
         finding.cause = Some(Cause {
-            mechanism: meeting.mechanism,
+            mechanism: leak.mechanism,
             signal: name,
             element: driver.map_or(Element::Ram, |net| self.element(netlist, net)),
             source,
             address: address(tracer, wide),
-            instruction: instruction(meeting.culprit),
+            instruction: instruction(leak.culprit),
             values,
             strength: strength.or_else(|| self.meter.strength(store, &core)),
             distributions,
@@ -169,8 +169,8 @@ impl Narrator {
     }
 }
 
-fn address(tracer: &Tracer, place: Holding) -> Option<String> {
-    let Holding::Ram(index, _) = place else { return None };
+fn address(tracer: &Tracer, place: LeakPlace) -> Option<String> {
+    let LeakPlace::Ram(index, _) = place else { return None };
     let address = tracer.cycle.ram[index].target?;
     Some(match tracer.design.firmware()?.symbol_at(address) {
         Some(symbol) if symbol.address == address => symbol.name.clone(),

@@ -14,7 +14,7 @@ pub(super) struct FanIn<'a> {
 }
 
 /// The way of one bit to a meeting place.
-pub(super) struct Trail {
+pub(super) struct BitPath {
     pub expr: Expr,
     pub old: bool,
     /// From the meeting place back to the net that holds or computes the bit.
@@ -84,7 +84,7 @@ impl FanIn<'_> {
     }
 
     /// Extends `nets` back through the gates that only pass the last one's value on.
-    pub fn trail(&mut self, mut nets: Vec<Net>, old: bool) -> Trail {
+    pub fn path(&mut self, mut nets: Vec<Net>, old: bool) -> BitPath {
         let mut net = nets[nets.len() - 1];
         let (expr, wanted) = (self.expr(net, old), identity(self.value(net, old)));
         loop {
@@ -92,28 +92,28 @@ impl FanIn<'_> {
             let mut inputs = chosen.into_iter().chain(self.netlist.gates[net.index()].inputs());
             match inputs.find(|&input| identity(self.value(input, old)) == wanted) {
                 Some(input) => net = input,
-                None => return Trail { expr, old, nets },
+                None => return BitPath { expr, old, nets },
             }
             nets.push(net);
         }
     }
 
     /// The shortest ways on which glitches bring each of `wanted` to `nets`.
-    pub fn glitch_trails(&mut self, nets: &[Net], wanted: &[Expr]) -> Vec<Trail> {
+    pub fn glitch_paths(&mut self, nets: &[Net], wanted: &[Expr]) -> Vec<BitPath> {
         let mut readers: HashMap<Net, Option<Net>> = nets.iter().map(|&net| (net, None)).collect();
         let mut queue: VecDeque<Net> = nets.iter().copied().collect();
-        let mut trails: Vec<Trail> = Vec::new();
-        while let Some(net) = queue.pop_front().filter(|_| trails.len() < wanted.len()) {
+        let mut paths: Vec<BitPath> = Vec::new();
+        while let Some(net) = queue.pop_front().filter(|_| paths.len() < wanted.len()) {
             let gate = self.netlist.gates[net.index()];
             let is_stable = |net| self.sim.is_stable(self.sim.program.cell(net));
             if is_stable(net) || matches!(gate, Gate::Input | Gate::Register) {
                 for old in [false, true] {
                     let expr = self.expr(net, old);
-                    if wanted.contains(&expr) && trails.iter().all(|trail| trail.expr != expr) {
+                    if wanted.contains(&expr) && paths.iter().all(|path| path.expr != expr) {
                         let mut way: Vec<Net> =
                             std::iter::successors(Some(net), |net| readers[net]).collect();
                         way.reverse();
-                        trails.push(self.trail(way, old));
+                        paths.push(self.path(way, old));
                     }
                 }
                 continue;
@@ -126,7 +126,7 @@ impl FanIn<'_> {
                 }
             }
         }
-        trails
+        paths
     }
 
     /// The symbolic nets whose settled values go into a register at the next edge.

@@ -1,24 +1,61 @@
-//! One page that works offline.
+//! One page that works offline: `templates/findings.html`, with its script.
 //!
 //! The report goes into it as JSON, and the script puts every string into the page as a text node, so no name
 //! is ever parsed as markup.
 
-mod code;
-
-use std::path::Path;
-
+use askama::Template;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::names::{short, unit};
-use super::phrases::{cycle_list, stretches};
-use super::{Finding, Instruction, Report, Stop};
 use crate::base::text::printable;
+use crate::report::names::{short, unit};
+use crate::report::phrases::{cycle_list, file_and_line, stretches};
+use crate::report::{Finding, Instruction, Report, Stop, without_bit};
 
 /// The page stays quick and small however much leaks.
 const SHOWN_FINDINGS: usize = 500;
 /// Over all findings. Beyond this, a timeline joins cycles that lie close.
 const DRAWN_STRETCHES: usize = 60_000;
 const LISTED_STRETCHES: usize = 12;
+
+#[derive(Template)]
+#[template(path = "findings.html")]
+struct FindingsPage {
+    json: String,
+}
+
+/// The code that the page shows around its findings.
+#[derive(Default)]
+pub(crate) struct SourceView {
+    pub functions: Vec<CodeListing>,
+    pub files: Vec<CodeListing>,
+}
+
+/// A function or a file.
+#[derive(Serialize)]
+pub(crate) struct CodeListing {
+    pub title: String,
+    /// Put before a line's address or number, it gives the name by which findings refer to that line.
+    pub prefix: String,
+    /// Its address or number, its text, and a remark. `None` stands for lines that are left out.
+    pub lines: Vec<Option<[String; 3]>>,
+}
+
+fn shown(report: &Report) -> Vec<&Finding> {
+    report.ranked().into_iter().take(SHOWN_FINDINGS).collect()
+}
+
+/// The instructions that the page marks, and so needs the disassembly around.
+pub(crate) fn marked_instructions(report: &Report) -> Vec<&Instruction> {
+    shown(report).into_iter().flat_map(instructions).collect()
+}
+
+/// The same for source files: each file's name, and a line of it.
+pub(crate) fn marked_lines(report: &Report) -> Vec<(&str, usize)> {
+    let named = marked_instructions(report).into_iter().filter_map(|at| at.source.as_ref());
+    let blamed = shown(report).into_iter().flat_map(blamed_lines);
+    blamed.chain(named).filter_map(|source| file_and_line(source)).collect()
+}
 
 fn instructions(finding: &Finding) -> impl Iterator<Item = &Instruction> {
     let values = finding.cause.iter().flat_map(|cause| &cause.values);
@@ -41,6 +78,7 @@ fn blamed_lines(finding: &Finding) -> Vec<&String> {
         .collect()
 }
 
+/// Joins stretches of cycles across ever wider gaps, until at most `most` are left.
 fn coarse(cycles: &[u64], most: usize) -> Vec<[u64; 2]> {
     let (mut runs, mut gap) = (stretches(cycles), 2u64);
     while runs.len() > most {
@@ -55,7 +93,7 @@ fn circuit(finding: &Finding) -> Option<Value> {
     let cause = finding.cause.as_ref()?;
     let node = |stop: &Stop| json!({ "name": short(&stop.signal), "element": stop.element });
     let chains = cause.values.iter().map(|value| {
-        let is_own = super::without_bit(&value.holder.signal) == super::without_bit(&cause.signal);
+        let is_own = without_bit(&value.holder.signal) == without_bit(&cause.signal);
         let stops = std::iter::once(&value.holder).filter(|_| !is_own).chain(&value.path);
         json!({
             "value": value.expression,
@@ -117,48 +155,37 @@ fn view(finding: &Finding, most_stretches: usize) -> Value {
 }
 
 /// Escapes what could hide or reorder text, and cuts what no reader would finish.
-fn tame(value: &mut Value) {
+fn sanitize(value: &mut Value) {
     const LONGEST: usize = 600;
     match value {
         Value::String(text) if text.chars().nth(LONGEST).is_some() => {
             *text = printable(&text.chars().take(LONGEST).collect::<String>()) + "...";
         }
         Value::String(text) => *text = printable(text),
-        Value::Array(items) => items.iter_mut().for_each(tame),
-        Value::Object(fields) => fields.values_mut().for_each(tame),
+        Value::Array(items) => items.iter_mut().for_each(sanitize),
+        Value::Object(fields) => fields.values_mut().for_each(sanitize),
         _ => {}
     }
 }
 
-impl Report {
-    /// Reads the ELF and the source files again, and leaves out those that are gone.
-    pub(crate) fn to_html(&self) -> String {
-        let mut findings = self.ranked();
-        findings.truncate(SHOWN_FINDINGS);
-        let input = Path::new(&self.input);
-        let named: Vec<&Instruction> = findings.iter().flat_map(|finding| instructions(finding)).collect();
-        let blamed = findings.iter().flat_map(|finding| blamed_lines(finding));
-        let files = code::files(input, blamed.chain(named.iter().filter_map(|at| at.source.as_ref())));
-        let ends = [&self.leaking_cycles, &self.unknown_cycles]
-            .map(|cycles| cycles.last().map(|last| last.saturating_add(1)));
-        let views: Vec<Value> =
-            findings.iter().map(|finding| view(finding, DRAWN_STRETCHES / findings.len())).collect();
-        let mut data = json!({
-            "verdict": self.verdict,
-            "header": self.header(),
-            "length": ends.into_iter().fold(self.simulated_cycles(), Option::max).unwrap_or(0).max(self.cycles),
-            "leaking": coarse(&self.leaking_cycles, DRAWN_STRETCHES / 10),
-            "findings": views,
-            "omitted": self.findings.len() - findings.len(),
-            "functions": code::functions(input, &named),
-            "files": files,
-            "outputs": self.outputs.iter().map(|(name, value)| format!("{name} = {value}")).collect::<Vec<_>>(),
-            "assumptions": self.assumptions,
-        });
-        tame(&mut data);
-        // Inside a script element, only `<` can end the text.
-        let data = data.to_string().replace('<', "\\u003c");
-        let script = concat!(include_str!("draw.js"), include_str!("page.js"));
-        format!(include_str!("page.html"), style = include_str!("page.css"), data = data, script = script)
-    }
+pub(super) fn page(report: &Report, code: &SourceView) -> String {
+    let findings = shown(report);
+    let ends = [&report.leaking_cycles, &report.unknown_cycles]
+        .map(|cycles| cycles.last().map(|last| last.saturating_add(1)));
+    let views: Vec<Value> =
+        findings.iter().map(|finding| view(finding, DRAWN_STRETCHES / findings.len())).collect();
+    let mut data = json!({
+        "verdict": report.verdict,
+        "header": report.header(),
+        "length": ends.into_iter().fold(report.simulated_cycles(), Option::max).unwrap_or(0).max(report.cycles),
+        "leaking": coarse(&report.leaking_cycles, DRAWN_STRETCHES / 10),
+        "findings": views,
+        "omitted": report.findings.len() - findings.len(),
+        "functions": code.functions,
+        "files": code.files,
+        "outputs": report.outputs.iter().map(|(name, value)| format!("{name} = {value}")).collect::<Vec<_>>(),
+        "assumptions": report.assumptions,
+    });
+    sanitize(&mut data);
+    FindingsPage { json: data.to_string() }.to_string()
 }

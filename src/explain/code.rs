@@ -1,14 +1,12 @@
-//! The disassembly and the source lines around the findings.
+//! Reads the disassembly and the source lines around a report's findings, for the HTML page.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use serde::Serialize;
-
 use crate::base::text::printable;
 use crate::firmware::Firmware;
-use crate::report::Instruction;
-use crate::report::phrases::file_and_line;
+use crate::report::format::html::{CodeListing, SourceView, marked_instructions, marked_lines};
+use crate::report::{Instruction, Report};
 
 /// A longer function or file is cut to the surroundings of its marked lines.
 const WHOLE_LINES: usize = 600;
@@ -23,14 +21,13 @@ const SOURCE_EXTENSIONS: [&str; 17] = [
     "vhdl",
 ];
 
-/// A function or a file.
-#[derive(Serialize)]
-pub(super) struct CodeListing {
-    title: String,
-    /// What a line's address or number follows in a finding's marks.
-    prefix: String,
-    /// Its address or number, its text, and a remark. `None` stands for lines that are left out.
-    lines: Vec<Option<[String; 3]>>,
+/// Leaves out what is gone or has changed, since a merged report may come from another machine.
+pub(crate) fn code_around(report: &Report) -> SourceView {
+    let input = Path::new(&report.input);
+    SourceView {
+        functions: functions(input, &marked_instructions(report)),
+        files: files(input, &marked_lines(report)),
+    }
 }
 
 fn excerpt<T>(
@@ -56,7 +53,7 @@ fn within_budget(listings: impl Iterator<Item = CodeListing>) -> Vec<CodeListing
 }
 
 /// The functions that hold `instructions`. None, if the ELF is gone or is no longer the one that was verified.
-pub(super) fn functions(elf: &Path, instructions: &[&Instruction]) -> Vec<CodeListing> {
+fn functions(elf: &Path, instructions: &[&Instruction]) -> Vec<CodeListing> {
     let Some(firmware) = instructions.first().and_then(|_| Firmware::load(elf).ok()) else {
         return Vec::new();
     };
@@ -105,10 +102,10 @@ fn read_source(input: &Path, file: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
 }
 
-/// The files that hold these `file:line`s, as far as they can be read.
-pub(super) fn files<'s>(input: &Path, sources: impl Iterator<Item = &'s String>) -> Vec<CodeListing> {
+/// The files that hold these lines, as far as they can be read.
+fn files(input: &Path, lines: &[(&str, usize)]) -> Vec<CodeListing> {
     let mut marks: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
-    for (file, line) in sources.filter_map(|source| file_and_line(source)) {
+    for &(file, line) in lines {
         marks.entry(file).or_default().insert(line - 1);
     }
     let listing = |(file, marked): (&str, BTreeSet<usize>)| {
