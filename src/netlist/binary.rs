@@ -1,7 +1,8 @@
 //! The stored form of a netlist, for the cache: a header with a version and a checksum, then `postcard`.
 
 use super::circuit::NO_CELL;
-use super::graph::{Gate, Net, Netlist};
+use super::gate::{Gate, Net};
+use super::graph::Netlist;
 use crate::base::error::{Result, bail};
 
 /// Its number goes up with each change to the stored types or to what the importer builds.
@@ -41,7 +42,7 @@ impl Netlist {
         }
     }
 
-    /// Whether it keeps the promises that its users index by.
+    /// Whether all its indices are in range and its gates are sorted, so that using it cannot panic.
     pub(super) fn is_consistent(&self) -> bool {
         let gate = |net: Net| self.gates.get(net.index()).copied();
         let in_order = |(net, &gate): (usize, &Gate)| {

@@ -1,8 +1,11 @@
 //! The graph while it is built: wires may be read before they are driven, and the clock is still a wire.
+//!
+//! Nothing that the designer wrote is simplified here, because a gate on a constant is still a gate that can be probed
+//! and can pass a glitch. Only the constants that a lowering brings in itself, called padding, fold away.
 
 use hashbrown::{HashMap, HashSet};
 
-use super::graph::{Gate, Net};
+use super::gate::{Gate, Net};
 use crate::base::error::{Result, bail};
 
 /// An index into [`Circuit::nodes`]. Ordering the circuit turns wires into nets.
@@ -75,12 +78,13 @@ pub(super) struct Circuit {
     pub words: Vec<(Vec<WireId>, u32)>,
     /// Wires that ignore their drivers.
     pub cuts: HashSet<WireId>,
-    /// What those would carry without the cut.
+    /// Each cut wire with the output of the driver that it was cut from.
     pub cut_drivers: Vec<(WireId, WireId)>,
     /// What flows into black boxes, each with its cell.
     pub unseen: Vec<(WireId, u32)>,
+    /// Buses, which may have several drivers.
     pub tristates: HashSet<WireId>,
-    /// Each of those with the enable of one of its drivers.
+    /// Each tristate bus with the enable of one of its drivers.
     pub bus_enables: Vec<(WireId, WireId)>,
     /// A wire that was given a second driver.
     pub conflict: Option<WireId>,
@@ -91,7 +95,7 @@ pub(super) struct Circuit {
     shared: HashMap<Gate, WireId>,
 }
 
-/// Each step that grows the design comes by here, so this is also where loading can be stopped.
+/// Refuses a design past the size limit. Every step that adds wires calls it, so it also checks for a timeout.
 pub(super) fn check_size(wires: usize) -> Result<()> {
     if wires > MAX_WIRES {
         bail!("the design is too large: it has more than {MAX_WIRES} wires as one-bit gates");
@@ -128,7 +132,7 @@ impl Circuit {
         Circuit { nodes, probed, origins, cell: NO_CELL, ..Circuit::default() }
     }
 
-    /// What follows belongs to `cell`.
+    /// Attributes the nodes that are added from now on to `cell`.
     pub fn begin_cell(&mut self, cell: u32, probing: bool) {
         (self.cell, self.probing) = (cell, probing);
         if !self.shared.is_empty() {
@@ -209,7 +213,7 @@ impl Circuit {
         simpler.unwrap_or_else(|| self.add(CircuitNode::Gate(gate)))
     }
 
-    /// Builds each distinct gate once in a cell. Twins carry the same signal, so no probe is lost.
+    /// Builds each distinct gate once in a cell. Equal gates carry the same signal, so no probe is lost.
     pub fn shared(&mut self, gate: Gate) -> WireId {
         if let Some(&wire) = self.shared.get(&gate) {
             return wire;

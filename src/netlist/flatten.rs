@@ -1,14 +1,16 @@
 //! Expands the hierarchy into leaf cells over one set of wires.
+//!
+//! Each instance gets its own range of wire numbers, and a union-find forest joins the wires that ports connect. No
+//! cell is copied: a leaf is a reference into the JSON and the number of its instance.
 
 use hashbrown::{HashMap, HashSet};
+use yosys_netlist_json::PortDirection;
 
 use super::circuit::{RESERVED_WIRES, WireId, as_pad, check_size};
-use super::graph::{Net, Signal};
-use super::json::{Direction, JsonBit, JsonCell, JsonDesign, JsonPort, Module};
-use super::library::Library;
-use super::listing;
+use super::gate::{Net, Signal};
+use super::json::{JsonBit, JsonCell, JsonDesign, JsonPort, Module};
 use crate::base::error::{Error, Result, bail, suggestion};
-use crate::base::text::counted;
+use crate::base::text::{counted, listing};
 
 pub(super) struct Instance<'a> {
     pub module: &'a Module<'a>,
@@ -32,7 +34,7 @@ pub(super) struct Flat<'a> {
     pub leaves: Vec<Leaf<'a>>,
     /// What an `x` or a `z` reads: 0 in a core.
     pub undefined: WireId,
-    /// How many of them were read.
+    /// How many `x` and `z` bits the design reads.
     pub undefined_bits: std::cell::Cell<usize>,
     /// A union-find forest of the wires that ports join. The lowest wire is the root, so a literal is one.
     parents: Vec<WireId>,
@@ -99,10 +101,11 @@ impl<'a> Flat<'a> {
         &mut self,
         design: &'a JsonDesign<'a>,
         top: Option<&str>,
-        library: &Library,
+        is_library_cell: impl Fn(&str) -> bool,
         probed: bool,
     ) -> Result<usize> {
-        let bodies = design.modules.iter().filter(|(name, module)| !module.is_box() && !library.knows(name));
+        let bodies =
+            design.modules.iter().filter(|(name, module)| !module.is_box() && !is_library_cell(name));
         let bodies: Modules = bodies.map(|(name, module)| (&**name, module)).collect();
         let declared: Modules = design.modules.iter().map(|(name, module)| (&**name, module)).collect();
         let top = find_top(design, &bodies, top)?;
@@ -141,7 +144,7 @@ impl<'a> Flat<'a> {
         Ok(())
     }
 
-    /// Ends the joining: from now on [`Flat::root`] is right.
+    /// Points each wire straight at its root. Call it after the last [`Flat::join`] and before [`Flat::root`].
     pub fn freeze(&mut self) {
         for wire in 0..self.parents.len() {
             self.parents[wire] = self.parents[self.parents[wire].index()];
@@ -206,10 +209,10 @@ impl<'a> Flat<'a> {
                 let width = counted(port.bits.len(), "bit");
                 bail!("port `{pin}` has {width} but is connected to {}", outer.len());
             }
-            if port.direction != Direction::Output {
+            if port.direction != PortDirection::Output {
                 self.connect((parent, outer), (child, &port.bits))?;
             }
-            if port.direction != Direction::Input {
+            if port.direction != PortDirection::Input {
                 self.connect((child, &port.bits), (parent, outer))?;
             }
         }

@@ -1,4 +1,8 @@
 //! The part of Yosys's JSON format that the importer reads, borrowed from the file and in its order.
+//!
+//! Modules, cells and nets are not those of `yosys-netlist-json`, which gives each cell several hash maps of owned
+//! strings. That loses the order of the ports, and more than doubles the time to load a large netlist
+//! (docs/architecture.md has the figures). A test holds this reader to that crate's.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -8,6 +12,7 @@ use std::ops::Deref;
 use hashbrown::HashMap;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, Unexpected, Visitor};
+use yosys_netlist_json::{Memory, PortDirection};
 
 use crate::base::error::{Error, Result, bail};
 
@@ -26,7 +31,7 @@ pub(super) struct Module<'a> {
     pub parameter_default_values: JsonEntries<'a, JsonValue<'a>>,
     pub ports: JsonEntries<'a, JsonPort>,
     pub cells: JsonEntries<'a, JsonCell<'a>>,
-    pub memories: JsonEntries<'a, JsonMemory>,
+    pub memories: JsonEntries<'a, Memory>,
     pub netnames: JsonEntries<'a, NetName<'a>>,
     /// Nets are renumbered from 0 up to this.
     #[serde(skip)]
@@ -41,18 +46,10 @@ pub(super) struct ModuleAttributes<'a> {
     whitebox: Option<JsonValue<'a>>,
 }
 
-#[derive(Deserialize, Clone, Copy, PartialEq, Eq)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Direction {
-    Input,
-    Output,
-    Inout,
-}
-
 #[derive(Deserialize)]
 #[serde(expecting = "a port")]
 pub(super) struct JsonPort {
-    pub direction: Direction,
+    pub direction: PortDirection,
     pub bits: Vec<JsonBit>,
     #[serde(default)]
     pub offset: i64,
@@ -71,15 +68,6 @@ pub(super) struct JsonCell<'a> {
     pub attributes: Attributes<'a>,
     #[serde(default)]
     pub connections: JsonEntries<'a, Vec<JsonBit>>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "a memory")]
-pub(super) struct JsonMemory {
-    pub width: usize,
-    #[serde(default)]
-    pub start_offset: i64,
-    pub size: usize,
 }
 
 #[derive(Deserialize)]
@@ -154,9 +142,9 @@ impl Module<'_> {
                 .flat_map(|(_, port)| &port.bits)
         };
         let is_driven = |bit: &JsonBit| {
-            matches!(bit, JsonBit::Constant(_)) || bits(Direction::Input).any(|input| input == bit)
+            matches!(bit, JsonBit::Constant(_)) || bits(PortDirection::Input).any(|input| input == bit)
         };
-        self.cells.is_empty() && !bits(Direction::Output).any(is_driven)
+        self.cells.is_empty() && !bits(PortDirection::Output).any(is_driven)
     }
 
     /// The file's numbers may be sparse, and tables are indexed by them.

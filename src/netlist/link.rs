@@ -1,17 +1,19 @@
 //! Joins a CPU core to the unprobed glue between its bus and the RAM port.
 
 use hashbrown::HashSet;
+use yosys_netlist_json::PortDirection;
 
 use super::build::{Ports, finish, ports_of};
 use super::circuit::WireId;
 use super::flatten::Flat;
-use super::graph::{Net, Netlist, Signal};
-use super::json::{self, Direction};
+use super::gate::{Net, Signal};
+use super::graph::Netlist;
+use super::json::{self};
 use super::library::Library;
 use super::names::{NameRole, NameTable, RtlLine};
-use super::{LoadOptions, listing};
+use super::options::LoadOptions;
 use crate::base::error::{Result, bail, suggestion};
-use crate::base::text::counted;
+use crate::base::text::{counted, listing};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Link {
@@ -32,15 +34,15 @@ pub(crate) fn link(core: &[u8], glue: &[u8], link: &Link, options: &LoadOptions)
     let (core, glue) = (json::parse(core)?, json::parse(glue).map_err(|error| error.within("the glue"))?);
     let mut flat = Flat::new(Net::ZERO);
     let core_top = options.top.as_deref().or(link.core_top.as_deref());
-    let core = flat.add_design(&core, core_top, &library, true)?;
+    let core = flat.add_design(&core, core_top, |kind| library.knows(kind), true)?;
     let mut names = NameTable::default();
     flat.instances.iter().for_each(|instance| names.add_instance(instance));
-    let glue = flat.add_design(&glue, link.glue_top.as_deref(), &library, false);
+    let glue = flat.add_design(&glue, link.glue_top.as_deref(), |kind| library.knows(kind), false);
     let glue = glue.map_err(|error| error.within("the glue"))?;
 
     let core_inputs: Vec<Signal> = ports_of(&flat, core)
         .into_iter()
-        .filter(|port| port.1 == Direction::Input)
+        .filter(|port| port.1 == PortDirection::Input)
         .map(|port| port.0)
         .collect();
     let inputs: HashSet<WireId> = core_inputs.iter().flat_map(|port| port.nets.clone()).collect();
@@ -83,7 +85,7 @@ impl Joiner<'_, '_> {
                 let known = ports.iter().map(|port| port.0.name.as_str());
                 bail!("the glue has no port `{name}`{}", suggestion(name, known))
             };
-            connections.push((port, *direction == Direction::Output, place));
+            connections.push((port, *direction == PortDirection::Output, place));
         }
         // Drivers go first, so that a glue input can watch a core input that the glue drives.
         connections.sort_by_key(|&(_, drives, _)| !drives);

@@ -2,17 +2,9 @@
 
 use hashbrown::HashMap;
 
-use super::graph::{Gate, Location, Net, Netlist, hdl_index, range_text};
-use super::names::{CellName, NameEntry, NameRole, NameTable, RtlLine};
-
-/// Built on first use: a run that finds nothing needs no names.
-#[derive(Clone)]
-pub(super) struct Index {
-    /// Net, entry in [`NameTable::entries`], and the net's position in that name. Sorted.
-    mentions: Vec<(Net, u32, u32)>,
-    /// For each net, the nearest named net that it feeds, or itself if it is named. Else a literal.
-    nearest: Vec<Net>,
-}
+use super::gate::{Gate, Net};
+use super::graph::{Location, Netlist};
+use super::names::{CellName, Index, NameEntry, NameRole, RtlLine};
 
 /// How Yosys and other tools name what the designer did not: `_123_`, `n123`, `N45`, `f$func$a.v:3$1.x`.
 pub(super) fn is_made_up(name: &str) -> bool {
@@ -55,35 +47,6 @@ impl Index {
             }
         }
         Index { mentions, nearest }
-    }
-}
-
-impl NameTable {
-    pub fn source(&self, position: RtlLine) -> Option<String> {
-        (position.line > 0).then(|| format!("{}:{}", self.text(position.file), position.line))
-    }
-
-    /// `name[high:low]` for these positions, or the bare name where that is all of it.
-    pub fn part_text(&self, name: &NameEntry, high: usize, low: usize) -> String {
-        let (text, width) = (self.text(name.text), self.nets(name).len());
-        if high - low + 1 == width {
-            return text.to_owned();
-        }
-        let index = |position| hdl_index(name.offset, name.ascending, width, position);
-        format!("{text}{}", range_text(index(high), index(low)))
-    }
-
-    /// "`$dff` cell `u_core.state` (core.v:12)", with the parts that are known.
-    pub fn describe_cell(&self, cell: u32) -> String {
-        let Some(cell) = self.cell(cell) else { return "a port".to_owned() };
-        let name = match self.text(cell.name) {
-            "" => String::new(),
-            name => {
-                name.strip_suffix('.').map_or_else(|| format!(" `{name}`"), |scope| format!(" in `{scope}`"))
-            }
-        };
-        let source = self.source(cell.position).map_or_else(String::new, |source| format!(" ({source})"));
-        format!("`{}` cell{name}{source}", self.text(cell.kind))
     }
 }
 

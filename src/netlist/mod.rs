@@ -1,4 +1,8 @@
-//! Yosys JSON in, a levelled graph of one-bit gates out. Knows no secrets.
+//! Yosys JSON or Verilog in, a sorted graph of one-bit gates out. Knows no secrets.
+//!
+//! `json` parses, `flatten` expands the hierarchy, `lower` turns each leaf cell into gates (with `cells` for Yosys's
+//! cells and `library` for all others), `clock` takes the clock out, and `import` numbers the nets. `build` runs
+//! these steps in order.
 
 mod binary;
 mod build;
@@ -6,12 +10,16 @@ mod cells;
 mod circuit;
 mod clock;
 mod flatten;
+mod gate;
 mod graph;
+mod import;
 mod json;
 mod library;
 mod link;
 mod locate;
+mod lower;
 mod names;
+mod options;
 mod order;
 mod patterns;
 mod signals;
@@ -19,42 +27,21 @@ mod signals;
 mod tests;
 mod undefined;
 mod verilog;
+mod wording;
 mod words;
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::base::error::Result;
 use crate::base::input::FileKind;
 pub(crate) use crate::yosys::Verilog;
-pub(crate) use graph::*;
+pub(crate) use gate::{Gate, Net, Register, Signal};
+pub(crate) use graph::{Location, Netlist};
 use library::Library;
 pub(crate) use link::{Link, link};
+pub(crate) use options::{CellFamily, LoadOptions};
 pub(crate) use patterns::glob;
 pub(crate) use verilog::from_verilog;
-
-/// A family of library cells whose functions are built in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum CellFamily {
-    Nangate45,
-    Xilinx,
-}
-
-#[derive(Debug, Clone, Default)]
-pub(crate) struct LoadOptions {
-    /// By default the only or the marked top module.
-    pub top: Option<String>,
-    /// By default the one input that clocks registers.
-    pub clock: Option<String>,
-    /// Every place that the user drives. Those on inner nets are cut from their drivers and join
-    /// [`Netlist::inputs`]; those on input ports change nothing.
-    pub cuts: Vec<String>,
-    /// Where the user wrote a cut, for messages.
-    pub cut_origins: BTreeMap<String, String>,
-    pub cells: Option<CellFamily>,
-    pub liberty: Vec<PathBuf>,
-}
 
 /// Reads a Yosys JSON file.
 pub(crate) fn load(path: &Path, options: &LoadOptions) -> Result<Netlist> {
@@ -68,15 +55,4 @@ pub(crate) fn load(path: &Path, options: &LoadOptions) -> Result<Netlist> {
 #[cfg(test)]
 fn from_json(json: &[u8], options: &LoadOptions) -> Result<Netlist> {
     build::design(&json::parse(json)?, None, &Library::load(options)?, options)
-}
-
-/// Lists the first few of many names in a message.
-fn listing<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
-    const SHOWN: usize = 12;
-    let mut names = names.into_iter();
-    let shown: Vec<String> = names.by_ref().take(SHOWN).map(|name| format!("`{}`", name.as_ref())).collect();
-    match names.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
 }

@@ -4,12 +4,12 @@ use std::sync::OnceLock;
 
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
+use yosys_netlist_json::PortDirection;
 
 use super::circuit::NO_CELL;
 use super::flatten::{Instance, Leaf};
-use super::graph::{Net, Netlist, Signal};
-use super::json::{Direction, JsonDesign};
-use super::locate::Index;
+use super::gate::{Net, Signal};
+use super::json::JsonDesign;
 use crate::base::error::{Result, bail, suggestion};
 
 /// A stretch of [`NameTable::text`] or [`NameTable::nets`].
@@ -77,6 +77,15 @@ pub(super) struct NameTable {
     files: HashMap<String, Slice>,
 }
 
+/// From nets to names. Built on first use: a run that finds nothing needs no names.
+#[derive(Clone)]
+pub(super) struct Index {
+    /// Net, entry in [`NameTable::entries`], and the net's position in that name. Sorted.
+    pub mentions: Vec<(Net, u32, u32)>,
+    /// For each net, the nearest named net that it feeds, or itself if it is named. Else a literal.
+    pub nearest: Vec<Net>,
+}
+
 impl Slice {
     fn range(self) -> std::ops::Range<usize> {
         self.start as usize..self.start as usize + self.len as usize
@@ -125,7 +134,8 @@ impl NameTable {
         let mut ports = HashMap::new();
         for (name, port) in module.ports.iter().filter(|_| instance.prefix.is_empty()) {
             ports.insert(&**name, self.entries.len());
-            let role = if port.direction == Direction::Input { NameRole::Input } else { NameRole::Output };
+            let role =
+                if port.direction == PortDirection::Input { NameRole::Input } else { NameRole::Output };
             self.add("", &instance.port(name, port), role, RtlLine::default());
         }
         for (name, net) in module.netnames.iter() {
@@ -274,20 +284,4 @@ fn split_range(place: &str) -> Option<(&str, i64, i64)> {
     let (name, range) = place.strip_suffix(']')?.rsplit_once('[')?;
     let (left, right) = range.split_once(':').unwrap_or((range, range));
     Some((name, left.trim().parse().ok()?, right.trim().parse().ok()?))
-}
-
-impl Netlist {
-    /// A port or a named net.
-    pub fn signal(&self, name: &str) -> Option<Signal> {
-        self.names.signal(name)
-    }
-
-    /// `name`, `name[hi:lo]` or `name[i]`. The error suggests a close name.
-    pub fn place(&self, place: &str) -> Result<Signal> {
-        self.names.place(place)
-    }
-
-    pub fn signal_names(&self) -> impl Iterator<Item = &str> {
-        self.names.shown().map(|name| self.names.text(name.text))
-    }
 }

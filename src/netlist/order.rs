@@ -1,10 +1,10 @@
 //! Sorts a circuit so that each gate follows its inputs, and numbers its nets.
 
 use super::circuit::{Circuit, CircuitNode, NO_CELL, WireId};
-use super::graph::{Gate, Net};
-use super::listing;
+use super::gate::{Gate, Net};
 use super::names::NameTable;
 use crate::base::error::{Error, Result};
+use crate::base::text::listing;
 
 impl CircuitNode {
     /// A latch's data is left out: it is checked apart, and a loop through a latch is the latch's fault.
@@ -63,26 +63,5 @@ impl Circuit {
         let named = names.of_wires(cycle.iter().rev().copied());
         let nets = if named.is_empty() { String::new() } else { format!(" {} and", listing(named)) };
         Error::new(format!("a combinational loop runs through{nets} the {cell}"))
-    }
-}
-
-impl NameTable {
-    /// A name for each of `wires` that has one. It scans all names, so it is for messages.
-    pub fn of_wires(&self, wires: impl IntoIterator<Item = WireId>) -> Vec<String> {
-        let wires: Vec<WireId> = wires.into_iter().collect();
-        let mut found: hashbrown::HashMap<WireId, Option<String>> =
-            wires.iter().map(|&wire| (wire, None)).collect();
-        for name in self.shown().filter(|_| !wires.is_empty()) {
-            for (position, net) in self.nets(name).iter().enumerate() {
-                if let Some(slot @ None) = found.get_mut(net) {
-                    *slot = Some(self.part_text(name, position, position));
-                }
-            }
-        }
-        wires.iter().filter_map(|wire| found.remove(wire)?).collect()
-    }
-
-    pub fn of_wire(&self, wire: WireId) -> String {
-        self.of_wires([wire]).pop().map_or_else(|| "an unnamed net".to_owned(), |name| format!("`{name}`"))
     }
 }

@@ -1,8 +1,11 @@
 //! Limits probes by name patterns.
 
-use super::graph::{Net, Netlist};
-use super::listing;
+use bitvec::vec::BitVec;
+
+use super::gate::Net;
+use super::graph::Netlist;
 use crate::base::error::{Result, bail, suggestion};
+use crate::base::text::listing;
 
 /// What is known of the named nets that a net is, or feeds through unnamed gates.
 const MATCHED: u8 = 1;
@@ -61,7 +64,7 @@ impl Netlist {
                 marks[net.index()] = if hit || marks[net.index()] == MATCHED { MATCHED } else { UNMATCHED };
             }
         }
-        let cells: Vec<bool> = names
+        let cells: BitVec = names
             .cells
             .iter()
             .map(|cell| names.text(cell.name))
@@ -79,7 +82,7 @@ impl Netlist {
         }
         self.spread_to_unnamed(&mut marks);
         for (mark, &cell) in marks.iter_mut().zip(&names.origins) {
-            if cells.get(cell as usize) == Some(&true) {
+            if cells.get(cell as usize).is_some_and(|matches| *matches) {
                 *mark = MATCHED;
             }
         }
@@ -88,12 +91,12 @@ impl Netlist {
 
     /// A net is visited at most twice, once for each mark.
     fn spread_to_unnamed(&self, marks: &mut [u8]) {
-        let named: Vec<bool> = marks.iter().map(|&mark| mark != 0).collect();
+        let named: BitVec = marks.iter().map(|&mark| mark != 0).collect();
         let mut stored_in = vec![Net::ZERO; marks.len()];
         for register in &self.registers {
             stored_in[register.output.index()] = register.next;
         }
-        let mut pending: Vec<usize> = (0..marks.len()).filter(|&net| named[net]).collect();
+        let mut pending: Vec<usize> = named.iter_ones().collect();
         while let Some(net) = pending.pop() {
             for input in self.gates[net].inputs().chain([stored_in[net]]).map(Net::index) {
                 if !named[input] && marks[net] & !marks[input] != 0 {

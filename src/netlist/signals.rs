@@ -1,8 +1,24 @@
 //! All the names of a design, for those who show it to a person.
 
-use super::graph::{Gate, Net, Netlist, Signal};
+use super::gate::{Gate, Net, Signal};
+use super::graph::Netlist;
+use crate::base::error::Result;
 
 impl Netlist {
+    /// A port or a named net.
+    pub fn signal(&self, name: &str) -> Option<Signal> {
+        self.names.signal(name)
+    }
+
+    /// `name`, `name[hi:lo]` or `name[i]`. The error suggests a close name.
+    pub fn place(&self, place: &str) -> Result<Signal> {
+        self.names.place(place)
+    }
+
+    pub fn signal_names(&self) -> impl Iterator<Item = &str> {
+        self.names.shown().map(|name| self.names.text(name.text))
+    }
+
     /// Every port and named net.
     pub fn signals(&self) -> impl Iterator<Item = Signal> {
         self.names.shown().map(|name| Signal {

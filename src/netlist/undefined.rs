@@ -2,12 +2,11 @@
 //!
 //! A register without an initial value is then the only kind of bit that nobody gave, and a run treats all alike.
 
-use super::build::Import;
 use super::circuit::{Circuit, CircuitNode, Flop, UNDEFINED, WireId};
-use super::graph::Gate;
-use super::listing;
+use super::gate::Gate;
+use super::import::Import;
 use crate::base::error::{Result, bail};
-use crate::base::text::counted;
+use crate::base::text::{counted, listing};
 
 impl CircuitNode {
     fn map(self, mut replace: impl FnMut(WireId) -> WireId) -> CircuitNode {

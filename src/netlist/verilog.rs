@@ -1,10 +1,12 @@
-//! Verilog in, a netlist out: declares the library's cells to the reader, and checks what the reader lets pass.
+//! Verilog in, a netlist out: declares the library's cells to the reader, and refuses mistakes that the reader ignores.
 
+use super::graph::Netlist;
 use super::library::Library;
-use super::{LoadOptions, Netlist, Verilog, build, json};
+use super::options::LoadOptions;
+use super::{build, json};
 use crate::base::error::{Result, bail};
 use crate::base::text::printable;
-use crate::yosys::{self, Elaborated};
+use crate::yosys::{self, Elaborated, Verilog};
 
 const WARNINGS_SHOWN: usize = 10;
 

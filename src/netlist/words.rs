@@ -1,9 +1,11 @@
 //! Decides what a word probe may sit on: ports, registers, outputs of word-level cells, and names.
 
+use bitvec::bitvec;
 use hashbrown::{HashMap, HashSet};
 
 use super::circuit::NO_CELL;
-use super::graph::{Gate, Net, Netlist};
+use super::gate::{Gate, Net};
+use super::graph::Netlist;
 use super::locate::is_made_up;
 use super::names::{NameEntry, NameRole};
 
@@ -32,12 +34,14 @@ impl Netlist {
                 words.extend(flops.collect::<Option<Vec<Net>>>().map(|flops| (flops, *cell)));
             }
         }
-        let mut in_word = vec![false; self.gates.len()];
-        bundles.iter().flat_map(|(nets, _)| nets).for_each(|net| in_word[net.index()] = true);
+        let mut in_word = bitvec![0; self.gates.len()];
+        bundles.iter().flat_map(|(nets, _)| nets).for_each(|net| in_word.set(net.index(), true));
         // A word that shows a flip-flop's inverse, as behind a QN pin, holds it too.
         for (net, gate) in self.gates.iter().enumerate().rev() {
-            if let Gate::Not(input) = gate {
-                in_word[input.index()] |= in_word[net];
+            if let Gate::Not(input) = gate
+                && in_word[net]
+            {
+                in_word.set(input.index(), true);
             }
         }
         let flops = self.registers.iter().map(|register| register.output);

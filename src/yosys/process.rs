@@ -49,3 +49,20 @@ fn resident_bytes(process: u32) -> Option<u64> {
     let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
     Some(kibibytes.trim().trim_end_matches("kB").trim().parse::<u64>().ok()? * 1024)
 }
+
+/// The first errors of a failed tool, or else the end of what it printed.
+pub(super) fn error_lines(stderr: &str, stdout: &str) -> String {
+    const SHOWN: usize = 12;
+    let errors_in = |text: &'_ str| -> Vec<String> {
+        text.lines().filter(|line| line.contains("ERROR")).take(SHOWN).map(str::to_owned).collect()
+    };
+    let mut lines = errors_in(stderr);
+    if lines.is_empty() {
+        lines = errors_in(stdout);
+    }
+    if lines.is_empty() {
+        lines = stdout.lines().chain(stderr.lines()).rev().take(SHOWN).map(str::to_owned).collect();
+        lines.reverse();
+    }
+    lines.iter().map(|line| format!("  {}", line.trim())).collect::<Vec<_>>().join("\n")
+}

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::process::error_lines;
+use super::pyosys::run_python;
 use super::sources::Sources;
-use super::{error_lines, run_python};
 use crate::base::error::{Error, Result, bail};
 use crate::base::input::FileKind;
 

@@ -5,6 +5,7 @@ use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use super::cache::{Cache, sha256};
+use super::process;
 use super::python::Python;
 use crate::base::error::{Error, Result, bail};
 
@@ -51,7 +52,7 @@ impl Wheel<'_> {
             ".",
             &requirement,
         ]);
-        let output = super::process::output(pip.current_dir(folder))
+        let output = process::output(pip.current_dir(folder))
             .map_err(|cause| Error::new(format!("cannot run pip: {cause}")))?;
         if !output.status.success() {
             return Err(download_failure(&requirement, &String::from_utf8_lossy(&output.stderr)));
@@ -94,7 +95,7 @@ fn download_failure(requirement: &str, stderr: &str) -> Error {
          (Linux or macOS, x86-64 or 64-bit Arm). Without a network, run `python3 -m pip download --no-deps \
          {requirement}` elsewhere, copy the file into a folder here, and set PIP_NO_INDEX=1 and \
          PIP_FIND_LINKS=/that/folder",
-        super::error_lines(stderr, "")
+        process::error_lines(stderr, "")
     ))
 }
 

@@ -6,7 +6,7 @@ use super::logic::{bitwise, invert};
 use super::pins::{Pins, WordInput};
 use crate::base::error::{Result, bail};
 use crate::netlist::circuit::{Circuit, PAD, PAD_ONE, WireId, as_pad};
-use crate::netlist::graph::Gate;
+use crate::netlist::gate::Gate;
 
 pub(super) fn lower(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
     let trimmed = || pins.operands().map(|(a, b)| (a.trimmed(), b.trimmed()));

@@ -3,7 +3,7 @@
 use super::pins::Pins;
 use crate::base::error::{Result, bail};
 use crate::netlist::circuit::{Circuit, CircuitNode, ControlPin, Flop, WireId};
-use crate::netlist::graph::{Gate, Net};
+use crate::netlist::gate::{Gate, Net};
 
 /// One bit of a register.
 #[derive(Default)]

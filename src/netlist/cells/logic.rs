@@ -4,7 +4,7 @@ use super::pins::{Pins, WordInput};
 use super::select::{lookup, mux_tree};
 use crate::base::error::Result;
 use crate::netlist::circuit::{Circuit, PAD, WireId, as_pad};
-use crate::netlist::graph::Gate;
+use crate::netlist::gate::Gate;
 
 type GateLowering = fn(&mut Circuit, &[WireId]) -> WireId;
 

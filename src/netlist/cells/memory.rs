@@ -2,19 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use bitvec::vec::BitVec;
+
 use super::flop::FlipFlop;
-use super::pins::{Pins, WordInput};
+use super::pins::{Pins, WordInput, check_cell, in_cell};
 use super::ram::{Ram, ReadPort, WritePort};
-use super::{check_cell, in_cell};
 use crate::base::error::{Result, bail};
 use crate::netlist::circuit::{Circuit, ControlPin, UNDEFINED, WireId, as_pad};
-use crate::netlist::graph::Net;
+use crate::netlist::gate::Net;
 use crate::netlist::json::JsonBit;
 use crate::netlist::names::NameTable;
 
 /// The cells of each memory, by instance and name.
 #[derive(Default)]
-pub(super) struct Memories<'a>(BTreeMap<(usize, &'a str), Vec<Pins<'a>>>);
+pub(in crate::netlist) struct Memories<'a>(BTreeMap<(usize, &'a str), Vec<Pins<'a>>>);
 
 impl<'a> Memories<'a> {
     pub fn add(&mut self, pins: Pins<'a>) -> Result<()> {
@@ -160,7 +161,7 @@ impl MemoryPort<'_> {
         let targets = self.pins.targets(&named("DATA"))[self.data_range()].to_vec();
         let (cell, address) = (self.pins.number, self.address()?);
         let Some(clock) = self.clock()? else {
-            return Ok(ReadPort { cell, address, targets, flops: Vec::new(), sees_write: Vec::new() });
+            return Ok(ReadPort { cell, address, targets, flops: Vec::new(), sees_write: BitVec::new() });
         };
         let used = |pin, idle| -> Result<Option<ControlPin>> {
             let present = self.pins.bits(&named(pin)).is_ok();

@@ -2,12 +2,13 @@
 
 use hashbrown::HashMap;
 
-use crate::base::error::{Result, bail};
+use crate::base::error::{Error, Result, bail};
 use crate::base::text::counted;
-use crate::netlist::circuit::{Circuit, PAD, WireId};
+use crate::netlist::circuit::{Circuit, PAD, WireId, check_size};
 use crate::netlist::flatten::{Flat, Instance, Leaf};
-use crate::netlist::graph::Net;
+use crate::netlist::gate::Net;
 use crate::netlist::json::{JsonBit, JsonValue};
+use crate::netlist::names::NameTable;
 
 #[derive(Clone, Copy)]
 pub(in crate::netlist) struct Pins<'a> {
@@ -224,4 +225,27 @@ impl<'a> Pins<'a> {
         }
         Ok(())
     }
+}
+
+/// What can go wrong with any cell.
+pub(in crate::netlist) fn check_cell(circuit: &Circuit, names: &NameTable) -> Result<()> {
+    match circuit.conflict {
+        Some(wire) if wire.is_literal() => bail!("it drives a net that is also tied to a constant"),
+        Some(wire) => {
+            let other = names.describe_cell(circuit.origins[wire.index()]);
+            bail!(
+                "{} has several drivers; another is {}",
+                names.of_wire(wire),
+                other.replacen('`', "the `", 1)
+            )
+        }
+        None => check_size(circuit.nodes.len()),
+    }
+}
+
+pub(in crate::netlist) fn in_cell(error: Error, pins: &Pins, names: &NameTable) -> Error {
+    let Leaf { name, cell, .. } = pins.leaf;
+    let source = names.cell(pins.number).and_then(|cell| names.source(cell.position));
+    let source = source.map_or_else(String::new, |source| format!(" ({source})"));
+    error.within(format!("cell `{}{name}` of type `{}`{source}", pins.instance().prefix, cell.kind))
 }

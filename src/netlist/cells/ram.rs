@@ -1,4 +1,9 @@
 //! Builds a memory from flip-flops: a decoder for each write port and a multiplexer tree for each read port.
+//!
+//! Every stored bit and every gate of these trees can be probed, as in a register file. The cost is about four gates
+//! for each bit of a memory with one port of each kind.
+
+use bitvec::vec::BitVec;
 
 use super::flop::FlipFlop;
 use super::logic::differs;
@@ -7,7 +12,7 @@ use super::select::{decode, sparse_mux_tree};
 use crate::base::error::Result;
 use crate::netlist::circuit::{Circuit, CircuitNode, ControlPin, WireId};
 use crate::netlist::flatten::Instance;
-use crate::netlist::graph::{Gate, Net, Signal};
+use crate::netlist::gate::{Gate, Net, Signal};
 use crate::netlist::names::{NameRole, NameTable};
 
 pub(super) struct Ram {
@@ -42,7 +47,7 @@ pub(super) struct ReadPort {
     /// Empty for an asynchronous port.
     pub flops: Vec<FlipFlop>,
     /// For each write port, whether data that it writes at the same edge is read.
-    pub sees_write: Vec<bool>,
+    pub sees_write: BitVec,
 }
 
 impl Ram {
@@ -131,7 +136,7 @@ impl Ram {
         let mut data: Vec<WireId> = (0..self.width)
             .map(|bit| sparse_mux_tree(circuit, column(bit), &select, self.out_of_range))
             .collect();
-        for (write, _) in self.writes.iter().zip(&port.sees_write).filter(|(_, sees)| **sees) {
+        for write in port.sees_write.iter_ones().map(|index| &self.writes[index]) {
             let elsewhere = differs(circuit, &write.address, &port.address);
             let same = circuit.not(elsewhere);
             data =

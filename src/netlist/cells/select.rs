@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use super::pins::Pins;
 use crate::base::error::{Result, bail};
 use crate::netlist::circuit::{Circuit, PAD, PAD_ONE, WireId};
-use crate::netlist::graph::{Gate, Net};
+use crate::netlist::gate::{Gate, Net};
 
 pub(super) fn lower(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
     let values = match pins.kind() {

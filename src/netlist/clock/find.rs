@@ -4,11 +4,11 @@ use hashbrown::HashSet;
 
 use super::phases::steady_levels;
 use crate::base::error::{Result, bail};
-use crate::base::text::counted;
-use crate::netlist::build::Import;
+use crate::base::text::{counted, listing};
 use crate::netlist::circuit::{Circuit, CircuitNode, PAD, PAD_ONE, WireId, is_pad};
-use crate::netlist::graph::Gate;
-use crate::netlist::{LoadOptions, listing};
+use crate::netlist::gate::Gate;
+use crate::netlist::import::Import;
+use crate::netlist::options::LoadOptions;
 
 pub(super) fn clock(import: &Import, order: &[WireId], options: &LoadOptions) -> Result<Option<WireId>> {
     let Import { circuit, names, .. } = import;

@@ -5,13 +5,13 @@ mod phases;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::LoadOptions;
-use super::build::Import;
 use super::circuit::{Circuit, CircuitNode, NO_CELL, PAD, PAD_ONE, WireId, as_pad, is_pad};
-use super::graph::{Gate, Net};
-use super::listing;
+use super::gate::{Gate, Net};
+use super::import::Import;
 use super::names::NameTable;
+use super::options::LoadOptions;
 use crate::base::error::{Result, bail};
+use crate::base::text::listing;
 use phases::{PhaseAnalysis, Phases};
 
 pub(super) fn resolve(import: &mut Import, options: &LoadOptions) -> Result<()> {

@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use crate::netlist::circuit::{Circuit, CircuitNode, PAD, PAD_ONE, WireId, as_pad, is_pad};
-use crate::netlist::graph::{Gate, Net};
+use crate::netlist::gate::{Gate, Net};
 
 /// Both levels are functions of this cycle's values; a constant one is padding.
 #[derive(Clone, Copy)]

@@ -1,5 +1,7 @@
 //! Declares library cells in Verilog, since the reader takes no instance of a module that it does not know.
 
+use crate::base::error::{Result, bail, suggestion};
+use crate::netlist::cells::Pins;
 use crate::yosys::Declaration;
 
 /// The first port of each cell. A library gives its pins no order, so an instance that connects this one is refused.
@@ -28,5 +30,16 @@ impl Interface<'_> {
             self.parameters.iter().map(|(name, default)| format!(" parameter {name} = {default};")).collect();
         let verilog = format!("module \\{name} (output {BY_POSITION}{ports});{parameters} endmodule\n");
         Declaration { name: name.to_owned(), verilog }
+    }
+}
+
+/// A connection to a pin that the cell lacks means that the library is not the design's.
+pub(super) fn check_pins<'a>(pins: &Pins, known: impl Iterator<Item = &'a str> + Clone) -> Result<()> {
+    match pins.connected().find(|&pin| !known.clone().any(|known| known == pin)) {
+        Some(pin) if pin.starts_with('$') || pin == BY_POSITION => {
+            bail!("its pins are connected by position; connect them by name")
+        }
+        Some(pin) => bail!("the library's cell has no pin `{pin}`{}", suggestion(pin, known)),
+        None => Ok(()),
     }
 }

@@ -1,8 +1,9 @@
-//! Liberty's Boolean expressions. They are built gate for gate as they are written.
+//! Liberty's Boolean expressions. Every library's functions are kept in this form, and [`Expression::build`] is
+//! their only evaluator. It builds them gate for gate as they are written.
 
 use crate::base::error::{Result, bail};
 use crate::netlist::circuit::{Circuit, WireId};
-use crate::netlist::graph::{Gate, Net};
+use crate::netlist::gate::{Gate, Net};
 
 #[derive(Clone)]
 pub(super) enum Expression {

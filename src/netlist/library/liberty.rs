@@ -1,11 +1,10 @@
 //! Reads the functions of the cells in a Liberty file.
 
-use super::Cells;
 use super::expression::Expression;
-use super::standard::{OutputPin, StandardCell, Storage};
+use super::standard::{CellTable, OutputPin, StandardCell, Storage};
 use super::syntax::{self, LibertyGroup};
 use crate::base::error::{Error, Result, bail};
-use crate::netlist::graph::Gate;
+use crate::netlist::gate::Gate;
 
 const EXPRESSIONS: [&str; 9] = [
     "function",
@@ -19,9 +18,9 @@ const EXPRESSIONS: [&str; 9] = [
     "data_in",
 ];
 
-pub(super) fn cells(text: &str) -> Result<Cells> {
+pub(super) fn cells(text: &str) -> Result<CellTable> {
     let file = syntax::parse(text)?;
-    let mut cells = Cells::new();
+    let mut cells = CellTable::new();
     for cell in file.children("library").flat_map(|library| library.children("cell")) {
         let [name] = cell.arguments[..] else { bail!("line {}: a cell needs one name", cell.line) };
         for group in &cell.groups {

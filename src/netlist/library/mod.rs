@@ -10,28 +10,23 @@ mod xilinx;
 
 use std::collections::BTreeSet;
 
-use hashbrown::HashMap;
-
 use super::cells::Pins;
 use super::circuit::Circuit;
-use super::{CellFamily, LoadOptions};
-use crate::base::error::{Error, Result, bail, suggestion};
+use super::options::{CellFamily, LoadOptions};
+use crate::base::error::{Error, Result, suggestion};
 use crate::base::input::FileKind;
 use crate::yosys::Declaration;
-use standard::StandardCell;
-
-/// A cell that cannot be modelled is an error only for a design that uses it.
-type Cells = HashMap<String, Result<StandardCell>>;
+use standard::{CellTable, StandardCell};
 
 pub(super) struct Library {
     family: Option<CellFamily>,
-    built_in: Cells,
-    from_files: Cells,
+    built_in: CellTable,
+    from_files: CellTable,
 }
 
 impl Library {
     pub fn load(options: &LoadOptions) -> Result<Library> {
-        let mut from_files = Cells::new();
+        let mut from_files = CellTable::new();
         for path in &options.liberty {
             let bytes = FileKind::Design.read(path)?;
             let cells = liberty::cells(&String::from_utf8_lossy(&bytes));
@@ -43,7 +38,7 @@ impl Library {
             );
         }
         let built_in =
-            if options.cells == Some(CellFamily::Nangate45) { nangate45::cells() } else { Cells::new() };
+            if options.cells == Some(CellFamily::Nangate45) { nangate45::cells() } else { CellTable::new() };
         Ok(Library { family: options.cells, built_in, from_files })
     }
 
@@ -95,16 +90,5 @@ impl Library {
 
     fn standard(&self, kind: &str) -> Option<&Result<StandardCell>> {
         self.from_files.get(kind).or_else(|| self.built_in.get(nangate45::without_strength(kind)))
-    }
-}
-
-/// A connection to a pin that the cell lacks means that the library is not the design's.
-fn check_pins<'a>(pins: &Pins, known: impl Iterator<Item = &'a str> + Clone) -> Result<()> {
-    match pins.connected().find(|&pin| !known.clone().any(|known| known == pin)) {
-        Some(pin) if pin.starts_with('$') || pin == declare::BY_POSITION => {
-            bail!("its pins are connected by position; connect them by name")
-        }
-        Some(pin) => bail!("the library's cell has no pin `{pin}`{}", suggestion(pin, known)),
-        None => Ok(()),
     }
 }

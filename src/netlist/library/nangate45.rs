@@ -1,6 +1,7 @@
 //! The functions of the NanGate 45 nm open cell library, written as Liberty with one cell for all strengths.
 
-use super::{Cells, liberty};
+use super::liberty;
+use super::standard::CellTable;
 
 /// `NAND2_X1` is a `NAND2`.
 pub(super) fn without_strength(kind: &str) -> &str {
@@ -11,7 +12,7 @@ pub(super) fn with_strengths(name: &str) -> impl Iterator<Item = String> {
     [1, 2, 3, 4, 6, 8, 12, 16, 32].into_iter().map(move |strength| format!("{name}_X{strength}"))
 }
 
-pub(super) fn cells() -> Cells {
+pub(super) fn cells() -> CellTable {
     let cells: String = [simple_gates(), complex_gates(), flip_flops(), latches()].concat().concat();
     liberty::cells(&format!("library (nangate45) {{ {cells} }}"))
         .expect("the built-in library is well formed")

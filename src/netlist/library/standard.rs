@@ -1,12 +1,16 @@
 //! A standard cell's function, and its lowering. Only its outputs and what its flip-flop stores are probed.
 
-use super::check_pins;
-use super::declare::Interface;
+use hashbrown::HashMap;
+
+use super::declare::{Interface, check_pins};
 use super::expression::Expression;
 use crate::base::error::Result;
 use crate::netlist::cells::{FlipFlop, Pins, latch};
 use crate::netlist::circuit::{Circuit, ControlPin, WireId};
-use crate::netlist::graph::Net;
+use crate::netlist::gate::Net;
+
+/// By name. A cell that cannot be modelled is an error only for a design that uses it.
+pub(super) type CellTable = HashMap<String, Result<StandardCell>>;
 
 pub(super) struct StandardCell {
     pub inputs: Vec<String>,

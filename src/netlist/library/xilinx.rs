@@ -1,11 +1,10 @@
 //! The logic primitives of Xilinx FPGAs: LUTs, carry chains, flip-flops, shift registers and buffers.
 
-use super::check_pins;
-use super::declare::Interface;
+use super::declare::{Interface, check_pins};
 use crate::base::error::{Result, bail};
 use crate::netlist::cells::{FlipFlop, Pins, latch, lookup, mux_tree};
 use crate::netlist::circuit::{Circuit, ControlPin, WireId};
-use crate::netlist::graph::Net;
+use crate::netlist::gate::Net;
 
 type Lowering = fn(&Pins, &mut Circuit) -> Result<()>;
 

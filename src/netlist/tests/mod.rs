@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cells;
+mod json_format;
 mod libraries;
 mod linking;
 mod naming;
