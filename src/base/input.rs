@@ -1,5 +1,6 @@
 //! Reads the user's files, up to a size that no real one reaches. docs/commands.md states the limits.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -29,9 +30,22 @@ impl FileKind {
         }
     }
 
-    /// The whole file, with text in UTF-16 turned into UTF-8. An error names the file.
+    /// The bytes of the whole file. An error names the file.
     pub fn read(self, path: &Path) -> Result<Vec<u8>> {
         self.read_unnamed(path).map_err(|cause| Error::in_file(path, cause))
+    }
+
+    /// The whole file as text. Fails on bytes that are no characters.
+    pub fn text(self, path: &Path) -> Result<String> {
+        match decode(&self.read(path)?) {
+            (text, false) => Ok(text.into_owned()),
+            (_, true) => Err(Error::in_file(path, "is not text in UTF-8 or UTF-16")),
+        }
+    }
+
+    /// For Verilog and the like, whose comments are often in an older encoding.
+    pub fn lossy_text(self, path: &Path) -> Result<String> {
+        Ok(decode(&self.read(path)?).0.into_owned())
     }
 
     /// For a caller that names the file itself.
@@ -44,20 +58,16 @@ impl FileKind {
         if found.len() <= most {
             bytes.try_reserve_exact(found.len() as usize)?;
             if file.take(most + 1).read_to_end(&mut bytes)? as u64 <= most {
-                return Ok(from_utf16(&bytes).map_or(bytes, String::into_bytes));
+                return Ok(bytes);
             }
         }
         Err(io::Error::other(format!("is too large: the limit for such a file is {most_mib} MiB")))
     }
 }
 
-/// The text that PowerShell's `>` writes. It keeps its byte-order mark.
-fn from_utf16(bytes: &[u8]) -> Option<String> {
-    let unit: fn([u8; 2]) -> u16 = match bytes {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return None,
-    };
-    let (pairs, []) = bytes.as_chunks::<2>() else { return None };
-    char::decode_utf16(pairs.iter().map(|&pair| unit(pair))).collect::<std::result::Result<_, _>>().ok()
+/// The one place where a text file's bytes become text: UTF-8, or UTF-16 by its byte-order mark, which is dropped.
+/// Also tells whether some bytes were no characters, and were replaced. Valid UTF-8 is not copied.
+pub(crate) fn decode(bytes: &[u8]) -> (Cow<'_, str>, bool) {
+    let (text, _, is_lossy) = encoding_rs::UTF_8.decode(bytes);
+    (text, is_lossy)
 }

@@ -99,7 +99,8 @@ fn run(command: Command) -> Result<ExitCode> {
 
 /// The files that the policy of `input` leads to. A policy in a pipe can be read only once, and the run needs it.
 fn files_of(input: &Path, options: &Options) -> Vec<PathBuf> {
-    let loaded = options.policy_file(input).is_file().then(|| policy::load(input, options).ok()).flatten();
+    let loaded =
+        options.policy_file(input).is_file().then(|| crate::run::load_policy(input, options).ok()).flatten();
     loaded.map(|(policy, settings)| policy::files(input, &policy, &settings)).unwrap_or_default()
 }
 

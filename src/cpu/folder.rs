@@ -98,9 +98,9 @@ fn collect_from_disk(path: &Path, name: &Path, files: &mut Files) -> Result<()> 
 
 /// Drops a byte-order mark and CRLF from text, and leaves other content alone.
 pub(super) fn plain_text(bytes: Vec<u8>) -> Vec<u8> {
-    match std::str::from_utf8(&bytes) {
-        Ok(text) => text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into_bytes(),
-        Err(_) => bytes,
+    match crate::base::input::decode(&bytes) {
+        (text, false) => text.replace("\r\n", "\n").into_bytes(),
+        (_, true) => bytes,
     }
 }
 

@@ -127,7 +127,7 @@ fn link_user_netlist(
     options: &LoadOptions,
     cache: &Cache,
 ) -> Result<(Netlist, String)> {
-    let core = FileKind::Design.read(path)?;
+    let core = FileKind::Design.lossy_text(path)?.into_bytes();
     // Synthesis often renames the top module, so the file's own top counts.
     let link = Link { core_top: options.top.clone(), ..wiring(profile) };
     let netlist = netlist::link(&core, &Recipe::glue(profile).json(cache)?, &link, options)

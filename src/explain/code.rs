@@ -99,7 +99,7 @@ fn read_source(input: &Path, file: &str) -> Option<String> {
     let extension = path.extension()?.to_str()?.to_lowercase();
     (SOURCE_EXTENSIONS.contains(&&*extension) && path.metadata().ok()?.len() <= LARGEST_SOURCE)
         .then_some(())?;
-    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
+    crate::base::input::FileKind::Large.lossy_text(&path).ok()
 }
 
 /// The files that hold these lines, as far as they can be read.
@@ -111,7 +111,7 @@ fn files(input: &Path, lines: &[(&str, usize)]) -> Vec<CodeListing> {
     let listing = |(file, marked): (&str, BTreeSet<usize>)| {
         let text = read_source(input, file)?;
         let show = |at: usize, line: &&str| {
-            let line: String = line.trim_start_matches('\u{feff}').chars().take(LONGEST_LINE).collect();
+            let line: String = line.chars().take(LONGEST_LINE).collect();
             [(at + 1).to_string(), printable(&line.replace('\t', "    ")), String::new()]
         };
         let lines = excerpt(&text.lines().collect::<Vec<_>>(), &marked, show);

@@ -7,7 +7,7 @@ use crate::base::error::{Error, Result, bail, suggestion};
 use crate::explain::describe::Wording;
 use crate::expr::{Expr, Lanes, Variable};
 use crate::leakage::{Leakage, Session};
-use crate::policy::{self, Options, Policy, Settings};
+use crate::policy::{Options, Policy, Settings};
 use crate::report::without_bit;
 use crate::run::{Captured, Design, unshare};
 use crate::sim::Stability;
@@ -45,7 +45,7 @@ pub struct Outputs {
 impl Simulation {
     /// Loads a netlist or firmware and its policy, as [`verify`](crate::verify) does.
     pub fn open(input: &Path, options: &Options) -> Result<Self> {
-        let (policy, settings) = policy::load(input, options)?;
+        let (policy, settings) = crate::run::load_policy(input, options)?;
         Ok(Self { design: Design::load(input, &policy, &settings)?, policy, settings })
     }
 

@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::firmware::Firmware;
 use crate::isa::Registers;
 use crate::policy::{
-    self, Base, CodePoint, FirmwareSection, Moment, Options, Origin, Output, Place, Policy, Position, Share,
+    Base, CodePoint, FirmwareSection, Moment, Options, Origin, Output, Place, Policy, Position, Share,
     Sharing, Target,
 };
 
@@ -116,7 +116,7 @@ impl Brief {
 
     /// With the policy's own number of calls.
     pub fn as_written(&self, elf: &Path, moved: Option<(&SiteList, &SiteMap)>) -> Result<Policy> {
-        let (mut policy, _) = policy::load(elf, &self.options)?;
+        let (mut policy, _) = crate::run::load_policy(elf, &self.options)?;
         let limit = &mut run_of(&mut policy).max_cycles;
         *limit = Some(limit.unwrap_or(0).max(self.least_cycles));
         let Some((program, layout)) = moved else { return Ok(policy) };

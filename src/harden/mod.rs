@@ -68,7 +68,10 @@ pub(crate) fn harden(
     if is_c || bytes.starts_with(b"\x7fELF") {
         return Err(Error::in_file(source, "is not assembly; give the compiler's output with -S"));
     }
-    let text = String::from_utf8(bytes).map_err(|_| Error::in_file(source, "is not text in UTF-8"))?;
+    let (text, false) = crate::base::input::decode(&bytes) else {
+        return Err(Error::in_file(source, "is not text in UTF-8 or UTF-16"));
+    };
+    let text = text.into_owned();
     let beside = Some(policy::beside(source)).filter(|path| path.exists());
     let options = Options { policy: options.policy.clone().or(beside), ..options.clone() };
     let builder = BuildCommand::new(command, source)?;
@@ -111,7 +114,7 @@ impl<'a> PreparedSource<'a> {
         progress.stage("reading the source", None);
         let firmware = builder.build(&text)?;
         let (mut policy, settings) =
-            policy::load(&builder.elf, &options).map_err(|cause| match options.policy {
+            crate::run::load_policy(&builder.elf, &options).map_err(|cause| match options.policy {
                 None => Error::in_file(
                     source,
                     format!("needs --policy, or {} beside it ({cause})", policy::beside(source).display()),

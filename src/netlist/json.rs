@@ -109,7 +109,6 @@ pub(super) enum JsonValue<'a> {
 pub(super) struct JsonEntries<'a, T>(Vec<(Cow<'a, str>, T)>);
 
 pub(super) fn parse(json: &[u8]) -> Result<JsonDesign<'_>> {
-    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
     let mut design: JsonDesign = serde_json::from_slice(json).map_err(|cause| {
         let problem = if cause.is_data() { "not a netlist from Yosys's `write_json`" } else { "broken JSON" };
         Error::new(format!("{problem}: {cause}"))

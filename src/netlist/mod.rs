@@ -46,7 +46,7 @@ pub(crate) use verilog::from_verilog;
 /// Reads a Yosys JSON file.
 pub(crate) fn load(path: &Path, options: &LoadOptions) -> Result<Netlist> {
     let library = Library::load(options)?;
-    let json = FileKind::Design.read(path)?;
+    let json = FileKind::Design.lossy_text(path)?.into_bytes();
     let netlist = json::parse(&json).and_then(|design| build::design(&design, None, &library, options));
     netlist.map_err(|error| error.within(path.display()))
 }

@@ -46,7 +46,7 @@ macro_rules! choice {
     ($(#[$doc:meta])* $visibility:vis $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[derive(serde::Serialize, schemars::JsonSchema)]
         $visibility enum $name {
             $($(#[$about])* #[serde(rename = $word)] $variant,)+
         }
@@ -68,6 +68,12 @@ macro_rules! choice {
 
             fn from_str(text: &str) -> $crate::base::error::Result<Self> {
                 Ok([$(Self::$variant),+][$crate::policy::choose(text, &[$($word),+])?])
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> std::result::Result<Self, D::Error> {
+                <String as serde::Deserialize>::deserialize(input)?.parse().map_err(serde::de::Error::custom)
             }
         }
 

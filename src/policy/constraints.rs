@@ -1,128 +1,58 @@
-//! Reads `[[constraint]]`: which inputs `aleak timing` may try.
+//! Converts `[[constraint]]`, and parses its alphabets and grammars.
 
-use super::entries::allow_inner;
-use super::relation::Relation;
-use super::{Label, LabelRole, Origin, TomlField, TomlTable, keys};
+use super::document::Document;
+use super::format::ConstraintTable;
+use super::model::Label;
+use super::relation::variable;
+use super::rule::{Constraint, FieldRule, GrammarSymbol, Relation};
+use super::scalars::{Interval, Scalar};
+use super::shapes::{At, List, Map, OneOrMany, TableOf, each};
 use crate::base::error::{Error, Result, bail, suggestion};
 
-const TITLE: &str = keys::CONSTRAINT.title;
-const RULE_KEYS: [&str; 4] = ["range", "alphabet", "length", "grammar"];
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Constraint {
-    pub origin: Origin,
-    pub rule: FieldRule,
-}
-
-/// A `field` is the name of a label.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum FieldRule {
-    /// Inclusive, for the whole field or for `each` piece of so many bits. Signed if `low` is negative.
-    Range {
-        field: String,
-        low: i128,
-        high: i128,
-        each: Option<usize>,
-    },
-    Alphabet {
-        field: String,
-        bytes: Vec<u8>,
-    },
-    /// The field is text of so many bytes, and zeroes after it.
-    Length {
-        field: String,
-        low: usize,
-        high: usize,
-    },
-    /// For each rule, its alternatives. The first rule is the start.
-    Grammar {
-        field: String,
-        rules: Vec<Vec<Vec<GrammarSymbol>>>,
-    },
-    Holds(Relation),
-}
-
-impl FieldRule {
-    /// The one field that it is about, unless it is a relation.
-    pub fn field(&self) -> Option<&String> {
-        match self {
-            Self::Range { field, .. }
-            | Self::Alphabet { field, .. }
-            | Self::Length { field, .. }
-            | Self::Grammar { field, .. } => Some(field),
-            Self::Holds(_) => None,
-        }
+pub(super) fn read(
+    document: &Document,
+    At { span, value: TableOf(table) }: At<TableOf<ConstraintTable>>,
+    labels: &[Label],
+) -> Result<Vec<Constraint>> {
+    if table.range.is_none() {
+        document.refuse(&table.each, "this goes only with `range`")?;
     }
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum GrammarSymbol {
-    OneOf(Vec<u8>),
-    Rule(usize),
-}
-
-pub(super) fn read(table: &TomlTable<'_>, labels: &[Label]) -> Result<Vec<Constraint>> {
-    allow_inner(table, &keys::CONSTRAINT)?;
-    if table.get("range").is_none() {
-        table.refuse(&["each"], "this goes only with `range`")?;
-    }
-    let mut constraints = table.list("holds", |field| {
-        let relation = field.parsed(|text| Relation::parse(text, labels))?;
-        Ok(Constraint { origin: field.origin(), rule: FieldRule::Holds(relation) })
+    let field = || match &table.field {
+        Some(name) => document.check(name, |name| variable(&name.0, labels)),
+        None => Err(document.origin(span).error("[[constraint]] needs `field`")),
+    };
+    let mut rules = each(table.holds, |text| {
+        Ok((text.span, FieldRule::Holds(document.check(&text, |text| Relation::parse(&text.0, labels))?)))
     })?;
-    for value in RULE_KEYS.into_iter().filter_map(|key| table.get(key)) {
-        let field = table.require("field", TITLE)?.parsed(|name| variable(name, labels))?;
-        let rule = match value.key {
-            "range" => {
-                let (low, high) = bounds(&value)?;
-                FieldRule::Range { field, low, high, each: table.optional("each", TomlField::positive)? }
-            }
-            "length" => {
-                let (low, high) = bounds(&value)?;
-                FieldRule::Length { field, low, high }
-            }
-            "alphabet" if value.is_list() => {
-                FieldRule::Alphabet { field, bytes: table.list("alphabet", TomlField::number)? }
-            }
-            "alphabet" => {
-                let bytes = class(text(&value)?).map_err(|cause| value.error(cause))?;
-                FieldRule::Alphabet { field, bytes }
-            }
-            _ => FieldRule::Grammar { field, rules: grammar(&value.table()?)? },
-        };
-        constraints.push(Constraint { origin: value.origin(), rule });
+    if let Some(At { span, value: Interval((low, high)) }) = table.range {
+        rules.push((
+            span,
+            FieldRule::Range { field: field()?, low, high, each: table.each.map(|bits| bits.0) },
+        ));
     }
-    if constraints.is_empty() {
-        return Err(table.origin.error(format!("{TITLE} needs `holds`, or one of {}", RULE_KEYS.join(", "))));
+    if let Some(bytes) = table.alphabet {
+        rules.push((bytes.span, FieldRule::Alphabet { field: field()?, bytes: alphabet(document, bytes)? }));
     }
-    Ok(constraints)
+    if let Some(At { span, value: Interval((low, high)) }) = table.length {
+        rules.push((span, FieldRule::Length { field: field()?, low, high }));
+    }
+    if let Some(table) = table.grammar {
+        rules.push((table.span, FieldRule::Grammar { field: field()?, rules: grammar(document, table)? }));
+    }
+    if rules.is_empty() {
+        let cause = "[[constraint]] needs `holds`, or one of range, alphabet, length, grammar";
+        return Err(document.origin(span).error(cause));
+    }
+    Ok(rules.into_iter().map(|(span, rule)| Constraint { origin: document.origin(span), rule }).collect())
 }
 
-/// The name of a label that can be constrained.
-pub(super) fn variable(name: &str, labels: &[Label]) -> Result<String> {
-    match labels.iter().find(|label| label.name == name) {
-        None => {
-            let names = labels.iter().map(|label| label.name.as_str());
-            bail!("no secret, public or mask is named `{name}`{}", suggestion(name, names))
-        }
-        Some(label) if label.role == LabelRole::Fixed => bail!("`{name}` is fixed, so it has only one value"),
-        Some(label) if label.fresh => bail!("`{name}` is fresh, and a fresh label cannot be constrained"),
-        Some(_) => Ok(name.to_owned()),
+/// A list of numbers, or a class of characters, in which a space counts like any other.
+fn alphabet(document: &Document, bytes: List<Scalar>) -> Result<Vec<u8>> {
+    match &bytes.value {
+        OneOrMany::One(Scalar::Text(text)) => document.check(&bytes, |_| class(text.as_bytes())),
+        OneOrMany::One(_) => Err(document.error(bytes.span, "expected text in quotes")),
+        OneOrMany::Many(items) => items.iter().map(|byte| document.check(byte, Scalar::whole)).collect(),
     }
-}
-
-fn bounds<T: TryFrom<i128> + PartialOrd>(field: &TomlField<'_>) -> Result<(T, T)> {
-    let [low, high] = field.items()[..] else { return Err(field.mismatch("[lowest, highest]")) };
-    let (low, high) = (low.number()?, high.number()?);
-    if low > high {
-        return Err(field.error("nothing satisfies this: the lowest value is above the highest"));
-    }
-    Ok((low, high))
-}
-
-/// Untrimmed, since a space is a character like any other.
-fn text<'a>(field: &TomlField<'a>) -> Result<&'a [u8]> {
-    field.as_str().map(str::as_bytes).ok_or_else(|| field.mismatch("text in quotes"))
 }
 
 /// Takes one byte, `\xNN` or escaped character from the front.
@@ -158,14 +88,16 @@ fn class(mut text: &[u8]) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn grammar(table: &TomlTable<'_>) -> Result<Vec<Vec<Vec<GrammarSymbol>>>> {
-    table.require("start", "a grammar")?;
-    let mut rules = table.fields();
-    rules.sort_by_key(|rule| rule.key != "start");
-    let names: Vec<&str> = rules.iter().map(|rule| rule.key).collect();
-    let alternative =
-        |field: &TomlField<'_>| symbols(text(field)?, &names).map_err(|cause| field.error(cause));
-    rules.iter().map(|rule| rule.items().iter().map(alternative).collect()).collect()
+fn grammar(document: &Document, table: At<Map<OneOrMany<String>>>) -> Result<Vec<Vec<Vec<GrammarSymbol>>>> {
+    let mut rules = table.value.0;
+    rules.sort_by_key(|(name, _)| name != "start");
+    let (names, rules): (Vec<String>, Vec<_>) = rules.into_iter().unzip();
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    if names.first() != Some(&"start") {
+        return Err(document.origin(table.span).error("a grammar needs `start`"));
+    }
+    let alternative = |text: At<String>| document.check(&text, |text| symbols(text.as_bytes(), &names));
+    rules.into_iter().map(|rule| each(Some(rule), alternative)).collect()
 }
 
 fn symbols(mut text: &[u8], names: &[&str]) -> Result<Vec<GrammarSymbol>> {

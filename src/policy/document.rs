@@ -1,16 +1,21 @@
-//! Typed reading of a TOML file, where every error names its line.
+//! A TOML file that is decoded with `serde`, and whose errors name the file, the line and the key.
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::keys::Keys;
-use super::limits::MOST_CYCLES;
+use super::scalars::{Scalar, Text, Whole};
+use super::shapes::{At, TextSpan};
 use crate::base::error::{Error, Result, suggestion};
 use crate::base::input::FileKind;
+
+/// The most characters of the user's text that a message repeats.
+const MOST_QUOTED: usize = 60;
 
 /// Where the user wrote something. Displays as `file:line`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,9 +44,15 @@ pub(crate) struct Document {
     lines: Vec<(usize, Origin)>,
 }
 
+/// A key on the way from the top of a document to a value.
+struct KeyInPath {
+    name: String,
+    is_list: bool,
+}
+
 impl Document {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = text_of(path, FileKind::Toml)?;
+        let text = FileKind::Toml.text(path)?.replace("\r\n", "\n");
         let file: Arc<str> = path.display().to_string().into();
         let lines = text.split('\n').zip(1..).map(|(text, line)| (text, Origin { file: file.clone(), line }));
         Ok(Self {
@@ -60,238 +71,188 @@ impl Document {
         document
     }
 
-    /// Parses the text and hands its top-level table to `read`.
-    pub fn parse<T>(&self, read: impl FnOnce(TomlTable<'_>) -> Result<T>) -> Result<T> {
-        let root = DeTable::parse(&self.text).map_err(|cause| {
-            let (start, origin) = self.line_at(cause.span().map_or(0, |span| span.start));
-            let line = self.text[*start..].lines().next().unwrap_or_default();
-            let shown: String = line.trim().chars().take(60).collect();
-            // Pasted text often holds a no-break space or a curly quote, which looks like the right character.
-            let culprit = cause.span().and_then(|span| self.text.get(span.start..)?.chars().next());
-            let hint = (culprit.filter(|culprit| !culprit.is_ascii())).map_or(String::new(), |culprit| {
-                format!("; it has the character U+{:04X}", u32::from(culprit))
-            });
-            origin.error(format!("not valid TOML: {}, in `{shown}`{hint}", cause.message()))
-        })?;
-        read(TomlTable { document: self, entries: root.get_ref(), origin: self.origin(0) })
+    /// Fails unless `version` is absent or is `supported`. It comes first, since another version has other keys.
+    pub fn check_version(&self, supported: u64) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: Option<At<Whole<u64>>>,
+        }
+        match self.decode::<Header>("", |_, _| None)?.version {
+            Some(At { span, value: Whole(found) }) if found != supported => {
+                Err(self.error(span, format!("this aleak reads version {supported}, not version {found}")))
+            }
+            _ => Ok(()),
+        }
     }
 
-    fn origin(&self, offset: usize) -> Origin {
-        self.line_at(offset).1.clone()
+    /// Messages call the whole document `title`. Given a table's title and a key that it lacks, `advice` may say why.
+    pub fn decode<T: DeserializeOwned>(
+        &self,
+        title: &str,
+        advice: impl Fn(&str, &str) -> Option<String>,
+    ) -> Result<T> {
+        let mut root = DeTable::parse(&self.text).map_err(|cause| self.syntax_error(&cause))?;
+        root.get_mut().iter_mut().for_each(|(_, value)| self.quote_oddities(value));
+        T::deserialize(toml::de::Deserializer::from(root)).map_err(|cause| {
+            let (message, span) = (cause.message(), cause.span().unwrap_or_default().into());
+            let (mut path, _) = self.find(span);
+            // `serde` tells these faults only in words, which put each name in backticks.
+            if let Some((_, known)) =
+                message.rsplit_once("`, expected ").filter(|_| message.starts_with("unknown field"))
+            {
+                let key = path.pop().map(|key| key.name).unwrap_or_default();
+                let title = table_title(&path, title);
+                match advice(&title, &key.replace('-', "_")) {
+                    Some(reason) => self.origin(span).error(format!("`{key}`: {reason}")),
+                    None => self
+                        .origin(span)
+                        .error(format!("unknown key `{key}` in {title}{}", hint(&key, known))),
+                }
+            } else if let Some(key) = message.strip_prefix("missing field ") {
+                self.origin(span).error(format!("{} needs {key}", table_title(&path, title)))
+            } else if let Some(key) = message.strip_prefix("duplicate field ") {
+                self.origin(span).error(format!("{key}: this key is given twice"))
+            } else if let Some((_, wanted)) =
+                message.rsplit_once(", expected ").filter(|_| message.starts_with("invalid type"))
+            {
+                let wanted =
+                    wanted.replace("a boolean", "true or false").replace("a string", "text in quotes");
+                self.error(span, format!("expected {wanted}"))
+            } else {
+                self.error(span, message)
+            }
+        })
+    }
+
+    /// `serde` has no dates and no integers of any size, so these go on as text.
+    fn quote_oddities(&self, value: &mut Spanned<DeValue<'_>>) {
+        let span = value.span().into();
+        match value.get_mut() {
+            DeValue::Array(items) => items.iter_mut().for_each(|item| self.quote_oddities(item)),
+            DeValue::Table(table) => table.iter_mut().for_each(|(_, item)| self.quote_oddities(item)),
+            DeValue::Integer(number) if i64::from_str_radix(number.as_str(), number.radix()).is_ok() => {}
+            odd @ (DeValue::Integer(_) | DeValue::Datetime(_)) => {
+                *odd = DeValue::String(self.source(span).to_owned().into());
+            }
+            _ => {}
+        }
+    }
+
+    fn syntax_error(&self, cause: &toml::de::Error) -> Error {
+        let (start, origin) = self.line_at(cause.span().map_or(0, |span| span.start));
+        let line = self.text[*start..].lines().next().unwrap_or_default();
+        let shown: String = line.trim().chars().take(MOST_QUOTED).collect();
+        // Pasted text often holds a no-break space or a curly quote, which looks like the right character.
+        let culprit = cause.span().and_then(|span| self.text.get(span.start..)?.chars().next());
+        let hint = (culprit.filter(|culprit| !culprit.is_ascii()))
+            .map_or(String::new(), |culprit| format!("; it has the character U+{:04X}", u32::from(culprit)));
+        origin.error(format!("not valid TOML: {}, in `{shown}`{hint}", cause.message()))
+    }
+
+    /// The keys that lead to the key or value at `span`, and how a message describes that value.
+    fn find(&self, span: TextSpan) -> (Vec<KeyInPath>, String) {
+        fn in_table<'v>(
+            table: &'v DeTable<'v>,
+            span: TextSpan,
+            path: &mut Vec<KeyInPath>,
+        ) -> Option<&'v DeValue<'v>> {
+            table.iter().find_map(|(key, value)| {
+                let found =
+                    in_value(value, span, path).or((span == key.span().into()).then(|| value.get_ref()))?;
+                path.insert(
+                    0,
+                    KeyInPath { name: key.get_ref().to_string(), is_list: value.get_ref().is_array() },
+                );
+                Some(found)
+            })
+        }
+        fn in_value<'v>(
+            value: &'v Spanned<DeValue<'v>>,
+            span: TextSpan,
+            path: &mut Vec<KeyInPath>,
+        ) -> Option<&'v DeValue<'v>> {
+            match value.get_ref() {
+                whole if span == value.span().into() => Some(whole),
+                DeValue::Array(items) => items.iter().find_map(|item| in_value(item, span, path)),
+                DeValue::Table(table) => in_table(table, span, path),
+                _ => None,
+            }
+        }
+        let (root, mut path) = (DeTable::parse(&self.text), Vec::new());
+        let found = match root.as_ref().ok().and_then(|root| in_table(root.get_ref(), span, &mut path)) {
+            Some(DeValue::Array(items)) => format!("a list of {}", items.len()),
+            Some(DeValue::Table(_)) => "a table".to_owned(),
+            _ => self.source(span).chars().take(MOST_QUOTED).collect(),
+        };
+        (path, found)
     }
 
     fn line_at(&self, offset: usize) -> &(usize, Origin) {
         &self.lines[self.lines.partition_point(|(start, _)| *start <= offset) - 1]
     }
-}
 
-/// A text file of any likely size, such as a report.
-pub(crate) fn read_text(path: &Path) -> Result<String> {
-    text_of(path, FileKind::Large)
-}
-
-/// A text file without its byte-order mark, and with plain line ends.
-fn text_of(path: &Path, content: FileKind) -> Result<String> {
-    let text = String::from_utf8(content.read(path)?)
-        .map_err(|_| Error::in_file(path, "is not text in UTF-8 or UTF-16"))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
-}
-
-#[derive(Clone)]
-pub(crate) struct TomlTable<'a> {
-    document: &'a Document,
-    entries: &'a DeTable<'a>,
-    pub origin: Origin,
-}
-
-impl<'a> TomlTable<'a> {
-    /// In the order of the file.
-    pub fn fields(&self) -> Vec<TomlField<'a>> {
-        let mut fields: Vec<_> = (self.entries.iter())
-            .map(|(key, value)| TomlField { document: self.document, key: key.get_ref(), value })
-            .collect();
-        fields.sort_by_key(|field| field.value.span().start);
-        fields
+    fn source(&self, span: TextSpan) -> &str {
+        self.text.get(span.start..span.end).unwrap_or_default()
     }
 
-    pub fn get(&self, key: &str) -> Option<TomlField<'a>> {
-        self.fields().into_iter().find(|field| field.is(key))
+    pub fn origin(&self, span: TextSpan) -> Origin {
+        self.line_at(span.start).1.clone()
     }
 
-    pub fn require(&self, key: &str, title: &str) -> Result<TomlField<'a>> {
-        self.get(key).ok_or_else(|| self.origin.error(format!("{title} needs `{key}`")))
-    }
-
-    pub fn optional<T>(
-        &self,
-        key: &str,
-        read: impl FnOnce(&TomlField<'a>) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.get(key).as_ref().map(read).transpose()
-    }
-
-    /// Reads a key that holds one item or a list of them. A missing key is an empty list.
-    pub fn list<T>(&self, key: &str, read: impl FnMut(&TomlField<'a>) -> Result<T>) -> Result<Vec<T>> {
-        self.get(key).map(|field| field.items()).unwrap_or_default().iter().map(read).collect()
-    }
-
-    pub fn flag(&self, key: &str) -> Result<bool> {
-        Ok(self.optional(key, TomlField::boolean)?.unwrap_or(false))
-    }
-
-    /// Fails on a key that is not `known`, or that stands twice in different spellings.
-    pub fn allow(&self, known: &[&str], title: &str) -> Result<()> {
-        let mut seen = vec![false; known.len()];
-        for field in self.fields() {
-            let Some(index) = known.iter().position(|key| field.is(key)) else {
-                let mut help = suggestion(field.key, known.iter().copied());
-                if help.is_empty() {
-                    help = format!("; its keys are {}", known.join(", "));
-                }
-                return Err(field.origin().error(format!("unknown key `{}` in {title}{help}", field.key)));
-            };
-            if std::mem::replace(&mut seen[index], true) {
-                return Err(field.error("this key is given twice"));
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn allow_keys(&self, keys: &Keys) -> Result<()> {
-        self.allow(&keys.names(), keys.title)
-    }
-
-    /// Fails with `reason` on any of `keys`.
-    pub fn refuse(&self, keys: &[&str], reason: &str) -> Result<()> {
-        keys.iter().find_map(|key| self.get(key)).map_or(Ok(()), |field| Err(field.error(reason)))
-    }
-
-    /// Fails unless `version` is absent or is `supported`.
-    pub fn check_version(&self, supported: u64) -> Result<()> {
-        let Some(field) = self.get("version") else { return Ok(()) };
-        match field.number::<u64>()? {
-            found if found == supported => Ok(()),
-            found => Err(field.error(format!("this aleak reads version {supported}, not version {found}"))),
-        }
-    }
-}
-
-/// The value of a key, or one item of it.
-#[derive(Clone, Copy)]
-pub(crate) struct TomlField<'a> {
-    document: &'a Document,
-    pub key: &'a str,
-    value: &'a Spanned<DeValue<'a>>,
-}
-
-impl<'a> TomlField<'a> {
-    /// A key may be spelled as on the command line, with `-` for `_`.
-    fn is(&self, key: &str) -> bool {
-        self.key.bytes().map(|byte| if byte == b'-' { b'_' } else { byte }).eq(key.bytes())
-    }
-
-    pub fn origin(&self) -> Origin {
-        self.document.origin(self.value.span().start)
-    }
-
-    pub fn error(&self, cause: impl Display) -> Error {
-        self.origin().error(format!("`{}`: {cause}", self.key))
-    }
-
-    pub fn mismatch(&self, expected: &str) -> Error {
-        let found = match self.value.get_ref() {
-            DeValue::Array(items) => format!("a list of {}", items.len()),
-            DeValue::Table(_) => "a table".to_owned(),
-            _ => self.document.text.get(self.value.span()).unwrap_or_default().chars().take(60).collect(),
+    /// An error about the value at `span`. A cause that starts with "expected" or "is" gets that value as it was written.
+    pub fn error(&self, span: TextSpan, cause: impl Display) -> Error {
+        let ((path, found), cause) = (self.find(span), cause.to_string());
+        let cause = match cause.split(' ').next() {
+            Some("expected") if !cause.contains('`') => format!("{cause}, found {found}"),
+            Some("is") => format!("{found} {cause}"),
+            _ => cause,
         };
-        self.error(format!("expected {expected}, found {found}"))
+        let key = path.last().map(|key| format!("`{}`: ", key.name)).unwrap_or_default();
+        self.origin(span).error(format!("{key}{cause}"))
     }
 
-    pub fn as_str(&self) -> Option<&'a str> {
-        self.value.get_ref().as_str()
+    /// Converts a value, and gives an error its place.
+    pub fn check<T, U>(&self, value: &At<T>, convert: impl FnOnce(&T) -> Result<U>) -> Result<U> {
+        convert(value).map_err(|cause| self.error(value.span, cause))
     }
 
-    pub fn is_table(&self) -> bool {
-        self.value.get_ref().is_table()
+    /// Fails with `reason` if the key is given.
+    pub fn refuse<T>(&self, key: &Option<At<T>>, reason: &str) -> Result<()> {
+        key.as_ref().map_or(Ok(()), |value| Err(self.error(value.span, reason)))
     }
 
-    pub fn is_list(&self) -> bool {
-        self.value.get_ref().is_array()
+    /// Whether it was written without quotes, as an integer of any size.
+    pub fn is_integer(&self, value: &At<Scalar>) -> bool {
+        let is_quoted = self.source(value.span).starts_with(['"', '\'']);
+        matches!(value.value, Scalar::Integer(_) | Scalar::Text(_)) && !is_quoted
     }
 
-    /// An integer of any size as its digits, with its sign and radix prefix.
-    pub fn digits(&self) -> Option<String> {
-        self.value.get_ref().as_integer().map(ToString::to_string)
-    }
-
-    pub fn string(&self) -> Result<String> {
-        match self.as_str().map(str::trim) {
-            Some(text) if !text.is_empty() => Ok(text.to_owned()),
-            _ => Err(self.mismatch("text in quotes")),
+    /// An integer in the radix that the user chose, or else [`Scalar::argument`].
+    pub fn written(&self, value: &At<Scalar>) -> Result<String> {
+        match value.value {
+            Scalar::Integer(_) => Ok(self.source(value.span).to_owned()),
+            _ => self.check(value, Scalar::argument),
         }
     }
 
-    /// A string, number or Boolean, as it would be typed on a command line.
-    pub fn scalar(&self) -> Result<String> {
-        match self.value.get_ref() {
-            DeValue::Integer(number) => Ok(number.to_string()),
-            DeValue::Float(number) => Ok(number.to_string()),
-            DeValue::Boolean(flag) => Ok(u8::from(*flag).to_string()),
-            DeValue::String(_) => self.string(),
-            _ => Err(self.mismatch("a number or text in quotes")),
-        }
+    /// A path is relative to the file that holds it.
+    pub fn path(&self, Text(path): &Text) -> PathBuf {
+        self.folder.join(path)
     }
+}
 
-    pub fn parsed<T>(&self, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-        parse(&self.scalar()?).map_err(|cause| self.error(cause))
+fn table_title(path: &[KeyInPath], top: &str) -> String {
+    match path {
+        [] => top.to_owned(),
+        [KeyInPath { name, is_list: true }] => format!("[[{name}]]"),
+        [KeyInPath { name, .. }] => format!("[{name}]"),
+        [.., KeyInPath { name, .. }] => format!("a table in `{name}`"),
     }
+}
 
-    pub fn boolean(&self) -> Result<bool> {
-        self.value.get_ref().as_bool().ok_or_else(|| self.mismatch("true or false"))
-    }
-
-    pub fn number<T: TryFrom<i128>>(&self) -> Result<T> {
-        let text = self.digits().or_else(|| self.as_str().map(str::to_owned));
-        let number = text.as_deref().and_then(super::value::integer);
-        let number = number.ok_or_else(|| self.mismatch("a whole number"))?;
-        T::try_from(number).map_err(|_| self.error(format!("{number} is out of range")))
-    }
-
-    pub fn positive<T: TryFrom<i128>>(&self) -> Result<T> {
-        if self.number::<i128>()? < 1 {
-            return Err(self.mismatch("1 or more"));
-        }
-        self.number()
-    }
-
-    /// The number of a cycle.
-    pub fn cycle(&self) -> Result<u64> {
-        match self.number()? {
-            cycle @ ..=MOST_CYCLES => Ok(cycle),
-            cycle => Err(self.error(format!("{cycle} is past the limit of {MOST_CYCLES} cycles"))),
-        }
-    }
-
-    /// How many cycles, or calls that each take one at least.
-    pub fn cycle_count(&self) -> Result<u64> {
-        self.positive::<u64>().and_then(|_| self.cycle())
-    }
-
-    /// A path, which is relative to the file that holds it.
-    pub fn path(&self) -> Result<PathBuf> {
-        Ok(self.document.folder.join(self.string()?))
-    }
-
-    /// The items of a list. Any other value is a list of one.
-    pub fn items(&self) -> Vec<TomlField<'a>> {
-        match self.value.get_ref() {
-            DeValue::Array(items) => items.iter().map(|value| TomlField { value, ..*self }).collect(),
-            _ => vec![*self],
-        }
-    }
-
-    pub fn table(&self) -> Result<TomlTable<'a>> {
-        let entries = self.value.get_ref().as_table().ok_or_else(|| self.mismatch("a table"))?;
-        Ok(TomlTable { document: self.document, entries, origin: self.origin() })
-    }
+/// The closest of the keys in backticks in `known`, or else all of them.
+fn hint(key: &str, known: &str) -> String {
+    let known: Vec<&str> = known.split('`').skip(1).step_by(2).filter(|key| !key.contains('-')).collect();
+    let closest = suggestion(key, known.iter().copied());
+    if closest.is_empty() { format!("; its keys are {}", known.join(", ")) } else { closest }
 }

@@ -1,111 +1,86 @@
-//! Reads labels and outputs.
+//! Converts the tables of labels and outputs, and checks their keys against each other.
 
-use super::keys::{self, Keys};
+use super::document::Document;
+use super::format::{LabelTable, OutputTable, PartTable, PlaceList, ShareEntry, SharingKind};
 use super::limits::{MOST_PIECES, MOST_SHARES};
-use super::options::OPTION_KEYS;
-use super::value::integer;
-use super::{
-    Base, CodePoint, Cycles, Label, LabelRole, Literal, Moment, Output, Place, Share, Sharing, TomlField,
-    TomlTable,
-};
-use crate::base::error::Result;
+use super::model::{Cycles, Label, LabelRole, Moment, Output, Share, Sharing};
+use super::number::integer;
+use super::place::{Base, CodePoint, Place};
+use super::scalars::{CycleOrEnd, CycleRange, Positive, Scalar};
+use super::shapes::{At, List, TableOf, TableOr, TextSpan};
+use super::value::Literal;
+use crate::base::error::{Result, bail};
 
-/// Checks the keys of a table below the top, where an option is a common slip.
-pub(super) fn allow_inner(table: &TomlTable<'_>, keys: &Keys) -> Result<()> {
-    let title = keys.title;
-    let reason = format!("this belongs at the top of the policy, above the first table, not in {title}");
-    table.refuse(&OPTION_KEYS, &reason)?;
-    table.refuse(&["probes", "version"], &reason)?;
-    table.allow_keys(keys)
-}
-
-pub(super) fn read_cycles(field: &TomlField<'_>) -> Result<Cycles> {
-    let [first, last] = field.items()[..] else {
-        return Err(field.mismatch("[first, last], where last may be \"end\""));
-    };
-    let cycles = Cycles { first: first.cycle()?, last: read_last_cycle(&last)? };
-    match cycles.last {
-        Some(last) if last < cycles.first => {
-            Err(field.error(format!("the last cycle, {last}, is before the first, {}", cycles.first)))
-        }
-        _ => Ok(cycles),
-    }
-}
-
-fn read_last_cycle(field: &TomlField<'_>) -> Result<Option<u64>> {
-    match field.as_str() {
-        Some(word) if word.trim().eq_ignore_ascii_case("end") => Ok(None),
-        Some(word) if integer(word).is_none() => Err(field.mismatch("a cycle or \"end\"")),
-        _ => field.cycle().map(Some),
-    }
-}
-
-/// Reads entries for one kind of input.
+/// Converts the entries of one document for one kind of input.
 #[derive(Clone, Copy)]
-pub(super) struct EntryReader {
+pub(super) struct EntryReader<'d> {
+    pub document: &'d Document,
     pub firmware: bool,
 }
 
-impl EntryReader {
-    pub fn label(self, role: LabelRole, table: &TomlTable<'_>) -> Result<Label> {
-        let keys = match role {
-            LabelRole::Secret => &keys::SECRET,
-            LabelRole::Mask => &keys::MASK,
-            LabelRole::Public => &keys::PUBLIC,
-            LabelRole::Fixed => &keys::FIXED,
-        };
-        let title = keys.title;
+impl EntryReader<'_> {
+    pub fn label(
+        self,
+        role: LabelRole,
+        At { span, value: TableOf(table) }: At<TableOf<LabelTable>>,
+    ) -> Result<Label> {
+        let (document, origin) = (self.document, self.document.origin(span));
+        let missing = |key| origin.error(format!("{} needs `{key}`", role.title()));
         match role {
             LabelRole::Secret => {
-                table.refuse(&["at"], "a secret has `shares`; one place is an unshared secret")?
+                document.refuse(&table.at, "a secret has `shares`; one place is an unshared secret")?
             }
-            LabelRole::Fixed => table.refuse(&["fresh"], "a fixed value cannot be fresh")?,
-            LabelRole::Mask | LabelRole::Public => {}
+            LabelRole::Mask | LabelRole::Fixed => {
+                document.refuse(&table.shares, &format!("a {} has no shares; give `at`", role.title()))?
+            }
+            LabelRole::Public => {}
         }
-        allow_inner(table, keys)?;
-        let cycles = self.timing(table)?;
-        let shares = match table.get("shares") {
-            Some(shares) => {
-                table.refuse(&["at"], "give `at` or `shares`, not both")?;
-                self.shares(&shares, cycles)?
+        if role == LabelRole::Fixed {
+            document.refuse(&table.fresh, "a fixed value cannot be fresh")?;
+        }
+        self.netlists_only(&table.serial)?;
+        let cycles = self.timing(None, table.cycles)?;
+        let shares = match (table.shares, table.at) {
+            (Some(_), Some(at)) => return Err(document.error(at.span, "give `at` or `shares`, not both")),
+            (Some(shares), None) => self.shares(shares, cycles)?,
+            (None, Some(at)) => {
+                document.refuse(&table.sharing, "this goes only with `shares`")?;
+                document.refuse(&table.modulus, "this goes only with `shares`")?;
+                vec![self.share(at, cycles)?]
             }
-            None => {
-                let at = table.require(if role == LabelRole::Secret { "shares" } else { "at" }, title)?;
-                table.refuse(&["sharing", "modulus"], "this goes only with `shares`")?;
-                vec![self.share(&at, cycles)?]
+            (None, None) => return Err(missing(if role == LabelRole::Secret { "shares" } else { "at" })),
+        };
+        let name = match table.name {
+            Some(name) => name.0,
+            None if role == LabelRole::Secret => return Err(missing("name")),
+            None => default_name(&shares[0]),
+        };
+        let value = match (table.value, table.bytes) {
+            (Some(_), Some(bytes)) => {
+                return Err(document.error(bytes.span, "give `value` or `bytes`, not both"));
             }
+            (Some(number), None) => Some(Literal::from_number(document, &number)?),
+            (None, Some(bytes)) => Some(Literal::from_hex(document, &bytes)?),
+            (None, None) => None,
         };
-        let name = match table.get("name") {
-            None if role != LabelRole::Secret => default_name(&shares[0]),
-            _ => table.require("name", title)?.string()?,
-        };
-        let value = match table.get("value") {
-            Some(number) => {
-                table.refuse(&["bytes"], "give `value` or `bytes`, not both")?;
-                Some(Literal::from_number(&number)?)
-            }
-            None => table.optional("bytes", Literal::from_hex)?,
-        };
-        let (fresh, serial) = (table.flag("fresh")?, table.flag("serial")?);
-        let sharing = read_sharing(table)?;
         Ok(Label {
-            origin: table.origin.clone(),
+            origin,
             role,
             name,
             shares,
-            sharing,
+            sharing: self.sharing(table.sharing, table.modulus)?,
             value,
-            fresh,
-            serial,
+            fresh: is_set(&table.fresh),
+            serial: is_set(&table.serial),
             is_ungiven: false,
         })
     }
 
-    pub fn output(self, table: &TomlTable<'_>) -> Result<Output> {
-        const TITLE: &str = keys::OUTPUT.title;
-        allow_inner(table, &keys::OUTPUT)?;
-        let shares = self.shares(&table.require("shares", TITLE)?, self.timing(table)?)?;
-        let serial = table.flag("serial")?;
+    pub fn output(self, At { span, value: TableOf(table) }: At<TableOf<OutputTable>>) -> Result<Output> {
+        let document = self.document;
+        self.netlists_only(&table.serial)?;
+        let shares = self.shares(table.shares, self.timing(table.cycle, table.cycles)?)?;
+        let serial = is_set(&table.serial);
         for share in &shares {
             match share.cycles {
                 None if serial => return Err(share.origin.error("a serial output needs `cycles`")),
@@ -117,103 +92,104 @@ impl EntryReader {
                 _ => {}
             }
         }
-        let declassify = table.optional("declassify", |field| match self.firmware {
-            true => CodePoint::read(field).map(Moment::Code),
-            false => field.cycle().map(Moment::Cycle),
-        })?;
+        let declassify = table.declassify.map(|moment| match self.firmware {
+            true => CodePoint::read(document, &moment).map(Moment::Code),
+            false => document.check(&moment, Scalar::cycle).map(Moment::Cycle),
+        });
         Ok(Output {
-            origin: table.origin.clone(),
-            name: table.require("name", TITLE)?.string()?,
+            origin: document.origin(span),
+            name: table.name.0,
             shares,
-            sharing: read_sharing(table)?,
-            expect: table.optional("expect", Literal::from_hex)?,
+            sharing: self.sharing(table.sharing, table.modulus)?,
+            expect: table.expect.map(|bytes| Literal::from_hex(document, &bytes)).transpose()?,
             serial,
-            declassify,
-            uniform: table.flag("uniform")?,
+            declassify: declassify.transpose()?,
+            uniform: table.uniform.unwrap_or(false),
         })
     }
 
-    fn timing(self, table: &TomlTable<'_>) -> Result<Option<Cycles>> {
-        if self.firmware {
-            table
-                .refuse(&["cycles", "cycle", "serial"], "this is for netlists, and the input is firmware")?;
+    fn netlists_only<T>(self, key: &Option<At<T>>) -> Result<()> {
+        match self.firmware {
+            true => self.document.refuse(key, "this is for netlists, and the input is firmware"),
+            false => Ok(()),
         }
-        let Some(cycle) = table.get("cycle") else { return table.optional("cycles", read_cycles) };
-        table.refuse(&["cycles"], "give `cycle` or `cycles`, not both")?;
-        Ok(read_last_cycle(&cycle)?.map(|cycle| Cycles { first: cycle, last: Some(cycle) }))
     }
 
-    fn shares(self, field: &TomlField<'_>, cycles: Option<Cycles>) -> Result<Vec<Share>> {
-        if field.items().is_empty() {
-            return Err(field.mismatch("at least one share"));
-        }
-        if field.items().len() > MOST_SHARES {
-            return Err(field.mismatch(&format!("at most {MOST_SHARES} shares")));
-        }
-        field.items().iter().map(|share| self.share(share, cycles)).collect()
+    fn timing(self, cycle: Option<At<CycleOrEnd>>, cycles: Option<At<CycleRange>>) -> Result<Option<Cycles>> {
+        self.netlists_only(&cycles)?;
+        self.netlists_only(&cycle)?;
+        let Some(cycle) = cycle else { return Ok(cycles.map(|range| range.value.0.into())) };
+        self.document.refuse(&cycles, "give `cycle` or `cycles`, not both")?;
+        Ok(cycle.0.map(|cycle| Cycles { first: cycle, last: Some(cycle) }))
     }
 
-    fn share(self, field: &TomlField<'_>, cycles: Option<Cycles>) -> Result<Share> {
-        let origin = field.origin();
-        if !field.is_table() {
-            return Ok(Share { origin, places: self.places(field)?, rotate: 0, lane: None, cycles });
+    fn shares(self, list: List<ShareEntry>, cycles: Option<Cycles>) -> Result<Vec<Share>> {
+        let (span, shares) = (list.span, list.into_items());
+        match shares.len() {
+            0 => Err(self.document.error(span, "expected at least one share")),
+            1..=MOST_SHARES => shares.into_iter().map(|share| self.share(share, cycles)).collect(),
+            _ => Err(self.document.error(span, format!("expected at most {MOST_SHARES} shares"))),
         }
-        let table = field.table()?;
-        table.allow_keys(&keys::SHARE_TABLE)?;
-        Ok(Share {
-            origin,
-            places: self.pieces(&table)?,
-            rotate: table.optional("rotate", TomlField::number)?.unwrap_or(0),
-            lane: table.optional("lane", TomlField::positive::<u32>)?.map(|lane| lane as usize),
-            cycles: self.timing(&table)?.or(cycles),
+    }
+
+    fn share(self, At { span, value }: At<ShareEntry>, cycles: Option<Cycles>) -> Result<Share> {
+        let origin = self.document.origin(span);
+        Ok(match value {
+            TableOr::Short(value) => {
+                Share { origin, places: self.places(At { span, value })?, rotate: 0, lane: None, cycles }
+            }
+            TableOr::Table(table) => Share {
+                origin,
+                places: self
+                    .pieces(span, PartTable { at: table.at, count: table.count, stride: table.stride })?,
+                rotate: table.rotate.map_or(0, |bits| bits.0),
+                lane: table.lane.map(|bits| bits.0 as usize),
+                cycles: self.timing(table.cycle, table.cycles)?.or(cycles),
+            },
         })
     }
 
-    fn places(self, field: &TomlField<'_>) -> Result<Vec<Place>> {
-        let mut places = Vec::new();
-        for item in field.items() {
-            if item.is_table() {
-                let table = item.table()?;
-                table.allow_keys(&keys::PART)?;
-                places.extend(self.pieces(&table)?);
-            } else if item.is_list() {
-                return Err(item.mismatch("a place"));
-            } else {
-                places.push(if self.firmware {
-                    Place::in_firmware(&item)?
-                } else {
-                    Place::in_netlist(&item)?
-                });
+    fn places(self, list: At<PlaceList>) -> Result<Vec<Place>> {
+        let (document, whole, mut places) = (self.document, list.span, Vec::new());
+        for At { span, value } in list.into_items() {
+            match value {
+                TableOr::Table(part) => places.extend(self.pieces(span, *part)?),
+                TableOr::Short(Scalar::Other(_)) => return Err(document.error(span, "expected a place")),
+                TableOr::Short(value) if self.firmware => {
+                    places.push(Place::in_firmware(document, &At { span, value })?)
+                }
+                TableOr::Short(value) => {
+                    let text = document.check(&At { span, value }, Scalar::text)?;
+                    places.push(Place::in_netlist(document, span, text)?)
+                }
             }
             if places.len() > MOST_PIECES as usize {
-                return Err(field.error(format!("a share may have at most {MOST_PIECES} pieces")));
+                return Err(document.error(whole, format!("a share may have at most {MOST_PIECES} pieces")));
             }
         }
         if places.is_empty() {
-            return Err(field.mismatch("at least one place"));
+            return Err(document.error(whole, "expected at least one place"));
         }
         Ok(places)
     }
 
     /// `at`, repeated `count` times `stride` bytes apart.
-    fn pieces(self, table: &TomlTable<'_>) -> Result<Vec<Place>> {
-        if !self.firmware {
-            table
-                .refuse(&["count", "stride"], "this counts bytes of memory; in a netlist, list the places")?;
+    fn pieces(self, span: TextSpan, PartTable { at, count, stride }: PartTable) -> Result<Vec<Place>> {
+        let document = self.document;
+        for key in [&count, &stride].into_iter().filter(|_| !self.firmware) {
+            document.refuse(key, "this counts bytes of memory; in a netlist, list the places")?;
         }
-        let first = self.places(&table.require("at", "this table")?)?;
-        let Some(count_field) = table.get("count") else {
-            table.refuse(&["stride"], "this goes only with `count`")?;
-            return Ok(first);
+        let first = self.places(at)?;
+        let Some(At { span: count_span, value: Positive(count) }) = count else {
+            return document.refuse(&stride, "this goes only with `count`").map(|()| first);
         };
-        let count: u32 = count_field.positive()?;
         if u64::from(count) * first.len() as u64 > u64::from(MOST_PIECES) {
-            return Err(count_field.error(format!("a share may have at most {MOST_PIECES} pieces")));
+            return Err(document.error(count_span, format!("a share may have at most {MOST_PIECES} pieces")));
         }
         if count == 1 {
             return Ok(first);
         }
-        let stride: u32 = table.require("stride", "`count`")?.positive()?;
+        let stride = stride.ok_or_else(|| document.origin(span).error("`count` needs `stride`"))?.0;
         let moved = |place: &Place, index: u32| {
             if place.range.is_none() || matches!(place.base, Base::Register(_)) {
                 return Err(place.error("`count` needs memory with a bit range, such as state+4[31:0]"));
@@ -224,6 +200,19 @@ impl EntryReader {
         };
         (0..count).flat_map(|index| first.iter().map(move |place| moved(place, index))).collect()
     }
+
+    fn sharing(self, kind: Option<At<SharingKind>>, modulus: Option<At<Scalar>>) -> Result<Sharing> {
+        if kind.is_none_or(|kind| kind.value == SharingKind::Boolean) {
+            self.document.refuse(&modulus, "this goes only with `sharing = \"arithmetic\"`")?;
+            return Ok(Sharing::Boolean);
+        }
+        let bits = modulus.map(|modulus| self.document.check(&modulus, modulus_bits));
+        Ok(Sharing::Arithmetic { bits: bits.transpose()? })
+    }
+}
+
+fn is_set(flag: &Option<At<bool>>) -> bool {
+    flag.as_ref().is_some_and(|flag| flag.value)
 }
 
 fn default_name(share: &Share) -> String {
@@ -233,28 +222,19 @@ fn default_name(share: &Share) -> String {
     }
 }
 
-fn read_sharing(table: &TomlTable<'_>) -> Result<Sharing> {
-    let kind = table.optional("sharing", |f| f.parsed(|text| super::choose(text, keys::SHARINGS)))?;
-    let bits = table.optional("modulus", modulus_bits)?;
-    if kind == Some(1) {
-        return Ok(Sharing::Arithmetic { bits });
-    }
-    table.refuse(&["modulus"], "this goes only with `sharing = \"arithmetic\"`")?;
-    Ok(Sharing::Boolean)
-}
-
 /// The k of a modulus 2^k.
-fn modulus_bits(field: &TomlField<'_>) -> Result<u32> {
-    let text = field.scalar()?.replace(' ', "");
+fn modulus_bits(modulus: &Scalar) -> Result<u32> {
+    let text = modulus.argument()?.replace(' ', "");
     if let Some(Ok(bits @ 1..)) = text.strip_prefix("2^").or(text.strip_prefix("2**")).map(str::parse) {
         return Ok(bits);
     }
-    let modulus = integer(&text).and_then(|number| u128::try_from(number).ok()).filter(|&number| number > 1);
-    let modulus = modulus.ok_or_else(|| field.mismatch("a power of two, such as 256 or \"2^32\""))?;
+    let Some(modulus @ 2..) = integer(&text).and_then(|number| u128::try_from(number).ok()) else {
+        bail!("expected a power of two, such as 256 or \"2^32\"")
+    };
     if modulus.is_power_of_two() {
         return Ok(modulus.ilog2());
     }
     let prime = modulus < 1 << 40 && (2..=modulus.isqrt()).all(|divisor| modulus % divisor != 0);
     let what = if prime { "a prime modulus" } else { "a modulus that is not a power of two" };
-    Err(field.error(format!("{modulus} is {what}, which is not supported; arithmetic sharing is modulo 2^k")))
+    bail!("is {what}, which is not supported; arithmetic sharing is modulo 2^k")
 }

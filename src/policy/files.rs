@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Policy, Settings, Target, is_verilog};
+use super::load::is_verilog;
+use super::model::{Policy, Target};
+use super::settings::Settings;
 use crate::base::input::FileKind;
 
 /// Their order does not depend on where they lie.
@@ -20,8 +22,7 @@ pub(crate) fn files(input: &Path, policy: &Policy, settings: &Settings) -> Vec<P
     let mut known: hashbrown::HashSet<PathBuf> = files.iter().flat_map(|file| file.canonicalize()).collect();
     while let Some(file) = files.get(next).filter(|_| is_verilog(input)).cloned() {
         next += 1;
-        let text = FileKind::Design.read(&file).unwrap_or_default();
-        let text = String::from_utf8_lossy(&text);
+        let text = FileKind::Design.lossy_text(&file).unwrap_or_default();
         for name in text.lines().flat_map(|line| line.split('"').skip(1).step_by(2)) {
             let places = file.parent().into_iter().chain(run.include.iter().map(PathBuf::as_path));
             let found = places.map(|folder| folder.join(name)).filter(|path| path.is_file());

@@ -2,37 +2,31 @@
 
 use std::collections::HashMap;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::document::{Document, Origin};
 use super::entries::EntryReader;
+use super::format::{self, PolicyFile};
 use super::marks::{self, Marks};
-use super::options::OPTION_KEYS;
-use super::{
-    Document, Label, LabelRole, NetlistSection, Options, Origin, Policy, ProbeFilter, Settings, Target,
-    TomlTable, constraints, keys, sections,
-};
+use super::model::{Label, LabelRole, NetlistSection, Policy, ProbeFilter, Target};
+use super::options::{Options, byte_size, duration, read_cpu};
+use super::scalars::Scalar;
+use super::settings::Settings;
+use super::shapes::{At, TableOr, each};
+use super::{constraints, sections};
 use crate::base::error::{Error, Result};
-use crate::firmware::Firmware;
-
-pub(super) const VERSION: u64 = 1;
-const ROLES: [(&str, LabelRole); 4] = [
-    ("secret", LabelRole::Secret),
-    ("mask", LabelRole::Mask),
-    ("public", LabelRole::Public),
-    ("fixed", LabelRole::Fixed),
-];
 
 /// The policy of `input`, and its options under those of the `command_line`.
 ///
-/// The target is firmware exactly if `input` is an ELF file. Then a policy file adds to its marks.
-pub(crate) fn load(input: &Path, command_line: &Options) -> Result<(Policy, Settings)> {
-    let firmware = is_firmware(input)?;
+/// `marks` is given exactly if `input` is firmware, and is the content of its section of marks. A policy file adds to them.
+pub(crate) fn load(input: &Path, marks: Option<&[u8]>, command_line: &Options) -> Result<(Policy, Settings)> {
+    let firmware = marks.is_some();
     let needs_elf = |options: &Options| match options.cpu {
         Some(_) if !firmware => Err(Error::in_file(input, "is not an ELF file, which a `cpu` needs")),
         _ => Ok(()),
     };
     needs_elf(command_line)?;
-    let marks = if firmware { Marks::read(&Firmware::load(input)?)? } else { Marks::default() };
+    let marks = Marks::read(input, marks.unwrap_or_default())?;
     let target =
         if firmware { Target::Firmware(marks.run) } else { Target::Netlist(NetlistSection::default()) };
     let (labels, outputs, probes) = (marks.labels, marks.outputs, ProbeFilter::default());
@@ -42,12 +36,12 @@ pub(crate) fn load(input: &Path, command_line: &Options) -> Result<(Policy, Sett
     let path = command_line.policy_file(input);
     let mut options = Options::default();
     if command_line.policy.is_some() || path.symlink_metadata().is_ok() {
-        Document::read(&path)?.parse(|top| {
-            top.check_version(VERSION)?;
-            options = Options::read(&top)?;
-            needs_elf(&options).map_err(|cause| cause.within(path.display()))?;
-            add(&top, &mut policy, is_verilog(input))
-        })?;
+        let document = Document::read(&path)?;
+        document.check_version(format::VERSION)?;
+        let file: PolicyFile = document.decode(format::TITLE, format::advice)?;
+        options = read_options(&document, &file)?;
+        needs_elf(&options).map_err(|cause| cause.within(path.display()))?;
+        add(&document, file, &mut policy, is_verilog(input))?;
         policy.path = path;
     } else if policy.labels.is_empty() {
         let cause = format!(
@@ -66,11 +60,6 @@ pub(crate) fn load(input: &Path, command_line: &Options) -> Result<(Policy, Sett
     check(&policy)?;
     number_repeated_names(&mut policy.labels);
     Ok((policy, Settings::resolve(command_line.over(options), input, firmware)?))
-}
-
-/// Where the policy of `input` is by default.
-pub(crate) fn beside(input: &Path) -> PathBuf {
-    input.with_extension("aleak.toml")
 }
 
 pub(crate) fn is_firmware(input: &Path) -> Result<bool> {
@@ -99,45 +88,80 @@ fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
-/// Adds what a policy file says to `policy`.
-fn add(top: &TomlTable<'_>, policy: &mut Policy, verilog: bool) -> Result<()> {
-    let writes = ["json", "html", "vcd", "sarif", "junit"];
-    top.refuse(&writes, "a policy cannot name a file to write; give it on the command line")?;
-    top.refuse(&["build"], "a policy cannot name a command to run; give it on the command line")?;
-    top.allow(&[&keys::TOP.names()[..], &OPTION_KEYS].concat(), keys::TOP.title)?;
+fn read_options(document: &Document, file: &PolicyFile) -> Result<Options> {
+    fn parsed<T>(
+        document: &Document,
+        key: &Option<At<Scalar>>,
+        parse: fn(&str) -> Result<T>,
+    ) -> Result<Option<T>> {
+        key.as_ref().map(|value| document.check(value, |value| parse(&value.argument()?))).transpose()
+    }
+    Ok(Options {
+        cpu: file.cpu.as_ref().map(|cpu| read_cpu(document, cpu)),
+        model: file.model,
+        probe: file.probe,
+        order: file.order.as_ref().map(|order| order.0),
+        scope: file.scope,
+        notion: file.notion,
+        transition: file.transition,
+        no_stability: file.no_stability,
+        netlist: match file.netlist.as_deref() {
+            Some(TableOr::Short(path)) => Some(document.path(path)),
+            _ => None,
+        },
+        liberty: file.liberty.as_ref().map(|path| document.path(path)),
+        cells: file.cells,
+        jobs: file.jobs.as_ref().map(|jobs| jobs.0),
+        timeout: parsed(document, &file.timeout, duration)?,
+        max_memory: parsed(document, &file.max_memory, byte_size)?,
+        seed: file.seed.as_ref().map(|seed| seed.0),
+        effort: file.effort.as_ref().map(|effort| effort.0),
+        shard: parsed(document, &file.shard, str::parse)?,
+        epsilon: file.epsilon.as_ref().map(|epsilon| epsilon.0),
+        ..Options::default()
+    })
+}
 
-    let netlist = top.get("netlist").filter(|field| field.is_table());
+/// Adds what a policy file says to `policy`.
+fn add(document: &Document, file: PolicyFile, policy: &mut Policy, verilog: bool) -> Result<()> {
+    let netlist = match file.netlist {
+        Some(At { span, value: TableOr::Table(value) }) => Some(At { span, value }),
+        _ => None,
+    };
     match &mut policy.target {
         Target::Firmware(run) => {
-            if let Some(field) = netlist {
-                return Err(
-                    field.error("this table is for netlists, and the input is firmware; use [firmware]")
-                );
+            document
+                .refuse(&netlist, "this table is for netlists, and the input is firmware; use [firmware]")?;
+            if let Some(table) = file.firmware {
+                *run = sections::firmware(document, table.value.0, std::mem::take(run))?;
             }
-            if let Some(field) = top.get("firmware") {
-                *run = sections::firmware(&field.table()?, std::mem::take(run))?;
-            }
-            run.buffers = top.list("buffer", |field| sections::buffer(&field.table()?))?;
+            run.buffers = each(file.buffer, |table| sections::buffer(document, table))?;
         }
         Target::Netlist(run) => {
-            top.refuse(
-                &["firmware", "buffer"],
-                "this table is for firmware, and the input is not an ELF file",
-            )?;
-            if let Some(field) = netlist {
-                *run = sections::netlist(&field.table()?, verilog)?;
+            let reason = "this table is for firmware, and the input is not an ELF file";
+            document.refuse(&file.firmware, reason)?;
+            document.refuse(&file.buffer, reason)?;
+            if let Some(table) = netlist {
+                *run = sections::netlist(document, table.span, table.value, verilog)?;
             }
         }
     }
 
-    let entries = EntryReader { firmware: matches!(policy.target, Target::Firmware(_)) };
-    for (key, role) in ROLES {
-        policy.labels.extend(top.list(key, |field| entries.label(role, &field.table()?))?);
+    let entries = EntryReader { document, firmware: matches!(policy.target, Target::Firmware(_)) };
+    let roles = [
+        (LabelRole::Secret, file.secret),
+        (LabelRole::Mask, file.mask),
+        (LabelRole::Public, file.public),
+        (LabelRole::Fixed, file.fixed),
+    ];
+    for (role, tables) in roles {
+        policy.labels.extend(each(tables, |table| entries.label(role, table))?);
     }
-    policy.outputs.extend(top.list("output", |field| entries.output(&field.table()?))?);
-    policy.probes = top.optional("probes", sections::probes)?.unwrap_or_default();
+    policy.outputs.extend(each(file.output, |table| entries.output(table))?);
+    policy.probes =
+        file.probes.map(|table| sections::probes(document, table.0)).transpose()?.unwrap_or_default();
     policy.constraints =
-        top.list("constraint", |field| constraints::read(&field.table()?, &policy.labels))?.concat();
+        each(file.constraint, |table| constraints::read(document, table, &policy.labels))?.concat();
     Ok(())
 }
 

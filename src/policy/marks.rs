@@ -5,14 +5,16 @@
 //! (file, name, text). With size 0, the text is a place; otherwise it only describes the address.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
+use super::document::{Document, Origin};
 use super::entries::EntryReader;
-use super::{
-    CodePoint, Document, FirmwareSection, Label, LabelRole, Moment, Origin, Output, Position, Share,
-};
+use super::format::advice;
+use super::model::{FirmwareSection, Label, LabelRole, Moment, Output, Share};
+use super::place::{CodePoint, Position};
 use crate::base::error::{Error, Result, bail, suggestion};
-use crate::firmware::Firmware;
 
+pub(crate) const MARKS_SECTION: &str = ".aleak";
 const VERSION: u32 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,9 +79,10 @@ pub(super) struct Marks {
 }
 
 impl Marks {
-    pub fn read(firmware: &Firmware) -> Result<Self> {
-        let notes = decode(firmware.section(".aleak").unwrap_or_default())
-            .map_err(|cause| Error::in_file(&firmware.path, format!("section .aleak: {cause}")))?;
+    /// `section` is the content of [`MARKS_SECTION`] in the file `elf`.
+    pub fn read(elf: &Path, section: &[u8]) -> Result<Self> {
+        let notes = decode(section)
+            .map_err(|cause| Error::in_file(elf, format!("section {MARKS_SECTION}: {cause}")))?;
         let mut marks = Self::default();
         for (mark, parts) in &notes {
             marks.add(mark, parts, &notes)?;
@@ -88,19 +91,22 @@ impl Marks {
     }
 
     fn add(&mut self, mark: &Mark, parts: &BTreeSet<Note>, all: &Notes) -> Result<()> {
-        let entries = EntryReader { firmware: true };
         let point =
             |text: &str, position| CodePoint { origin: mark.origin.clone(), text: text.to_owned(), position };
         let copies =
             |text| point(text, Position::Copies(parts.iter().map(|note| note.address & !1).collect()));
         match mark.kind {
             MarkKind::Label { role, .. } => {
-                let mut label = as_entry(mark, parts, all)?.parse(|table| entries.label(role, &table))?;
+                let document = &as_entry(mark, parts, all)?;
+                let table = document.decode(role.title(), advice)?;
+                let mut label = EntryReader { document, firmware: true }.label(role, table)?;
                 name_places(&mut label.shares, parts);
                 self.labels.push(label);
             }
             MarkKind::Output => {
-                let mut output = as_entry(mark, parts, all)?.parse(|table| entries.output(&table))?;
+                let document = &as_entry(mark, parts, all)?;
+                let table = document.decode("[[output]]", advice)?;
+                let mut output = EntryReader { document, firmware: true }.output(table)?;
                 name_places(&mut output.shares, parts);
                 self.outputs.push(output);
             }

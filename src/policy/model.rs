@@ -2,7 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::{CodePoint, Constraint, Literal, MOST_BITS, Origin, Place};
+use super::document::Origin;
+use super::limits::MOST_BITS;
+use super::place::{CodePoint, Place};
+use super::rule::Constraint;
+use super::value::Literal;
 use crate::base::error::Result;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -32,6 +36,18 @@ pub(crate) enum LabelRole {
     Fixed,
 }
 
+impl LabelRole {
+    /// The header of its entries.
+    pub(super) fn title(self) -> &'static str {
+        match self {
+            Self::Secret => "[[secret]]",
+            Self::Mask => "[[mask]]",
+            Self::Public => "[[public]]",
+            Self::Fixed => "[[fixed]]",
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sharing {
     Boolean,
@@ -47,6 +63,12 @@ pub(crate) struct Cycles {
     pub first: u64,
     /// `None` is the end of the run.
     pub last: Option<u64>,
+}
+
+impl From<(u64, Option<u64>)> for Cycles {
+    fn from((first, last): (u64, Option<u64>)) -> Self {
+        Self { first, last }
+    }
 }
 
 /// One `[[secret]]`, `[[mask]]`, `[[public]]` or `[[fixed]]`.

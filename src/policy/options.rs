@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::value::integer;
-use super::{TomlField, TomlTable, choice};
+use super::choices::choice;
+use super::document::Document;
+use super::number::{positive, whole};
+use super::scalars::Text;
 use crate::base::error::{Error, Result, bail};
 
 choice! {
@@ -182,53 +184,14 @@ pub struct Options {
     pub epsilon: Option<u64>,
 }
 
-#[rustfmt::skip]
-pub(super) const OPTION_KEYS: [&str; 18] = [
-    "cpu", "model", "probe", "order", "scope", "notion", "transition", "no_stability", "netlist", "liberty",
-    "cells", "jobs", "timeout", "max_memory", "seed", "effort", "shard", "epsilon",
-];
+/// Where the policy of `input` is by default.
+pub(crate) fn beside(input: &Path) -> PathBuf {
+    input.with_extension("aleak.toml")
+}
 
 impl Options {
     pub(crate) fn policy_file(&self, input: &Path) -> PathBuf {
-        self.policy.clone().unwrap_or_else(|| super::beside(input))
-    }
-
-    /// Reads the options among the keys of `table`.
-    pub(super) fn read(table: &TomlTable<'_>) -> Result<Self> {
-        let cpu = table.optional("cpu", read_cpu)?;
-        let model = table.optional("model", |field| field.parsed(str::parse))?;
-        Ok(Self { cpu, model, ..Self::read_refinements(table)? })
-    }
-
-    /// Reads all but `cpu` and `model`, of which a sample may list several.
-    pub(crate) fn read_refinements(table: &TomlTable<'_>) -> Result<Self> {
-        fn parsed<T>(table: &TomlTable<'_>, key: &str, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
-            table.optional(key, |field| field.parsed(parse))
-        }
-        Ok(Self {
-            policy: None,
-            cpu: None,
-            model: None,
-            probe: parsed(table, "probe", str::parse)?,
-            order: parsed(table, "order", positive)?,
-            scope: parsed(table, "scope", str::parse)?,
-            notion: parsed(table, "notion", str::parse)?,
-            transition: parsed(table, "transition", str::parse)?,
-            no_stability: table.optional("no_stability", TomlField::boolean)?,
-            // `netlist` is also the name of a table.
-            netlist: table.get("netlist").filter(|field| !field.is_table()).map(|f| f.path()).transpose()?,
-            liberty: table.optional("liberty", TomlField::path)?,
-            cells: parsed(table, "cells", str::parse)?,
-            jobs: parsed(table, "jobs", positive)?,
-            timeout: parsed(table, "timeout", duration)?,
-            max_memory: parsed(table, "max_memory", byte_size)?,
-            seed: parsed(table, "seed", whole)?,
-            effort: parsed(table, "effort", positive)?,
-            shard: parsed(table, "shard", str::parse)?,
-            all_causes: false,
-            fail_fast: false,
-            epsilon: parsed(table, "epsilon", whole)?,
-        })
+        self.policy.clone().unwrap_or_else(|| beside(input))
     }
 
     /// These options, with their gaps filled from `weaker`.
@@ -271,21 +234,9 @@ pub(crate) fn cpu_name(text: &str) -> Result<String> {
     Ok(if is_profile_path(text) || Path::new(text).exists() { text.to_owned() } else { text.to_lowercase() })
 }
 
-pub(crate) fn read_cpu(field: &TomlField<'_>) -> Result<String> {
-    let text = field.string()?;
-    Ok(if is_profile_path(&text) { field.path()?.display().to_string() } else { text.to_lowercase() })
-}
-
-fn whole<T: TryFrom<i128>>(text: &str) -> Result<T> {
-    let Some(number) = integer(text) else { bail!("`{text}` is not a whole number") };
-    T::try_from(number).map_err(|_| Error::new(format!("{text} is out of range")))
-}
-
-pub(crate) fn positive<T: TryFrom<i128>>(text: &str) -> Result<T> {
-    if whole::<i128>(text)? < 1 {
-        bail!("it must be 1 or more, not {text}");
-    }
-    whole(text)
+/// In a file, the path of a profile is relative to that file.
+pub(crate) fn read_cpu(document: &Document, cpu: &Text) -> String {
+    if is_profile_path(&cpu.0) { document.path(cpu).display().to_string() } else { cpu.0.to_lowercase() }
 }
 
 /// Splits `1.5 GB` into 1.5 and `gb`.

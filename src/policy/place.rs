@@ -2,9 +2,11 @@
 
 use std::fmt::{self, Display};
 
-use super::value::integer;
-use super::{Origin, TomlField};
-use crate::base::error::{Error, Result};
+use super::document::{Document, Origin};
+use super::number::integer;
+use super::scalars::Scalar;
+use super::shapes::{At, TextSpan};
+use crate::base::error::{Error, Result, bail};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Base {
@@ -37,10 +39,9 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    pub(super) fn in_netlist(field: &TomlField<'_>) -> Result<Self> {
-        let text = field.string()?;
-        let (name, range) = split_range(field, &text)?;
-        Ok(Self { origin: field.origin(), base: Base::Name(name.to_owned()), offset: 0, range, text })
+    pub(super) fn in_netlist(document: &Document, span: TextSpan, text: String) -> Result<Self> {
+        let (name, range) = split_range(&text).map_err(|cause| document.error(span, cause))?;
+        Ok(Self { origin: document.origin(span), base: Base::Name(name.to_owned()), offset: 0, range, text })
     }
 
     /// For a place that stands as a key.
@@ -48,23 +49,25 @@ impl Place {
         Self { origin, text: text.to_owned(), base: Base::Name(text.to_owned()), offset: 0, range: None }
     }
 
-    pub(super) fn in_firmware(field: &TomlField<'_>) -> Result<Self> {
-        let text = text_or_address(field)?;
-        let (rest, range) = split_range(field, &text)?;
+    pub(super) fn in_firmware(document: &Document, place: &At<Scalar>) -> Result<Self> {
+        let text = text_or_address(document, place)?;
+        document.check(place, |_| Self::parse_in_firmware(text, document.origin(place.span)))
+    }
+
+    fn parse_in_firmware(text: String, origin: Origin) -> Result<Self> {
+        let (rest, range) = split_range(&text)?;
         if let Some(BitRange { left, right }) = range
             && (left < right || right < 0)
         {
-            return Err(field.error(format!("`{text}`: write the bits as [high:low], counted from 0")));
+            bail!("`{text}`: write the bits as [high:low], counted from 0");
         }
-        let (name, offset) = split_offset(field, rest)?;
+        let (name, offset) = split_offset(rest)?;
         let base = match name.strip_prefix("reg:") {
-            Some(_) if offset != 0 => {
-                return Err(field.error(format!("`{text}`: a register takes no offset")));
-            }
+            Some(_) if offset != 0 => bail!("`{text}`: a register takes no offset"),
             Some(register) => Base::Register(register.trim().to_lowercase()),
-            None => address(field, name)?.map_or_else(|| Base::Name(name.to_owned()), Base::Address),
+            None => address(name)?.map_or_else(|| Base::Name(name.to_owned()), Base::Address),
         };
-        Ok(Self { origin: field.origin(), base, offset, range, text })
+        Ok(Self { origin, base, offset, range, text })
     }
 
     /// An error that names the file, the line and this place.
@@ -103,19 +106,23 @@ pub(crate) struct CodePoint {
 }
 
 impl CodePoint {
-    pub(super) fn read(field: &TomlField<'_>) -> Result<Self> {
-        let text = text_or_address(field)?;
+    pub(super) fn read(document: &Document, point: &At<Scalar>) -> Result<Self> {
+        let text = text_or_address(document, point)?;
+        document.check(point, |_| Self::parse(text, document.origin(point.span)))
+    }
+
+    fn parse(text: String, origin: Origin) -> Result<Self> {
         let line = text.rsplit_once(':').and_then(|(file, line)| Some((file, line.trim().parse().ok()?)));
         let position = if let Some((file, line)) = line {
             Position::Line { file: file.trim().to_owned(), line }
         } else {
-            let (name, offset) = split_offset(field, &text)?;
-            match address(field, name)?.map(|base| base.checked_add(offset)) {
-                Some(sum) => Position::Address(sum.ok_or_else(|| field.mismatch("a 32-bit address"))?),
+            let (name, offset) = split_offset(&text)?;
+            match address(name)?.map(|base| base.checked_add(offset)) {
+                Some(sum) => Position::Address(sum.ok_or_else(|| Error::new("expected a 32-bit address"))?),
                 None => Position::Symbol { name: name.to_owned(), offset },
             }
         };
-        Ok(Self { origin: field.origin(), text, position })
+        Ok(Self { origin, text, position })
     }
 
     /// An error that names the file, the line and this point.
@@ -130,12 +137,12 @@ impl Display for CodePoint {
     }
 }
 
-fn text_or_address(field: &TomlField<'_>) -> Result<String> {
-    field.digits().map_or_else(|| field.string(), Ok)
+fn text_or_address(document: &Document, value: &At<Scalar>) -> Result<String> {
+    if document.is_integer(value) { document.written(value) } else { document.check(value, Scalar::text) }
 }
 
-fn split_range<'t>(field: &TomlField<'_>, text: &'t str) -> Result<(&'t str, Option<BitRange>)> {
-    let malformed = || field.error(format!("`{text}` is not a place; write name, name[high:low] or name[i]"));
+fn split_range(text: &str) -> Result<(&str, Option<BitRange>)> {
+    let malformed = || Error::new(format!("`{text}` is not a place; write name, name[high:low] or name[i]"));
     if text.matches('[').count() != text.matches(']').count() {
         return Err(malformed());
     }
@@ -150,19 +157,19 @@ fn split_range<'t>(field: &TomlField<'_>, text: &'t str) -> Result<(&'t str, Opt
     Ok((name.trim_end(), Some(BitRange { left: index(left)?, right: index(right)? })))
 }
 
-fn split_offset<'t>(field: &TomlField<'_>, text: &'t str) -> Result<(&'t str, u32)> {
+fn split_offset(text: &str) -> Result<(&str, u32)> {
     let Some((name, offset)) = text.rsplit_once('+') else { return Ok((text, 0)) };
     match integer(offset).and_then(|offset| u32::try_from(offset).ok()) {
         Some(offset) if !name.is_empty() => Ok((name.trim_end(), offset)),
-        _ => Err(field.error(format!("`{text}`: write an offset as name+bytes, such as state+16"))),
+        _ => Err(Error::new(format!("`{text}`: write an offset as name+bytes, such as state+16"))),
     }
 }
 
 /// `None` for a name, which never starts with a digit.
-fn address(field: &TomlField<'_>, text: &str) -> Result<Option<u32>> {
+fn address(text: &str) -> Result<Option<u32>> {
     if !text.starts_with(|c: char| c.is_ascii_digit() || c == '-') {
         return Ok(None);
     }
     let address = integer(text).and_then(|number| u32::try_from(number).ok());
-    address.map(Some).ok_or_else(|| field.error(format!("`{text}` is not a 32-bit address")))
+    address.map(Some).ok_or_else(|| Error::new(format!("`{text}` is not a 32-bit address")))
 }

@@ -1,35 +1,11 @@
-//! A comparison of sums over labelled fields, such as `size == length(text) + 1`.
+//! Parses a comparison of sums over labelled fields, such as `size == length(text) + 1`.
 
 use std::cmp::Ordering;
 
-use super::Label;
-use super::constraints::variable;
-use super::value::integer;
-use crate::base::error::{Result, bail};
-
-/// What a relation reads of a field.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Measure {
-    Value,
-    Byte(usize),
-    /// How many bytes come before the first zero.
-    Length,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Summand {
-    pub factor: i128,
-    pub field: String,
-    pub measure: Measure,
-}
-
-/// The summands and the constant add up to a number that compares to 0 in one of the `allowed` ways.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Relation {
-    pub summands: Vec<Summand>,
-    pub constant: i128,
-    pub allowed: &'static [Ordering],
-}
+use super::model::{Label, LabelRole};
+use super::number::integer;
+use super::rule::{Measure, Relation, Summand};
+use crate::base::error::{Result, bail, suggestion};
 
 /// Longer spellings come first.
 const COMPARISONS: [(&str, &[Ordering]); 6] = [
@@ -140,5 +116,18 @@ impl Relation {
             bail!("`{text}` depends on no label");
         }
         Ok(Self { allowed, ..relation })
+    }
+}
+
+/// The name of a label that can be constrained.
+pub(super) fn variable(name: &str, labels: &[Label]) -> Result<String> {
+    match labels.iter().find(|label| label.name == name) {
+        None => {
+            let names = labels.iter().map(|label| label.name.as_str());
+            bail!("no secret, public or mask is named `{name}`{}", suggestion(name, names))
+        }
+        Some(label) if label.role == LabelRole::Fixed => bail!("`{name}` is fixed, so it has only one value"),
+        Some(label) if label.fresh => bail!("`{name}` is fresh, and a fresh label cannot be constrained"),
+        Some(_) => Ok(name.to_owned()),
     }
 }

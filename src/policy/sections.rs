@@ -1,157 +1,169 @@
-//! Reads `[netlist]`, `[firmware]`, `[[buffer]]` and `probes`.
+//! Converts `[netlist]`, `[firmware]`, `[[buffer]]` and `probes`.
 
-use super::entries::{allow_inner, read_cycles};
-use super::{
-    Argument, Base, Buffer, CodePoint, FirmwareSection, Initial, Literal, NetlistSection, Pattern, Place,
-    ProbeFilter, TomlField, TomlTable, Until, keys,
+use super::document::Document;
+use super::format::{
+    ArgumentTable, BufferTable, Definitions, FirmwareTable, NetlistTable, ProbesTable, UntilTable,
 };
+use super::model::{
+    Argument, Buffer, Cycles, FirmwareSection, Initial, NetlistSection, Pattern, ProbeFilter, Until,
+};
+use super::place::{Base, CodePoint, Place};
+use super::scalars::{Scalar, Text};
+use super::shapes::{At, Map, TableOf, TableOr, TextSpan, each};
+use super::value::Literal;
 use crate::base::error::Result;
 
-pub(super) fn netlist(table: &TomlTable<'_>, verilog: bool) -> Result<NetlistSection> {
-    allow_inner(table, &keys::NETLIST)?;
-    if !verilog {
-        table.refuse(
-            &["define", "parameters"],
-            "this is for Verilog input, and cannot change a JSON netlist",
-        )?;
+pub(super) fn netlist(
+    document: &Document,
+    span: TextSpan,
+    table: NetlistTable,
+    verilog: bool,
+) -> Result<NetlistSection> {
+    for key in [&table.define, &table.parameters].into_iter().filter(|_| !verilog) {
+        document.refuse(key, "this is for Verilog input, and cannot change a JSON netlist")?;
     }
-    let cycles = table.optional("cycles", TomlField::cycle_count)?;
-    let check = table.optional("check", |field| match (read_cycles(field)?, cycles) {
+    let (origin, cycles) = (document.origin(span), table.cycles.map(|count| count.0));
+    let check = table.check.map(|range| match (Cycles::from(range.0), cycles) {
         (check, Some(cycles)) if check.last.unwrap_or(check.first) >= cycles => {
-            Err(field.error(format!("the run has only the cycles 0 to {}", cycles - 1)))
+            Err(document.error(range.span, format!("the run has only the cycles 0 to {}", cycles - 1)))
         }
         (check, _) => Ok(check),
-    })?;
-    let parameters = definitions(table, "parameters")?.into_iter().map(|(name, value)| match value {
-        Some(value) => Ok((name, value)),
-        None => Err(table.origin.error(format!("the parameter `{name}` needs a value"))),
     });
+    let parameters = definitions(document, table.parameters)?.into_iter().map(|(name, value)| match value {
+        Some(value) => Ok((name, value)),
+        None => Err(origin.error(format!("the parameter `{name}` needs a value"))),
+    });
+    let path = |path: At<Text>| Ok(document.path(&path));
     Ok(NetlistSection {
-        origin: Some(table.origin.clone()),
-        top: table.optional("top", |field| inert(field, field.string()?))?,
-        clock: table.optional("clock", TomlField::string)?,
+        top: table.top.map(|top| inert(document, top.span, top.value.0)).transpose()?,
+        clock: table.clock.map(|clock| clock.0),
         cycles,
-        until: table.optional("until", until)?,
-        check,
-        initial: table.optional("initial", initial)?.unwrap_or_default(),
-        sources: table.list("sources", TomlField::path)?,
-        include: table.list("include", TomlField::path)?,
-        define: definitions(table, "define")?,
+        until: table.until.map(|key| until(document, key)).transpose()?,
+        check: check.transpose()?,
+        initial: table.initial.map(|key| initial(document, key)).transpose()?.unwrap_or_default(),
+        sources: each(table.sources, path)?,
+        include: each(table.include, path)?,
+        define: definitions(document, table.define)?,
         parameters: parameters.collect::<Result<_>>()?,
+        origin: Some(origin),
     })
 }
 
-/// Reads `0`, `1` or `{ place = value, "*" = 0 }`.
-fn initial(field: &TomlField<'_>) -> Result<Initial> {
-    let bit = |field: &TomlField<'_>| Ok(Literal::from_number(field)?.bits(1)?[0]);
-    if !field.is_table() {
-        return Ok(Initial { all: Some(bit(field)?), ..Initial::default() });
-    }
+/// Converts `0`, `1` or `{ place = value, "*" = 0 }`.
+fn initial(document: &Document, At { span, value }: At<TableOr<Map<Scalar>, Scalar>>) -> Result<Initial> {
+    let entries = match value {
+        TableOr::Table(Map(entries)) => entries,
+        TableOr::Short(value) => vec![("*".to_owned(), At { span, value })],
+    };
     let mut initial = Initial::default();
-    for entry in field.table()?.fields() {
-        match entry.key {
-            "*" => initial.all = Some(bit(&entry)?),
-            name => initial.places.push((Place::of_net(name, entry.origin()), Literal::from_number(&entry)?)),
+    for (name, number) in entries {
+        let value = Literal::from_number(document, &number)?;
+        match name.as_str() {
+            "*" => initial.all = Some(value.bits(1)?[0]),
+            name => initial.places.push((Place::of_net(name, value.origin.clone()), value)),
         }
     }
     Ok(initial)
 }
 
-fn until(field: &TomlField<'_>) -> Result<Until> {
-    if !field.is_table() {
-        return Ok(Until { at: Place::in_netlist(field)?, from: 0, extra: 0 });
-    }
-    let table = field.table()?;
-    table.allow_keys(&keys::UNTIL)?;
+fn until(document: &Document, At { span, value }: At<TableOr<UntilTable, Text>>) -> Result<Until> {
+    let UntilTable { at, from, extra } = match value {
+        TableOr::Table(table) => table,
+        TableOr::Short(value) => UntilTable { at: At { span, value }, from: None, extra: None },
+    };
     Ok(Until {
-        at: Place::in_netlist(&table.require("at", "`until`")?)?,
-        from: table.optional("from", TomlField::cycle)?.unwrap_or(0),
-        extra: table.optional("extra", TomlField::cycle)?.unwrap_or(0),
+        at: Place::in_netlist(document, at.span, at.value.0)?,
+        from: from.map_or(0, |cycle| cycle.0),
+        extra: extra.map_or(0, |cycles| cycles.0),
     })
 }
 
 /// Text that goes into a Yosys script, where it must not start a command of its own.
-fn inert(field: &TomlField<'_>, text: String) -> Result<String> {
+fn inert(document: &Document, span: TextSpan, text: String) -> Result<String> {
     if text.contains(|c: char| c.is_control() || c == ';') {
-        return Err(field.error("a semicolon or a control character is not allowed here"));
+        return Err(document.error(span, "a semicolon or a control character is not allowed here"));
     }
     Ok(text)
 }
 
-/// Reads `{ NAME = value }` or `["NAME=value", "NAME"]`.
-fn definitions(table: &TomlTable<'_>, key: &str) -> Result<Vec<(String, Option<String>)>> {
-    let checked = |field: &TomlField<'_>, name: &str, value: Option<String>| {
+fn definitions(document: &Document, key: Option<At<Definitions>>) -> Result<Vec<(String, Option<String>)>> {
+    let checked = |span, name: &str, value: Option<String>| {
         let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "_$".contains(c));
         if !is_name {
-            return Err(field.error(format!("`{name}` is not a Verilog name")));
+            return Err(document.error(span, format!("`{name}` is not a Verilog name")));
         }
-        Ok((name.to_owned(), value.map(|value| inert(field, value)).transpose()?))
+        Ok((name.to_owned(), value.map(|value| inert(document, span, value)).transpose()?))
     };
-    if let Some(map) = table.get(key).filter(TomlField::is_table) {
-        let entry = |field: &TomlField<'_>| match field.as_str() {
-            Some("") => checked(field, field.key, None),
-            _ if field.digits().is_some() => {
-                checked(field, field.key, Some(field.number::<i128>()?.to_string()))
-            }
-            _ => checked(field, field.key, Some(field.scalar()?)),
-        };
-        return map.table()?.fields().iter().map(entry).collect();
+    let Some(At { span, value }) = key else { return Ok(Vec::new()) };
+    match value {
+        TableOr::Table(Map(entries)) => (entries.iter())
+            .map(|(name, value)| match &value.value {
+                Scalar::Text(text) if text.is_empty() => checked(value.span, name, None),
+                // Verilog has no `0x`, so a number goes on in decimal.
+                _ if document.is_integer(value) => {
+                    checked(value.span, name, Some(document.check(value, Scalar::whole::<i128>)?.to_string()))
+                }
+                _ => checked(value.span, name, Some(document.check(value, Scalar::argument)?)),
+            })
+            .collect(),
+        TableOr::Short(value) => each(Some(At { span, value }), |item| match item.0.split_once('=') {
+            Some((name, value)) => checked(item.span, name.trim(), Some(value.trim().to_owned())),
+            None => checked(item.span, &item.0, None),
+        }),
     }
-    table.list(key, |field| {
-        let text = field.string()?;
-        match text.split_once('=') {
-            Some((name, value)) => checked(field, name.trim(), Some(value.trim().to_owned())),
-            None => checked(field, &text, None),
-        }
-    })
 }
 
 /// Adds the table to what the marks in the source say.
-pub(super) fn firmware(table: &TomlTable<'_>, marked: FirmwareSection) -> Result<FirmwareSection> {
-    table.refuse(&["cycles"], "this is for netlists; firmware runs to its end, or for `max_cycles`")?;
-    allow_inner(table, &keys::FIRMWARE)?;
+pub(super) fn firmware(
+    document: &Document,
+    table: FirmwareTable,
+    marked: FirmwareSection,
+) -> Result<FirmwareSection> {
+    let point = |point: At<Scalar>| CodePoint::read(document, &point);
+    let needs_call =
+        table.args.as_ref().map(|args| args.span).or(table.calls.as_ref().map(|calls| calls.span));
     let run = FirmwareSection {
-        call: table.optional("call", CodePoint::read)?.or(marked.call),
-        args: table.list("args", argument)?,
-        calls: table.optional("calls", TomlField::cycle_count)?,
-        start: table.optional("start", CodePoint::read)?,
-        from: [marked.from, table.list("from", CodePoint::read)?].concat(),
-        to: [marked.to, table.list("to", CodePoint::read)?].concat(),
-        within: [marked.within, table.list("within", CodePoint::read)?].concat(),
-        stop: [marked.stop, table.list("stop", CodePoint::read)?].concat(),
-        max_cycles: table.optional("max_cycles", TomlField::cycle_count)?,
+        call: table.call.map(point).transpose()?.or(marked.call),
+        args: each(table.args, |item| argument(document, item))?,
+        calls: table.calls.map(|count| count.0),
+        start: table.start.map(point).transpose()?,
+        from: [marked.from, each(table.from, point)?].concat(),
+        to: [marked.to, each(table.to, point)?].concat(),
+        within: [marked.within, each(table.within, point)?].concat(),
+        stop: [marked.stop, each(table.stop, point)?].concat(),
+        max_cycles: table.max_cycles.map(|count| count.0),
         buffers: Vec::new(),
     };
-    if run.call.is_none() && (!run.args.is_empty() || run.calls > Some(1)) {
-        table.refuse(&["args", "calls"], "this needs `call`, the function to call")?;
+    match needs_call.filter(|_| run.call.is_none() && (!run.args.is_empty() || run.calls > Some(1))) {
+        Some(span) => Err(document.error(span, "this needs `call`, the function to call")),
+        None => Ok(run),
     }
-    Ok(run)
 }
 
-fn argument(field: &TomlField<'_>) -> Result<Argument> {
-    /// A signed or unsigned number of that width.
-    fn bits(field: &TomlField<'_>, width: u32) -> Result<u64> {
-        match field.number::<i128>()? {
-            number if (-(1 << (width - 1))..1 << width).contains(&number) => Ok(number as u64),
-            number => {
-                Err(field.error(format!("{number} needs more than {width} bits; {{ u64 = N }} has 64")))
-            }
+fn argument(document: &Document, At { span, value }: At<TableOr<ArgumentTable, Scalar>>) -> Result<Argument> {
+    // A signed or unsigned number of that width.
+    let bits = |number: At<Scalar>, width: u32| match document.check(&number, Scalar::whole::<i128>)? {
+        value if (-(1 << (width - 1))..1 << width).contains(&value) => Ok(value as u64),
+        _ => Err(document.error(number.span, format!("is wider than {width} bits; {{ u64 = N }} has 64"))),
+    };
+    let word = |number| Ok(Argument::Word(bits(number, 32)? as u32));
+    let scalar = match value {
+        TableOr::Short(value) => At { span, value },
+        TableOr::Table(ArgumentTable { u64, i64, u32, i32 }) => {
+            return match (u64, i64, u32, i32) {
+                (Some(wide), None, None, None) | (None, Some(wide), None, None) => {
+                    bits(wide, 64).map(Argument::DoubleWord)
+                }
+                (None, None, Some(narrow), None) | (None, None, None, Some(narrow)) => word(narrow),
+                _ => Err(document.error(span, "expected one number, such as { u64 = 8 }")),
+            };
         }
+    };
+    if document.is_integer(&scalar) {
+        return word(scalar);
     }
-    if field.digits().is_some() {
-        return Ok(Argument::Word(bits(field, 32)? as u32));
-    }
-    if field.is_table() {
-        let table = field.table()?;
-        table.allow_keys(&keys::ARGUMENT)?;
-        return match table.fields()[..] {
-            [number] if number.key.ends_with("64") => Ok(Argument::DoubleWord(bits(&number, 64)?)),
-            [number] => Ok(Argument::Word(bits(&number, 32)? as u32)),
-            _ => Err(field.mismatch("one number, such as { u64 = 8 }")),
-        };
-    }
-    let place = Place::in_firmware(field)?;
+    let place = Place::in_firmware(document, &scalar)?;
     match (&place.base, place.range) {
         (Base::Name(_), None) => Ok(Argument::Pointer(place)),
         (Base::Address(address), None) => Ok(Argument::Word(address.wrapping_add(place.offset))),
@@ -161,20 +173,16 @@ fn argument(field: &TomlField<'_>) -> Result<Argument> {
     }
 }
 
-pub(super) fn buffer(table: &TomlTable<'_>) -> Result<Buffer> {
-    const TITLE: &str = keys::BUFFER.title;
-    allow_inner(table, &keys::BUFFER)?;
-    let field = table.require("name", TITLE)?;
-    let name = field.string()?;
-    if Place::in_firmware(&field)?.base != Base::Name(name.clone()) {
-        return Err(field.mismatch("a plain name"));
+pub(super) fn buffer(document: &Document, table: At<TableOf<BufferTable>>) -> Result<Buffer> {
+    let BufferTable { name: At { span, value: Text(name) }, size } = table.value.0;
+    let place = Place::in_firmware(document, &At { span, value: Scalar::Text(name.clone()) })?;
+    if place.base != Base::Name(name.clone()) {
+        return Err(document.error(span, "expected a plain name"));
     }
-    Ok(Buffer { origin: table.origin.clone(), name, size: table.require("size", TITLE)?.positive()? })
+    Ok(Buffer { origin: document.origin(table.span), name, size: size.0 })
 }
 
-pub(super) fn probes(field: &TomlField<'_>) -> Result<ProbeFilter> {
-    let table = field.table()?;
-    table.allow_keys(&keys::PROBES)?;
-    let pattern = |field: &TomlField<'_>| Ok(Pattern { origin: field.origin(), text: field.string()? });
-    Ok(ProbeFilter { include: table.list("include", pattern)?, exclude: table.list("exclude", pattern)? })
+pub(super) fn probes(document: &Document, table: ProbesTable) -> Result<ProbeFilter> {
+    let pattern = |text: At<Text>| Ok(Pattern { origin: document.origin(text.span), text: text.value.0 });
+    Ok(ProbeFilter { include: each(table.include, pattern)?, exclude: each(table.exclude, pattern)? })
 }

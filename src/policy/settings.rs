@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::limits::{HIGHEST_ORDER, MOST_EFFORT, MOST_JOBS};
-use super::{Cells, Model, Notion, Options, Probe, Scope, Shard, Transition};
+use super::options::{Cells, Model, Notion, Options, Probe, Scope, Shard, Transition};
 use crate::base::error::{Error, Result, bail};
 use crate::base::limits::Limits;
 

@@ -1,31 +1,11 @@
 //! Numbers and byte strings of any width.
 
+use super::document::{Document, Origin};
 use super::limits::MOST_DIGITS;
-use super::{Origin, TomlField};
+use super::number::split_number;
+use super::scalars::Scalar;
+use super::shapes::At;
 use crate::base::error::Result;
-
-/// Splits `-0x1f` into its sign, radix and digits.
-fn split_number(text: &str) -> Option<(bool, u32, String)> {
-    let text: String = text.chars().filter(|&c| c != '_' && !c.is_whitespace()).collect();
-    let (negative, text) = match text.strip_prefix('-') {
-        Some(rest) => (true, rest),
-        None => (false, text.strip_prefix('+').unwrap_or(&text)),
-    };
-    let (radix, digits) = match text.get(..2) {
-        Some("0x" | "0X") => (16, &text[2..]),
-        Some("0o") => (8, &text[2..]),
-        Some("0b") => (2, &text[2..]),
-        _ => (10, text),
-    };
-    let valid = !digits.is_empty() && digits.chars().all(|c| c.is_digit(radix));
-    valid.then(|| (negative, radix, digits.to_owned()))
-}
-
-/// A whole number, in decimal or with the prefix `0x`, `0o` or `0b`.
-pub(super) fn integer(text: &str) -> Option<i128> {
-    let (negative, radix, digits) = split_number(text)?;
-    i128::from_str_radix(&digits, radix).ok().map(|size| if negative { -size } else { size })
-}
 
 /// A stated value. Its width is only known once its place is resolved.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,11 +19,12 @@ pub(crate) struct Literal {
 }
 
 impl Literal {
-    pub(super) fn from_number(field: &TomlField<'_>) -> Result<Self> {
+    pub(super) fn from_number(document: &Document, number: &At<Scalar>) -> Result<Self> {
+        let error = |cause: &str| document.error(number.span, cause);
         let (negative, radix, digits) =
-            split_number(&field.scalar()?).ok_or_else(|| field.mismatch("a whole number"))?;
+            split_number(&document.written(number)?).ok_or_else(|| error("expected a whole number"))?;
         if digits.len() > MOST_DIGITS {
-            return Err(field.error(format!("a number may have at most {MOST_DIGITS} digits; use `bytes`")));
+            return Err(error(&format!("a number may have at most {MOST_DIGITS} digits; use `bytes`")));
         }
         let mut magnitude: Vec<u8> = Vec::new();
         for mut carry in digits.chars().filter_map(|c| c.to_digit(radix)) {
@@ -57,29 +38,33 @@ impl Literal {
             }
         }
         let negative = negative && !magnitude.is_empty();
-        Ok(Self { origin: field.origin(), magnitude, negative, sized: false })
+        Ok(Self { origin: document.origin(number.span), magnitude, negative, sized: false })
     }
 
-    pub(super) fn from_hex(field: &TomlField<'_>) -> Result<Self> {
-        let text = field.as_str().ok_or_else(|| field.mismatch("hex bytes in quotes, such as \"00ff\""))?;
+    pub(super) fn from_hex(document: &Document, bytes: &At<Scalar>) -> Result<Self> {
+        let error = |cause: &str| document.error(bytes.span, cause);
+        let text = match &bytes.value {
+            Scalar::Text(text) if !document.is_integer(bytes) => text,
+            _ => return Err(error("expected hex bytes in quotes, such as \"00ff\"")),
+        };
         let mut magnitude = Vec::new();
         for group in text.split(|c: char| c.is_whitespace() || ",:_".contains(c)) {
             let group = group.strip_prefix("0x").or(group.strip_prefix("0X")).unwrap_or(group);
             let digits = (group.chars())
-                .map(|c| c.to_digit(16).ok_or_else(|| field.error(format!("`{c}` is not a hex digit"))))
+                .map(|c| c.to_digit(16).ok_or_else(|| error(&format!("`{c}` is not a hex digit"))))
                 .collect::<Result<Vec<u32>>>()?;
             match digits[..] {
                 [only] => magnitude.push(only as u8),
                 _ if digits.len() % 2 == 1 => {
-                    return Err(field.error(format!("`{group}` has an odd number of hex digits")));
+                    return Err(error(&format!("`{group}` has an odd number of hex digits")));
                 }
                 _ => magnitude.extend(digits.chunks(2).map(|pair| (pair[0] * 16 + pair[1]) as u8)),
             }
         }
         if magnitude.is_empty() {
-            return Err(field.mismatch("at least one byte"));
+            return Err(error("expected at least one byte"));
         }
-        Ok(Self { origin: field.origin(), magnitude, negative: false, sized: true })
+        Ok(Self { origin: document.origin(bytes.span), magnitude, negative: false, sized: true })
     }
 
     /// Exactly `width` bits, lowest first. Fails if the value does not fit, or bytes are missing.

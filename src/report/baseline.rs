@@ -87,7 +87,7 @@ impl Baseline {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(path, crate::policy::read_text(path)?)
+        Self::parse(path, crate::base::input::FileKind::Large.text(path)?.replace("\r\n", "\n"))
     }
 
     fn parse(path: &Path, text: String) -> Result<Self> {

@@ -233,7 +233,7 @@ pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path, version: u3
     struct Header {
         version: u32,
     }
-    let text = crate::policy::read_text(path)?;
+    let text = crate::base::input::FileKind::Large.text(path)?;
     let malformed = |cause| Error::in_file(path, format!("is not {what}: {cause}"));
     match serde_json::from_str::<Header>(&text).map_err(malformed)?.version {
         found if found == version => serde_json::from_str(&text).map_err(malformed),

@@ -15,6 +15,13 @@ pub(crate) enum Design {
     Firmware(Box<LinkedCore>, Box<Firmware>),
 }
 
+/// The policy of `input`, with the marks that firmware carries, and its options under those of the `command_line`.
+pub(crate) fn load_policy(input: &Path, command_line: &policy::Options) -> Result<(Policy, Settings)> {
+    let firmware = policy::is_firmware(input)?.then(|| Firmware::load(input)).transpose()?;
+    let marks = firmware.as_ref().map(|firmware| firmware.section(policy::MARKS_SECTION).unwrap_or_default());
+    policy::load(input, marks, command_line)
+}
+
 fn load_netlist(
     input: &Path,
     policy: &Policy,

@@ -23,7 +23,7 @@ use crate::netlist::Net;
 use crate::policy::Output;
 use crate::sim::{Cell, Fault, Holder, Program, Simulator, Visitor};
 pub(crate) use coverage::{Coverage, Doubt, Gap, Grant, RunEnd, Usage};
-pub(crate) use design::Design;
+pub(crate) use design::{Design, load_policy};
 pub(crate) use driver::{Backend, Driver, Targets, Termination};
 pub(crate) use firmware::FirmwareRun;
 pub(crate) use labels::{Labels, combine, hex, unshare};

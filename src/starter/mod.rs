@@ -119,7 +119,7 @@ pub(crate) fn for_firmware(firmware: &Firmware, cpu: Option<&str>) -> String {
          # stop = \"main.c:40\"        # end the run here\n"
     );
     text += &comment_list("Functions:", functions.iter().map(|name| name.to_string()).collect());
-    if firmware.section(".aleak").is_some() {
+    if firmware.section(crate::policy::MARKS_SECTION).is_some() {
         return text + "\n# The program has marks from aleak.h. This file adds to them.\n";
     }
 

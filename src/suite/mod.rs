@@ -47,7 +47,9 @@ impl Filter {
         // What a sample leaves open, its policy may choose. One that cannot be read stays, and fails.
         let needs_policy = !self.cpu.is_empty() || !self.model.is_empty();
         let setups: Vec<Option<(Option<String>, Model)>> = (cases.iter())
-            .map(|case| needs_policy.then(|| policy::load(&case.input, &case.options).ok()).flatten())
+            .map(|case| {
+                needs_policy.then(|| crate::run::load_policy(&case.input, &case.options).ok()).flatten()
+            })
             .map(|loaded| loaded.map(|(_, settings)| (settings.cpu, settings.model)))
             .collect();
         let stated = cases.iter().filter_map(|case| case.options.cpu.as_deref());
@@ -154,7 +156,7 @@ fn fingerprint(cases: &[Case]) -> String {
     let mut hash = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
     for case in cases {
         hash.update(format!("{} {} {} {}\n", case.sample, case.arguments(), case.expected, case.slow));
-        let loaded = crate::policy::load(&case.input, &case.options);
+        let loaded = crate::run::load_policy(&case.input, &case.options);
         let files = loaded.map(|(policy, settings)| crate::policy::files(&case.input, &policy, &settings));
         for file in &files.unwrap_or_else(|_| vec![case.input.clone(), case.policy_file()]) {
             // A file that cannot be read is the error of its own run.

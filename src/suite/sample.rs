@@ -3,8 +3,14 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
 use crate::base::error::{Error, Result};
-use crate::policy::{self, Document, Options, TomlField, TomlTable, choice};
+use crate::policy::{
+    self, At, Document, List, Model, Notion, Options, Positive, Probe, Scope, TableOf, Text, Transition,
+    Whole, choice, each,
+};
 use crate::report::Verdict;
 
 const VERSION: u64 = 1;
@@ -92,7 +98,7 @@ pub(crate) fn find(roots: &[PathBuf]) -> Result<Vec<Case>> {
         let base = if roots.len() == 1 && root.is_dir() { root } else { root.parent().unwrap_or(root) };
         for file in files.iter().filter(|file| seen.insert(file.canonicalize().ok())) {
             let name = file.strip_prefix(base).unwrap_or(file).to_string_lossy();
-            cases.extend(Document::read(file)?.parse(|top| read(&top, file, name.trim_end_matches(SUFFIX)))?);
+            cases.extend(read(file, name.trim_end_matches(SUFFIX))?);
         }
     }
     Ok(cases)
@@ -121,70 +127,121 @@ fn collect(folder: &Path, files: &mut Vec<PathBuf>, visited: &mut HashSet<PathBu
     Ok(())
 }
 
-fn read(top: &TomlTable<'_>, file: &Path, name: &str) -> Result<Vec<Case>> {
-    const TITLE: &str = "[[expect]]";
-    top.check_version(VERSION)?;
-    top.allow(&["version", "input", "policy", "tags", "expect"], "a sample")?;
-    let input = top.require("input", "a sample")?.path()?;
-    let policy = top.optional("policy", TomlField::path)?;
-    let mut tags = top.list("tags", TomlField::string)?;
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SampleFile {
+    #[serde(rename = "version")]
+    _version: Option<IgnoredAny>,
+    input: Text,
+    policy: Option<Text>,
+    tags: Option<List<Text>>,
+    expect: Option<List<TableOf<ExpectTable>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ExpectTable {
+    cpu: Option<List<Text>>,
+    model: Option<List<Model>>,
+    order: Option<At<Positive<usize>>>,
+    probe: Option<At<Probe>>,
+    notion: Option<At<Notion>>,
+    scope: Option<At<Scope>>,
+    transition: Option<At<Transition>>,
+    #[serde(alias = "no-stability")]
+    no_stability: Option<At<bool>>,
+    effort: Option<Positive<u64>>,
+    slow: Option<bool>,
+    verdict: At<Text>,
+    truth: Truth,
+    classes: Option<At<Positive<usize>>>,
+    epsilon: Option<At<Whole<u64>>>,
+}
+
+impl ExpectTable {
+    /// The verdict, if the other keys go with it.
+    fn checked_verdict(&self, document: &Document) -> Result<Verdict> {
+        let is_leak =
+            document.check(&self.verdict, |word| policy::choose(&word.0, &["secure", "leak"]))? == 1;
+        let reason = "`classes` makes a run of `aleak timing`, which has `epsilon` but no probes";
+        match &self.classes {
+            None => document.refuse(&self.epsilon, reason)?,
+            Some(classes) if (classes.0 > 1) != is_leak => {
+                return Err(
+                    document.error(classes.span, "one class goes with `secure`, and more go with `leak`")
+                );
+            }
+            Some(_) => {
+                document.refuse(&self.model, reason)?;
+                document.refuse(&self.order, reason)?;
+                document.refuse(&self.probe, reason)?;
+                document.refuse(&self.notion, reason)?;
+                document.refuse(&self.scope, reason)?;
+                document.refuse(&self.transition, reason)?;
+                document.refuse(&self.no_stability, reason)?;
+            }
+        }
+        Ok(if is_leak { Verdict::Leak } else { Verdict::Secure })
+    }
+}
+
+fn read(file: &Path, name: &str) -> Result<Vec<Case>> {
+    let document = Document::read(file)?;
+    document.check_version(VERSION)?;
+    let At { span: top, value: sample }: At<SampleFile> = document.decode("a sample", |_, _| None)?;
+    let mut tags = each(sample.tags, |tag| Ok(tag.value.0))?;
     tags.sort();
     tags.dedup();
 
     let mut cases: Vec<Case> = Vec::new();
-    for table in top.list("expect", TomlField::table)? {
-        let options =
-            ["cpu", "model", "order", "probe", "notion", "scope", "transition", "no_stability", "effort"];
-        table.allow(&[&options[..], &["slow", "verdict", "truth", "classes", "epsilon"]].concat(), TITLE)?;
-        let verdict =
-            table.require("verdict", TITLE)?.parsed(|text| policy::choose(text, &["secure", "leak"]))?;
-        let classes = table.optional("classes", |field| match field.positive()? {
-            classes if (classes > 1) == (verdict == 1) => Ok(classes),
-            _ => Err(field.error("one class goes with `secure`, and more go with `leak`")),
-        })?;
-        let others = if classes.is_some() { &options[1..options.len() - 1] } else { &["epsilon"] };
-        table.refuse(others, "`classes` makes a run of `aleak timing`, which has `epsilon` but no probes")?;
+    for At { span, value: TableOf(table) } in each(sample.expect, Ok)? {
         let common = Case {
             sample: name.to_owned(),
             file: file.to_owned(),
-            input: input.clone(),
+            input: document.path(&sample.input),
             tags: tags.clone(),
-            options: Options { policy: policy.clone(), ..Options::read_refinements(&table)? },
-            slow: table.flag("slow")?,
-            expected: [Verdict::Secure, Verdict::Leak][verdict],
-            classes,
-            truth: table.require("truth", TITLE)?.parsed(str::parse)?,
+            expected: table.checked_verdict(&document)?,
+            options: Options {
+                policy: sample.policy.as_ref().map(|path| document.path(path)),
+                order: table.order.map(|order| order.0),
+                probe: table.probe.map(|probe| probe.value),
+                notion: table.notion.map(|notion| notion.value),
+                scope: table.scope.map(|scope| scope.value),
+                transition: table.transition.map(|transition| transition.value),
+                no_stability: table.no_stability.map(|flag| flag.value),
+                effort: table.effort.map(|effort| effort.0),
+                epsilon: table.epsilon.map(|epsilon| epsilon.0),
+                ..Options::default()
+            },
+            slow: table.slow.unwrap_or(false),
+            classes: table.classes.map(|classes| classes.0),
+            truth: table.truth,
         };
-        for cpu in alternatives(&table, "cpu", policy::read_cpu)? {
-            for model in alternatives(&table, "model", |field| field.parsed(str::parse))? {
-                let options = Options { cpu: cpu.clone(), model, ..common.options.clone() };
-                let case = Case { options, ..common.clone() };
+        let models = alternatives(&document, table.model)?;
+        for cpu in alternatives(&document, table.cpu)? {
+            for &model in &models {
+                let cpu = cpu.as_ref().map(|cpu| policy::read_cpu(&document, cpu));
+                let case =
+                    Case { options: Options { cpu, model, ..common.options.clone() }, ..common.clone() };
                 if cases.iter().any(|earlier| {
-                    earlier.options == case.options && earlier.classes.is_some() == classes.is_some()
+                    earlier.options == case.options && earlier.classes.is_some() == case.classes.is_some()
                 }) {
-                    return Err(table
-                        .origin
-                        .error(format!("the run `{}` is already expected above", case.arguments())));
+                    let cause = format!("the run `{}` is already expected above", case.arguments());
+                    return Err(document.origin(span).error(cause));
                 }
                 cases.push(case);
             }
         }
     }
     if cases.is_empty() {
-        return Err(top.origin.error(format!("a sample needs at least one {TITLE}")));
+        return Err(document.origin(top).error("a sample needs at least one [[expect]]"));
     }
     Ok(cases)
 }
 
 /// Each listed value, or one `None` where the key is absent.
-fn alternatives<T>(
-    table: &TomlTable<'_>,
-    key: &str,
-    read: fn(&TomlField<'_>) -> Result<T>,
-) -> Result<Vec<Option<T>>> {
-    match table.get(key) {
-        None => Ok(vec![None]),
-        Some(field) if field.items().is_empty() => Err(field.mismatch("at least one name")),
-        Some(_) => table.list(key, |field| read(field).map(Some)),
-    }
+fn alternatives<T>(document: &Document, key: Option<List<T>>) -> Result<Vec<Option<T>>> {
+    let Some(span) = key.as_ref().map(|list| list.span) else { return Ok(vec![None]) };
+    let values = each(key, |item| Ok(Some(item.value)))?;
+    if values.is_empty() { Err(document.error(span, "expected at least one name")) } else { Ok(values) }
 }

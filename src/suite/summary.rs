@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sample::Truth;
 use crate::base::error::{Result, bail};
-use crate::policy::{Shard, choice, read_text};
+use crate::policy::{Shard, choice};
 use crate::report::{Verdict, missing_shards, read_json};
 
 const VERSION: u32 = 1;
@@ -160,5 +160,7 @@ pub(crate) fn is_summary(path: &Path) -> bool {
         #[serde(rename = "runs")]
         _runs: serde::de::IgnoredAny,
     }
-    read_text(path).is_ok_and(|text| serde_json::from_str::<HasRuns>(&text).is_ok())
+    crate::base::input::FileKind::Large
+        .text(path)
+        .is_ok_and(|text| serde_json::from_str::<HasRuns>(&text).is_ok())
 }

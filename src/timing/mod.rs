@@ -221,7 +221,7 @@ pub(crate) fn timing(input: &Path, options: &Options, progress: &dyn Progress) -
     if !policy::is_firmware(input)? {
         return Err(Error::in_file(input, "is not an ELF file; `aleak timing` runs firmware on a core"));
     }
-    let (policy, settings) = policy::load(input, options)?;
+    let (policy, settings) = crate::run::load_policy(input, options)?;
     if policy.labels.iter().all(|label| label.role != LabelRole::Secret) {
         return Err(Error::in_file(&policy.path, "nothing is secret; add a [[secret]]"));
     }

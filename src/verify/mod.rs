@@ -23,7 +23,7 @@ use crate::base::progress::Progress;
 use crate::explain::describe;
 use crate::leakage::{Leakage, Session};
 use crate::policy::Options;
-use crate::policy::{self, Notion, Policy, Settings};
+use crate::policy::{Notion, Policy, Settings};
 use crate::prove::Prover;
 use crate::report::{Finding, Report};
 use crate::run::{Checked, Cycle, Design, Ending, Grant};
@@ -38,7 +38,7 @@ const CYCLES_PER_PIECE: u64 = 16;
 
 /// Verifies a netlist, or firmware on a core.
 pub fn verify(input: &Path, options: &Options, progress: &dyn Progress) -> Result<Report> {
-    let (policy, settings) = policy::load(input, options)?;
+    let (policy, settings) = crate::run::load_policy(input, options)?;
     verify_with(input, policy, settings, progress)
 }
 

@@ -146,7 +146,7 @@ fn marked_top(sources: &[PathBuf]) -> Result<Option<String>> {
 
 /// A file's text with its comments blanked, line for line.
 pub(crate) fn code(path: &Path) -> Result<String> {
-    let text = String::from_utf8_lossy(&FileKind::Design.read(path)?).into_owned();
+    let text = FileKind::Design.lossy_text(path)?;
     let (mut code, mut rest) = (String::new(), text.as_str());
     while let Some((start, _)) =
         rest.match_indices('/').find(|(at, _)| rest[at + 1..].starts_with(['/', '*']))

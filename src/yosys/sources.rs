@@ -46,17 +46,14 @@ impl Sources {
     fn add_file(&mut self, named: &Path) -> Result<()> {
         let bytes = FileKind::Design.read(named)?;
         let mut read = named.canonicalize().map_err(|cause| Error::in_file(named, cause))?;
-        let text = String::from_utf8_lossy(&bytes);
-        // A byte-order mark also stands for UTF-16, and the other characters cannot stand in an `include.
-        let needs_copy = text.starts_with('\u{feff}')
+        let (text, _) = crate::base::input::decode(&bytes);
+        // The reader takes only plain UTF-8, and these characters cannot stand in an `include.
+        let needs_copy = text.as_bytes() != bytes
             || text.contains(CELL_MARK)
             || read.to_str().is_none_or(|path| path.contains(['"', '\\', '\n', '\r']));
         if needs_copy {
             self.add_folder(read.parent().unwrap_or(&read))?;
-            read = self.write(
-                &format!("source{}", self.files.len()),
-                &text.trim_start_matches('\u{feff}').replace(CELL_MARK, ""),
-            )?;
+            read = self.write(&format!("source{}", self.files.len()), &text.replace(CELL_MARK, ""))?;
         }
         if self.files.iter().all(|file| file.read != read) {
             self.files.push(Source { named: named.to_owned(), read });

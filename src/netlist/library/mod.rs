@@ -28,8 +28,7 @@ impl Library {
     pub fn load(options: &LoadOptions) -> Result<Library> {
         let mut from_files = CellTable::new();
         for path in &options.liberty {
-            let bytes = FileKind::Design.read(path)?;
-            let cells = liberty::cells(&String::from_utf8_lossy(&bytes));
+            let cells = liberty::cells(&FileKind::Design.lossy_text(path)?);
             let cells = cells.map_err(|error| error.within(path.display()))?;
             from_files.extend(
                 cells

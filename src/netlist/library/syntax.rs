@@ -123,7 +123,7 @@ impl<'a> Lexer<'a> {
 
 /// Returns a nameless group that holds the file's libraries.
 pub(super) fn parse(text: &str) -> Result<LibertyGroup<'_>> {
-    let mut lexer = Lexer { rest: text.trim_start_matches('\u{feff}'), line: 1 };
+    let mut lexer = Lexer { rest: text, line: 1 };
     let (mut outer, mut current) = (Vec::new(), LibertyGroup::default());
     loop {
         let token = lexer.next()?;

@@ -20,9 +20,9 @@ fn broken_json_is_placed() {
 }
 
 #[test]
-fn a_byte_order_mark_and_crlf_change_nothing() {
+fn crlf_changes_nothing() {
     let json = json_of("module top(input a, b, output y); assign y = a & b; endmodule", "");
-    let marked = format!("\u{feff}{}", json.replace('\n', "\r\n"));
+    let marked = json.replace('\n', "\r\n");
     assert_eq!(import(&marked).unwrap().to_bytes(), import(&json).unwrap().to_bytes());
 }
 
