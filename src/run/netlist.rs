@@ -31,7 +31,8 @@ use stimulus::Stimulus;
 use undefined::Undefined;
 use usage::InputUses;
 use wiring::{
-    LabelledInput, Reading, Wired, check_coverage, nets_of, span, start_values, wire_input, wire_output,
+    LabelledInput, WiredOutput, WiredShare, check_coverage, nets_of, span, start_values, wire_input,
+    wire_output,
 };
 
 /// For a run with `until` and without `cycles`.
@@ -45,7 +46,7 @@ pub(crate) struct NetlistRun {
     generators: Option<Generators>,
     /// For each mask on a cut net, the cycles in which its driver had not stepped.
     stalls: BTreeMap<usize, u64>,
-    readings: Vec<Reading>,
+    outputs: Vec<WiredOutput>,
     until: Option<(policy::Until, Net)>,
     /// Without `cycles` and `until`.
     rest: Option<Rest>,
@@ -104,7 +105,7 @@ impl NetlistRun {
             generators: Generators::new(&stimulus),
             stimulus,
             stalls: BTreeMap::new(),
-            readings: policy
+            outputs: policy
                 .outputs
                 .iter()
                 .map(|output| wire_output(netlist, output, limit))
@@ -224,11 +225,11 @@ impl NetlistRun {
         &mut self,
         sim: &mut Simulator,
         labels: &mut Labels,
-        reading: usize,
+        output_index: usize,
         cycle: u64,
     ) -> Result<()> {
-        let Reading { shares, captured: Captured { output, .. } } = &self.readings[reading];
-        let read = |sim: &mut Simulator, share: &Wired| {
+        let WiredOutput { shares, captured: Captured { output, .. } } = &self.outputs[output_index];
+        let read = |sim: &mut Simulator, share: &WiredShare| {
             share.nets.iter().map(|&net| sim.stored(net)).collect::<Vec<_>>()
         };
         let old: Vec<Vec<Expr>> = shares.iter().map(|share| read(sim, share)).collect();
@@ -265,7 +266,7 @@ impl NetlistRun {
     fn read_outputs(&mut self, sim: &mut Simulator, cycle: u64) -> Vec<OutputShare> {
         let mut read = Vec::new();
         let is_last = self.length == Some(cycle + 1);
-        for Reading { shares, captured } in &mut self.readings {
+        for WiredOutput { shares, captured } in &mut self.outputs {
             let Captured { output, shares: values } = captured;
             for (index, ((wired, share), bits)) in shares.iter().zip(&output.shares).zip(values).enumerate() {
                 let timed = output.serial || share.cycles.is_some_and(|cycles| cycles.last.is_some());
@@ -283,9 +284,9 @@ impl NetlistRun {
     fn review(&self, sim: &Simulator, Ending { coverage, assumptions, .. }: &mut Ending) {
         let (stimulus, length) = (&self.stimulus, self.next);
         let read = self
-            .readings
+            .outputs
             .iter()
-            .flat_map(|reading| &reading.shares)
+            .flat_map(|output| &output.shares)
             .flat_map(|share| share.nets.iter().copied());
         let (mut uses, mut reach) = (InputUses::new(stimulus, read), Reach::new(stimulus, length));
         let (mut shadow, mut repeats) = (stimulus.start(), Repeats::default());
@@ -295,7 +296,7 @@ impl NetlistRun {
             uses.record(stimulus, &shadow, cycle, self.is_checked(cycle));
             reach.record(&shadow);
             sim.store().is_halted()
-                || cycle >= steady && repeats.is_repeat(stimulus.outline(&shadow)) && !uses.needs_repeats()
+                || cycle >= steady && repeats.is_repeat(stimulus.signature(&shadow)) && !uses.needs_repeats()
         });
         if sim.store().is_halted() {
             return coverage.gaps.push(Gap::new("a limit was reached before the run's coverage was known"));
@@ -322,7 +323,7 @@ impl NetlistRun {
         });
 
         let is_held = |LabelledInput { label, shares, .. }: &&LabelledInput| {
-            let lasts = |share: &Wired| share.cycles.end >= length && share.cycles.start + 1 < length;
+            let lasts = |share: &WiredShare| share.cycles.end >= length && share.cycles.start + 1 < length;
             label.role == LabelRole::Public && !label.fresh && !label.serial && shares.iter().all(lasts)
         };
         let held: Vec<&str> =
@@ -359,9 +360,9 @@ impl Run for NetlistRun {
         }
         self.drive(sim, labels, number, false)?;
         let mut rewritten = false;
-        for reading in 0..self.readings.len() {
-            if self.readings[reading].captured.output.declassify == Some(Moment::Cycle(number)) {
-                self.declassify(sim, labels, reading, number)?;
+        for output_index in 0..self.outputs.len() {
+            if self.outputs[output_index].captured.output.declassify == Some(Moment::Cycle(number)) {
+                self.declassify(sim, labels, output_index, number)?;
                 rewritten = true;
             }
         }
@@ -407,7 +408,7 @@ impl Run for NetlistRun {
         };
         self.review(sim, &mut ending);
         ending.coverage.end = Some(RunEnd { cycle: self.next - 1, pc: None, reason, is_complete: true });
-        for Reading { captured, .. } in self.readings.drain(..) {
+        for WiredOutput { captured, .. } in self.outputs.drain(..) {
             let Output { origin, name, shares, sharing, .. } = &captured.output;
             let timings = shares.iter().filter_map(|share| share.cycles);
             if let Some(late) =
@@ -429,7 +430,7 @@ impl Run for NetlistRun {
     }
 
     fn visit(&mut self, visitor: Visitor) {
-        let captured = self.readings.iter_mut().flat_map(|reading| &mut reading.captured.shares);
+        let captured = self.outputs.iter_mut().flat_map(|output| &mut output.captured.shares);
         captured.flatten().for_each(|bit| *bit = visitor(*bit, Holder::State));
         self.ending.stops.iter_mut().for_each(|stop| stop.visit(visitor));
     }

@@ -7,7 +7,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::shadow::{GateGraph, Shade, Shadow, mix, open_inputs};
+use super::shadow::{GateGraph, Shadow, ShadowValue, mix, open_inputs};
 use super::stimulus::Stimulus;
 use crate::netlist::{Gate, Net, Register};
 use crate::policy::LabelRole;
@@ -22,7 +22,7 @@ struct Tap {
     word: usize,
     is_constant: bool,
     /// When it last got a mask, and the driver's id then.
-    laid: Option<(u64, u64)>,
+    renewed: Option<(u64, u64)>,
     is_stale: bool,
 }
 
@@ -61,13 +61,13 @@ impl Generators {
             Register { output: numbers[&output], next: numbers[&next], start }
         };
         let registers: Vec<Register> = originals.iter().map(renumber).collect();
-        let (own, starts) = (GateGraph { gates: &gates, registers: &registers }, stimulus.start_shades());
+        let (own, starts) = (GateGraph { gates: &gates, registers: &registers }, stimulus.start_flows());
         let mut free = Shadow::new(own, []);
-        (2..gates.len()).for_each(|net| free.now[net] = Shade::symbol(mix(0, net as u64)));
+        (2..gates.len()).for_each(|net| free.now[net] = ShadowValue::symbol(mix(0, net as u64)));
         free.settle(own);
         let tap = |&(cut, word): &(Net, usize)| {
             let driver = numbers[&cut];
-            Tap { driver, word, is_constant: !free.at(driver).is_symbolic, laid: None, is_stale: false }
+            Tap { driver, word, is_constant: !free.at(driver).is_symbolic, renewed: None, is_stale: false }
         };
         Some(Self {
             taps: cuts.iter().map(tap).collect(),
@@ -90,11 +90,11 @@ impl Generators {
         }
         let shadow = &mut self.shadow;
         let inputs = || (0..graph.gates.len()).filter(|&net| graph.gates[net] == Gate::Input);
-        inputs().for_each(|net| shadow.now[net] = Shade::literal(false));
-        stimulus.each_bit(cycle, |_, net, shade| {
+        inputs().for_each(|net| shadow.now[net] = ShadowValue::literal(false));
+        stimulus.each_bit(cycle, |_, net, flow| {
             if let Some(net) = self.numbers.get(&net).filter(|net| graph.gates[net.index()] == Gate::Input) {
-                let id = if shade.is_fresh { mix(shade.id, cycle) } else { shade.id };
-                shadow.now[net.index()] = Shade { id, is_fresh: false, ..shade };
+                let id = if flow.is_fresh { mix(flow.id, cycle) } else { flow.id };
+                shadow.now[net.index()] = ShadowValue { id, is_fresh: false, ..flow };
             }
         });
         shadow.settle(graph);
@@ -129,9 +129,9 @@ impl Generators {
         }
         words.retain(|&word, &mut value| self.words_seen.insert((word, value)));
         for tap in &mut self.taps {
-            let (driver, shade) = (tap.driver.index(), self.shadow.at(tap.driver));
-            tap.is_stale = tap.laid.is_some_and(|(cycle, id)| match shade.is_symbolic {
-                true => self.stepped[driver] <= cycle || shade.id == id || shade.id == !id,
+            let (driver, flow) = (tap.driver.index(), self.shadow.at(tap.driver));
+            tap.is_stale = tap.renewed.is_some_and(|(cycle, id)| match flow.is_symbolic {
+                true => self.stepped[driver] <= cycle || flow.id == id || flow.id == !id,
                 false => {
                     let is_in_new_word =
                         words.contains_key(&tap.word) && !tap.is_constant && self.loaded[driver] > cycle;
@@ -145,7 +145,7 @@ impl Generators {
     pub fn renew(&mut self, cut: Net, cycle: u64) -> bool {
         let Some(tap) = self.tap_of.get(&cut).map(|&tap| &mut self.taps[tap]) else { return true };
         if !tap.is_stale {
-            tap.laid = Some((cycle, self.shadow.at(tap.driver).id));
+            tap.renewed = Some((cycle, self.shadow.at(tap.driver).id));
         }
         !tap.is_stale
     }
@@ -182,9 +182,9 @@ fn rejoin(
 }
 
 /// Whether `net` may be a mere wire from the flip-flop `own`.
-fn holds(gates: &[Gate], shades: &[Shade], net: Net, own: Net, depth: usize) -> bool {
-    let through = |input| depth > 0 && holds(gates, shades, input, own, depth - 1);
-    let is = |net: Net, value| shades[net.index()].constant() == Some(value);
+fn holds(gates: &[Gate], flows: &[ShadowValue], net: Net, own: Net, depth: usize) -> bool {
+    let through = |input| depth > 0 && holds(gates, flows, input, own, depth - 1);
+    let is = |net: Net, value| flows[net.index()].constant() == Some(value);
     match gates[net.index()] {
         Gate::Not(a) => through(a),
         Gate::And(a, b) => is(a, true) && through(b) || is(b, true) && through(a),

@@ -1,9 +1,13 @@
 //! Where a run took its shares, and whether they would go further if it went on, or if its reset were released.
+//!
+//! A shadow records which sets of shares met in each net during the run, and then goes on. If it brings shares together
+//! in a new way, the run ended too early and cannot be `secure`. The shadow overstates flows, so an error here costs a
+//! verdict and never gives one. It stops when its state repeats, or at the look-ahead.
 
 use hashbrown::HashSet;
 use smallvec::SmallVec;
 
-use super::shadow::{Repeats, Shade, Shadow, mix};
+use super::shadow::{Repeats, Shadow, ShadowValue, mix};
 use super::stimulus::Stimulus;
 use crate::netlist::{Gate, Net};
 use crate::policy::LabelRole;
@@ -20,7 +24,7 @@ pub(super) struct Reach {
 }
 
 /// A net that shares flow into as they never did in the run.
-struct News {
+struct NewFlow {
     net: Net,
     /// `None` if that may happen at some time beyond the look-ahead.
     cycle: Option<u64>,
@@ -40,22 +44,22 @@ impl Reach {
     }
 
     /// What flows into a net, unless the run has seen as much there.
-    fn unseen(&self, net: usize, shade: &Shade) -> Option<u64> {
-        let meet = || self.secrets.iter().any(|secret| (shade.shares & secret).count_ones() > 1);
-        let shares = shade.shares | if shade.shares != 0 && !shade.is_masked && meet() { BARE } else { 0 };
+    fn unseen(&self, net: usize, flow: &ShadowValue) -> Option<u64> {
+        let meet = || self.secrets.iter().any(|secret| (flow.shares & secret).count_ones() > 1);
+        let shares = flow.shares | if flow.shares != 0 && !flow.is_masked && meet() { BARE } else { 0 };
         (shares != 0 && self.seen[net].iter().all(|seen| shares & !seen != 0)).then_some(shares)
     }
 
     pub fn record(&mut self, shadow: &Shadow) {
-        for (net, shade) in shadow.now.iter().enumerate() {
-            if let Some(shares) = self.unseen(net, shade) {
+        for (net, flow) in shadow.now.iter().enumerate() {
+            if let Some(shares) = self.unseen(net, flow) {
                 self.seen[net].retain(|seen| *seen & !shares != 0);
                 self.seen[net].push(shares);
             }
         }
     }
 
-    fn news(&self, stimulus: &Stimulus, shadow: &Shadow) -> Option<Net> {
+    fn new_flow(&self, stimulus: &Stimulus, shadow: &Shadow) -> Option<Net> {
         let is_new =
             |&net: &usize| self.unseen(net, &shadow.now[net]).is_some() && stimulus.netlist.probed[net];
         (0..shadow.now.len()).find(is_new).map(|net| Net(net as u32))
@@ -68,27 +72,27 @@ impl Reach {
         mut shadow: Shadow,
         first: u64,
         forced: Option<(Net, bool)>,
-    ) -> Option<News> {
+    ) -> Option<NewFlow> {
         let step = |shadow: &mut Shadow, cycle| {
             stimulus.begin(shadow, cycle);
-            forced.into_iter().for_each(|(net, value)| shadow.now[net.index()] = Shade::literal(value));
+            forced.into_iter().for_each(|(net, value)| shadow.now[net.index()] = ShadowValue::literal(value));
         };
         let (mut repeats, steady) = (Repeats::default(), stimulus.steady.max(first));
         let last = first + stimulus.look_ahead;
         for cycle in first..=last {
             step(&mut shadow, cycle);
             shadow.settle(stimulus.graph());
-            if let Some(net) = self.news(stimulus, &shadow) {
-                return Some(News { net, cycle: Some(cycle) });
+            if let Some(net) = self.new_flow(stimulus, &shadow) {
+                return Some(NewFlow { net, cycle: Some(cycle) });
             }
-            if cycle >= steady && repeats.is_repeat(stimulus.outline(&shadow)) {
+            if cycle >= steady && repeats.is_repeat(stimulus.signature(&shadow)) {
                 return None;
             }
             // A wide counter never repeats in time, but mostly it opens no new way for the shares either.
             if cycle == last || cycle >= steady + 64 && (cycle - steady).is_power_of_two() {
                 match self.ever(stimulus, shadow.clone(), cycle, &step) {
                     None => return None,
-                    Some(net) if cycle == last => return Some(News { net, cycle: None }),
+                    Some(net) if cycle == last => return Some(NewFlow { net, cycle: None }),
                     Some(_) => {}
                 }
             }
@@ -96,7 +100,7 @@ impl Reach {
         None
     }
 
-    /// As [`Self::news`], for all later cycles at once: a source that changes keeps all that flowed into it.
+    /// As [`Self::new_flow`], for all later cycles at once: a source that changes keeps all that flowed into it.
     fn ever(
         &self,
         stimulus: &Stimulus,
@@ -120,13 +124,13 @@ impl Reach {
             for &net in &sources {
                 let (old, new) = (shadow.before[net], shadow.now[net]);
                 let joined = if old == new { old } else { old.join(new, mix(0, net as u64)) };
-                is_wider |= joined.outline() != old.outline();
+                is_wider |= joined.signature() != old.signature();
                 shadow.now[net] = joined;
             }
             shadow.settle(graph);
-            let news = self.news(stimulus, &shadow);
-            if news.is_some() || !is_wider && later.is_empty() {
-                return news;
+            let new_flow = self.new_flow(stimulus, &shadow);
+            if new_flow.is_some() || !is_wider && later.is_empty() {
+                return new_flow;
             }
         }
     }
@@ -154,7 +158,7 @@ impl Reach {
 
     /// `shadow` is in the run's last cycle.
     pub fn unfinished(&self, stimulus: &Stimulus, shadow: &Shadow, length: u64) -> Option<Gap> {
-        let News { net, cycle } = self.look_ahead(stimulus, shadow.clone(), length, None)?;
+        let NewFlow { net, cycle } = self.look_ahead(stimulus, shadow.clone(), length, None)?;
         let when = cycle.map_or("later".into(), |cycle| format!("in cycle {cycle}"));
         let reason = format!(
             "the run ends while shares are on their way: {when} they reach `{}`",
@@ -169,7 +173,7 @@ impl Reach {
     /// the state that this reset leaves.
     pub fn held_reset(&self, stimulus: &Stimulus, shadow: &Shadow, length: u64) -> Option<Gap> {
         super::reset::active(stimulus, length).into_iter().find_map(|(reset, value)| {
-            let News { net, .. } = self.look_ahead(stimulus, shadow.clone(), 0, Some((reset, !value)))?;
+            let NewFlow { net, .. } = self.look_ahead(stimulus, shadow.clone(), 0, Some((reset, !value)))?;
             let [reset, net] = [reset, net].map(|net| stimulus.netlist.locate(net).name);
             let value = u8::from(value);
             let reason = format!("the design stays in reset: `{reset}` is {value}, so no share reaches `{net}`");

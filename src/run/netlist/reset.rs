@@ -4,7 +4,7 @@
 //! that switches a part off, which a policy may well hold. A reset also has a reset's name, acts without a clock, or
 //! decides every flip-flop of the design's control.
 
-use super::shadow::{Shade, Shadow};
+use super::shadow::{Shadow, ShadowValue};
 use super::stimulus::Stimulus;
 use crate::netlist::{Gate, Net};
 use crate::policy::LabelRole;
@@ -28,8 +28,8 @@ pub(super) fn active(stimulus: &Stimulus, length: u64) -> Vec<(Net, bool)> {
     nets.dedup();
     let values = |cycle| {
         let mut values = vec![Some(false); nets.len()];
-        stimulus.each_bit(cycle, |_, net, shade| {
-            nets.binary_search(&net).into_iter().for_each(|at| values[at] = shade.constant())
+        stimulus.each_bit(cycle, |_, net, flow| {
+            nets.binary_search(&net).into_iter().for_each(|at| values[at] = flow.constant())
         });
         values
     };
@@ -47,7 +47,7 @@ fn is_reset(stimulus: &Stimulus, net: Net, value: bool) -> bool {
     let is_control = |net: Net| !stimulus.data[net.index()];
     // Only the flow of control registers is marked, in the field that otherwise holds shares.
     let settled = |value: Option<bool>| {
-        let unknown = |net: Net, shares| Shade { shares, ..Shade::symbol(net.0.into()) };
+        let unknown = |net: Net, shares| ShadowValue { shares, ..ShadowValue::symbol(net.0.into()) };
         let starts = graph
             .registers
             .iter()
@@ -55,7 +55,7 @@ fn is_reset(stimulus: &Stimulus, net: Net, value: bool) -> bool {
         let mut shadow = Shadow::new(graph, starts);
         let inputs = (0..).zip(graph.gates).filter(|(_, gate)| **gate == Gate::Input);
         inputs.for_each(|(input, _)| shadow.now[input as usize] = unknown(Net(input), 0));
-        value.into_iter().for_each(|value| shadow.now[net.index()] = Shade::literal(value));
+        value.into_iter().for_each(|value| shadow.now[net.index()] = ShadowValue::literal(value));
         shadow.settle(graph);
         shadow
     };

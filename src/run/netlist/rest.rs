@@ -16,7 +16,7 @@ pub(super) struct Rest {
 }
 
 pub(super) fn find(stimulus: &Stimulus, order: usize) -> Rest {
-    let (mut shadow, mut states, mut outlines) = (stimulus.start(), HashMap::new(), Repeats::default());
+    let (mut shadow, mut states, mut signatures) = (stimulus.start(), HashMap::new(), Repeats::default());
     let mut restless = None;
     let is_fresh = stimulus.inputs.iter().any(|input| input.label.fresh);
     for cycle in 0..stimulus.steady + stimulus.look_ahead {
@@ -24,8 +24,8 @@ pub(super) fn find(stimulus: &Stimulus, order: usize) -> Rest {
         if cycle < stimulus.steady {
             continue;
         }
-        let outline = stimulus.outline(&shadow);
-        if let Some(first) = states.insert((outline, shadow.hash(&stimulus.state, |shade| shade.id)), cycle) {
+        let signature = stimulus.signature(&shadow);
+        if let Some(first) = states.insert((signature, shadow.hash(&stimulus.state, |flow| flow.id)), cycle) {
             let cycles = match (is_fresh, cycle - first) {
                 (false, 1) => cycle,
                 (false, _) => cycle + 1,
@@ -34,7 +34,7 @@ pub(super) fn find(stimulus: &Stimulus, order: usize) -> Rest {
             };
             return Rest { cycles, is_reached: true };
         }
-        restless = restless.or(outlines.is_repeat(outline).then_some(4 * cycle));
+        restless = restless.or(signatures.is_repeat(signature).then_some(4 * cycle));
     }
     let most = stimulus.steady + MOST_RESTLESS_CYCLES;
     Rest { cycles: restless.unwrap_or(most).min(most), is_reached: false }

@@ -1,7 +1,8 @@
-//! Follows a netlist without expressions: which nets are constant, and what may flow into the others.
+//! A shadow simulation: constant propagation and taint tracking over a netlist, without expressions.
 //!
-//! It is cheap enough to run ahead of a proof and past its end. Only a constant blocks a flow, so a net may be taken
-//! for carrying a label that cancels on it, but never the other way round.
+//! For each net it knows whether the net is constant, and else which labels may flow into it. Only a constant blocks a
+//! flow, so a net may be taken for carrying a label that cancels on it, but never the other way round. A cycle costs one
+//! pass over the gates, which is cheap enough to run ahead of a proof and past its end.
 
 use hashbrown::HashSet;
 
@@ -10,7 +11,7 @@ use crate::netlist::{Gate, Net, Register};
 
 /// What is known of a net in one cycle.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Shade {
+pub(super) struct ShadowValue {
     /// A hash of how the value was computed. Inverting the value inverts it.
     pub id: u64,
     /// A bit for each share of a secret that may flow in.
@@ -30,7 +31,7 @@ pub(super) fn mix(a: u64, b: u64) -> u64 {
     noise(noise(a) ^ b)
 }
 
-impl Shade {
+impl ShadowValue {
     pub fn literal(value: bool) -> Self {
         Self { id: if value { !0 } else { 0 }, ..Self::default() }
     }
@@ -68,8 +69,8 @@ impl Shade {
         }
     }
 
-    /// All but how the value was computed. One cycle's outline decides the next one's.
-    pub fn outline(&self) -> u64 {
+    /// All but how the value was computed. One cycle's signature decides the next one's.
+    pub fn signature(&self) -> u64 {
         let kind =
             self.constant().map_or(2 + u64::from(self.is_labelled) + u64::from(self.is_masked), u64::from);
         if self.is_symbolic { mix(mix(kind, self.shares), self.undefined) } else { kind }
@@ -85,33 +86,33 @@ pub(super) struct GateGraph<'a> {
 
 #[derive(Clone)]
 pub(super) struct Shadow {
-    pub now: Vec<Shade>,
-    pub before: Vec<Shade>,
+    pub now: Vec<ShadowValue>,
+    pub before: Vec<ShadowValue>,
 }
 
 impl Shadow {
     /// Inputs are 0, and nothing has settled.
-    pub fn new(graph: GateGraph, starts: impl IntoIterator<Item = Shade>) -> Self {
-        let mut now = vec![Shade::literal(false); graph.gates.len()];
-        now[Net::ONE.index()] = Shade::literal(true);
+    pub fn new(graph: GateGraph, starts: impl IntoIterator<Item = ShadowValue>) -> Self {
+        let mut now = vec![ShadowValue::literal(false); graph.gates.len()];
+        now[Net::ONE.index()] = ShadowValue::literal(true);
         graph.registers.iter().zip(starts).for_each(|(register, start)| now[register.output.index()] = start);
         Self { before: now.clone(), now }
     }
 
-    pub fn at(&self, net: Net) -> Shade {
+    pub fn at(&self, net: Net) -> ShadowValue {
         self.now[net.index()]
     }
 
     pub fn settle(&mut self, graph: GateGraph) {
         for (net, &gate) in graph.gates.iter().enumerate() {
-            let mut shade = match gate {
+            let mut flow = match gate {
                 Gate::Literal | Gate::Input | Gate::Register => continue,
                 Gate::Not(a) => self.at(a).not(),
                 Gate::And(a, b) => self.at(a).and(self.at(b)),
                 Gate::Or(a, b) => self.at(a).not().and(self.at(b).not()).not(),
                 Gate::Xor(a, b) => {
                     let (a, b) = (self.at(a), self.at(b));
-                    Shade { is_symbolic: a.is_symbolic | b.is_symbolic, ..a.join(b, a.id ^ b.id) }
+                    ShadowValue { is_symbolic: a.is_symbolic | b.is_symbolic, ..a.join(b, a.id ^ b.id) }
                 }
                 Gate::Mux { select, low, high } => match (self.at(select), self.at(low), self.at(high)) {
                     (select, low, high) if !select.is_symbolic => [low, high][usize::from(select.id != 0)],
@@ -121,10 +122,10 @@ impl Shadow {
                     }
                 },
             };
-            if shade.is_symbolic && !shade.is_fresh && self.absorbs(net, gate) {
-                shade.id = self.before[net].id;
+            if flow.is_symbolic && !flow.is_fresh && self.absorbs(net, gate) {
+                flow.id = self.before[net].id;
             }
-            self.now[net] = shade;
+            self.now[net] = flow;
         }
     }
 
@@ -147,22 +148,22 @@ impl Shadow {
     pub fn tick(&mut self, graph: GateGraph) {
         std::mem::swap(&mut self.now, &mut self.before);
         for Register { output, next, .. } in graph.registers {
-            let mut shade = self.before[next.index()];
-            if shade.is_fresh && shade.id != self.before[output.index()].id {
-                shade.id = mix(shade.id, output.0.into());
+            let mut flow = self.before[next.index()];
+            if flow.is_fresh && flow.id != self.before[output.index()].id {
+                flow.id = mix(flow.id, output.0.into());
             }
-            self.now[output.index()] = shade;
+            self.now[output.index()] = flow;
         }
     }
 
-    pub fn hash(&self, nets: &[Net], of: impl Fn(&Shade) -> u64) -> u64 {
+    pub fn hash(&self, nets: &[Net], of: impl Fn(&ShadowValue) -> u64) -> u64 {
         nets.iter().fold(0, |hash, net| noise(hash ^ of(&self.now[net.index()])))
     }
 }
 
 /// The inputs of a gate whose values can reach its output.
-pub(super) fn open_inputs(shades: &[Shade], gate: Gate) -> impl Iterator<Item = Net> {
-    let constant = |net: Net| shades[net.index()].constant();
+pub(super) fn open_inputs(flows: &[ShadowValue], gate: Gate) -> impl Iterator<Item = Net> {
+    let constant = |net: Net| flows[net.index()].constant();
     match gate {
         Gate::And(a, b) if constant(a) == Some(false) || constant(b) == Some(false) => Gate::Literal,
         Gate::Or(a, b) if constant(a) == Some(true) || constant(b) == Some(true) => Gate::Literal,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::shadow::{GateGraph, Shade, Shadow, mix};
+use super::shadow::{GateGraph, Shadow, ShadowValue, mix};
 use super::wiring::LabelledInput;
 use crate::base::error::Result;
 use crate::netlist::{Gate, Net, Netlist};
@@ -27,13 +27,13 @@ pub(super) struct Stimulus {
     pub state: Vec<Net>,
     /// How many cycles a shadow may follow beyond those of the proof.
     pub look_ahead: u64,
-    /// For each input: the bits of a fixed value, and the position of its first share in [`Shade::shares`].
+    /// For each input: the bits of a fixed value, and the position of its first share in [`ShadowValue::shares`].
     values: Vec<(Vec<bool>, usize)>,
 }
 
 /// One share in one cycle.
 #[derive(Clone, Copy)]
-pub(super) struct Driven {
+pub(super) struct DrivenShare {
     pub input: usize,
     pub share: usize,
     /// The cycles since the share began: the instance of a fresh label, or the slice of a serial one.
@@ -94,28 +94,28 @@ impl Stimulus {
         GateGraph { gates: &self.netlist.gates, registers: &self.netlist.registers }
     }
 
-    /// The registers without a start value, each with its bit in [`Shade::undefined`].
+    /// The registers without a start value, each with its bit in [`ShadowValue::undefined`].
     pub fn undefined(&self) -> impl Iterator<Item = (usize, u64)> {
         let registers = || (0..self.starts.len()).filter(|&register| self.starts[register].is_none());
         let count = registers().count();
         registers().enumerate().map(move |(rank, register)| (register, 1 << (rank * 64 / count)))
     }
 
-    pub fn start_shades(&self) -> Vec<Shade> {
-        let mut shades: Vec<Shade> =
-            self.starts.iter().map(|start| Shade::literal(*start == Some(true))).collect();
+    pub fn start_flows(&self) -> Vec<ShadowValue> {
+        let mut flows: Vec<ShadowValue> =
+            self.starts.iter().map(|start| ShadowValue::literal(*start == Some(true))).collect();
         for (register, undefined) in self.undefined() {
-            shades[register] = Shade { undefined, ..Shade::symbol(mix(!0, register as u64)) };
+            flows[register] = ShadowValue { undefined, ..ShadowValue::symbol(mix(!0, register as u64)) };
         }
-        shades
+        flows
     }
 
     /// A shadow before cycle 0, when only the fixed inputs have their values.
     pub fn start(&self) -> Shadow {
-        let mut shadow = Shadow::new(self.graph(), self.start_shades());
-        self.each_bit(0, |_, net, shade| {
-            if !shade.is_symbolic {
-                shadow.now[net.index()] = shade;
+        let mut shadow = Shadow::new(self.graph(), self.start_flows());
+        self.each_bit(0, |_, net, flow| {
+            if !flow.is_symbolic {
+                shadow.now[net.index()] = flow;
             }
         });
         shadow.settle(self.graph());
@@ -123,29 +123,29 @@ impl Stimulus {
         shadow
     }
 
-    /// The bit of a secret's share in [`Shade::shares`]. None has the highest.
+    /// The bit of a secret's share in [`ShadowValue::shares`]. None has the highest.
     pub fn share_bit(&self, input: usize, share: usize) -> u64 {
         1 << ((self.values[input].1 + share) % 63)
     }
 
     /// Visits the input bits that a label drives in this cycle. The others are 0.
-    pub fn each_bit(&self, cycle: u64, mut visit: impl FnMut(Driven, Net, Shade)) {
+    pub fn each_bit(&self, cycle: u64, mut visit: impl FnMut(DrivenShare, Net, ShadowValue)) {
         for (input, entry @ LabelledInput { label, shares, .. }) in self.inputs.iter().enumerate() {
             for (share, wired) in shares.iter().enumerate().filter(|(_, share)| share.cycles.contains(&cycle))
             {
                 let elapsed = cycle - wired.cycles.start;
                 let first = if label.serial { elapsed as usize * wired.nets.len() } else { 0 };
-                let kind = Shade {
+                let kind = ShadowValue {
                     shares: if label.role == LabelRole::Secret { self.share_bit(input, share) } else { 0 },
                     is_labelled: entry.is_labelled(),
                     is_masked: label.role == LabelRole::Mask,
                     is_fresh: label.fresh,
-                    ..Shade::symbol(mix(input as u64, share as u64))
+                    ..ShadowValue::symbol(mix(input as u64, share as u64))
                 };
                 for (bit, &net) in (first..).zip(&wired.nets) {
-                    let fixed = self.values[input].0.get(bit).map(|&value| Shade::literal(value));
-                    let symbol = || Shade { id: mix(kind.id, bit as u64), ..kind };
-                    visit(Driven { input, share, elapsed }, net, fixed.unwrap_or_else(symbol));
+                    let fixed = self.values[input].0.get(bit).map(|&value| ShadowValue::literal(value));
+                    let symbol = || ShadowValue { id: mix(kind.id, bit as u64), ..kind };
+                    visit(DrivenShare { input, share, elapsed }, net, fixed.unwrap_or_else(symbol));
                 }
             }
         }
@@ -157,8 +157,8 @@ impl Stimulus {
             shadow.tick(self.graph());
         }
         let nets = self.netlist.inputs.iter().flat_map(|port| &port.nets).filter(|net| !net.is_literal());
-        nets.for_each(|net| shadow.now[net.index()] = Shade::literal(false));
-        self.each_bit(cycle, |_, net, shade| shadow.now[net.index()] = shade);
+        nets.for_each(|net| shadow.now[net.index()] = ShadowValue::literal(false));
+        self.each_bit(cycle, |_, net, flow| shadow.now[net.index()] = flow);
     }
 
     pub fn step(&self, shadow: &mut Shadow, cycle: u64) {
@@ -166,8 +166,8 @@ impl Stimulus {
         shadow.settle(self.graph());
     }
 
-    /// From [`Self::steady`] on, once this repeats, so do all later cycles in outline.
-    pub fn outline(&self, shadow: &Shadow) -> u64 {
-        shadow.hash(&self.state, Shade::outline)
+    /// From [`Self::steady`] on, once this repeats, so do all later cycles in their signature.
+    pub fn signature(&self, shadow: &Shadow) -> u64 {
+        shadow.hash(&self.state, ShadowValue::signature)
     }
 }

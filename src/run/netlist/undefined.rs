@@ -4,7 +4,7 @@
 //! they would only slow the proof. So a shadow first finds those that meet one, in a value or in a glitch. The others
 //! may stay 0: whatever they are, each labelled wire has the same expression and glitch set, and all else is constant.
 
-use super::shadow::{Repeats, Shade, Shadow};
+use super::shadow::{Repeats, Shadow, ShadowValue};
 use super::stimulus::Stimulus;
 use super::wiring::bit_ranges;
 use crate::netlist::{Gate, Net};
@@ -45,7 +45,7 @@ impl Steadiness {
     }
 }
 
-fn surely_differ(before: Shade, now: Shade) -> bool {
+fn surely_differ(before: ShadowValue, now: ShadowValue) -> bool {
     before.is_labelled != now.is_labelled || !before.is_symbolic && !now.is_symbolic && before != now
 }
 
@@ -67,9 +67,9 @@ fn meetings(gates: &[Gate], shadow: &Shadow, motions: &mut [Steadiness]) -> u64 
             Gate::And(a, b) | Gate::Or(a, b) => {
                 let decisive = matches!(gate, Gate::Or(..));
                 let may_block = |net: Net| {
-                    let shade = shadow.at(net);
+                    let flow = shadow.at(net);
                     !of(net).is_unstable
-                        && shade.constant().map_or(shade.undefined != 0, |value| value == decisive)
+                        && flow.constant().map_or(flow.undefined != 0, |value| value == decisive)
                 };
                 let both = of(a).join(of(b));
                 match [a, b].into_iter().find(|&net| may_block(net) && of(net).is_held) {
@@ -128,7 +128,7 @@ impl Undefined {
                 |net: &Net| shadow.now[net.index()].undefined | shadow.before[net.index()].undefined == 0;
             let is_steady = cycle >= stimulus.steady.max(until.map_or(0, |(until, _)| until.from));
             if stimulus.state.iter().all(is_defined)
-                || is_steady && repeats.is_repeat(stimulus.outline(&shadow))
+                || is_steady && repeats.is_repeat(stimulus.signature(&shadow))
             {
                 until_from = until_from.or(stimulus.state.iter().all(is_defined).then_some(cycle));
                 break;

@@ -5,7 +5,7 @@
 use hashbrown::HashMap;
 
 use super::shadow::{Repeats, Shadow, open_inputs};
-use super::stimulus::{Driven, Stimulus};
+use super::stimulus::{DrivenShare, Stimulus};
 use super::wiring::{LabelledInput, bit_ranges};
 use crate::netlist::{Gate, Net};
 use crate::policy::LabelRole;
@@ -55,7 +55,7 @@ impl InputUses {
         let netlist = &stimulus.netlist;
         if is_checked {
             let probed = shadow.now.iter().zip(&netlist.probed).filter(|(_, is_probed)| **is_probed);
-            self.probed = probed.fold(self.probed, |all, (shade, _)| all | shade.shares);
+            self.probed = probed.fold(self.probed, |all, (flow, _)| all | flow.shares);
         }
         let mut live = Vec::new();
         for (input, LabelledInput { label, shares, .. }) in
@@ -150,20 +150,20 @@ fn meet_only_across_instances(stimulus: &Stimulus, secret: usize, length: u64) -
     let (mut shadow, mut repeats, mut have_met) = (stimulus.start(), Repeats::default(), false);
     for cycle in 0..length {
         stimulus.begin(&mut shadow, cycle);
-        stimulus.each_bit(cycle, |Driven { input, share, elapsed }, net, _| {
+        stimulus.each_bit(cycle, |DrivenShare { input, share, elapsed }, net, _| {
             let bit =
                 (input == secret && share < count).then(|| 1 << (share * slots + elapsed as usize % slots));
             shadow.now[net.index()].shares = bit.unwrap_or(0);
         });
         shadow.settle(stimulus.graph());
-        for shade in shadow.now.iter().filter(|shade| shade.shares.count_ones() > 1) {
-            if fields(shade.shares).fold(0, |all, field| all | field).count_ones() < shade.shares.count_ones()
-            {
+        for flow in shadow.now.iter().filter(|flow| flow.shares.count_ones() > 1) {
+            if fields(flow.shares).fold(0, |all, field| all | field).count_ones() < flow.shares.count_ones() {
                 return false;
             }
-            have_met |= fields(shade.shares).filter(|&field| field != 0).count() > 1;
+            have_met |= fields(flow.shares).filter(|&field| field != 0).count() > 1;
         }
-        if cycle >= stimulus.steady && repeats.is_repeat(stimulus.outline(&shadow) ^ (cycle % slots as u64)) {
+        if cycle >= stimulus.steady && repeats.is_repeat(stimulus.signature(&shadow) ^ (cycle % slots as u64))
+        {
             break;
         }
     }

@@ -11,7 +11,7 @@ use crate::run::Captured;
 use crate::run::labels::common_width;
 
 /// One share on its nets.
-pub(super) struct Wired {
+pub(super) struct WiredShare {
     pub nets: Vec<Net>,
     /// An input that lasts to the end has no end here, so that a shadow can look beyond the run.
     pub cycles: Range<u64>,
@@ -19,12 +19,12 @@ pub(super) struct Wired {
 
 pub(super) struct LabelledInput {
     pub label: Label,
-    pub shares: Vec<Wired>,
+    pub shares: Vec<WiredShare>,
     pub width: usize,
 }
 
-pub(super) struct Reading {
-    pub shares: Vec<Wired>,
+pub(super) struct WiredOutput {
+    pub shares: Vec<WiredShare>,
     pub captured: Captured,
 }
 
@@ -54,13 +54,13 @@ pub(super) fn wire_input(netlist: &Netlist, label: &Label, limit: u64) -> Result
     };
     let end = if label.serial { limit } else { u64::MAX };
     let wire = |share: &Share| {
-        Ok(Wired {
+        Ok(WiredShare {
             nets: share.gather(drivable)?,
             cycles: share.cycles.map_or(0..end, |cycles| span(cycles, end)),
         })
     };
-    let shares: Vec<Wired> = label.shares.iter().map(wire).collect::<Result<_>>()?;
-    let slices = |share: &Wired| if label.serial { share.cycles.clone().count() } else { 1 };
+    let shares: Vec<WiredShare> = label.shares.iter().map(wire).collect::<Result<_>>()?;
+    let slices = |share: &WiredShare| if label.serial { share.cycles.clone().count() } else { 1 };
     let widths: Vec<usize> =
         shares.iter().map(|share| share.nets.len().saturating_mul(slices(share))).collect();
     let width = common_width(&label.origin, label.sharing, &widths)?;
@@ -118,15 +118,15 @@ pub(super) fn check_coverage(netlist: &Netlist, policy: &Policy, inputs: &[Label
     Err(Error::in_file(&policy.path, cause))
 }
 
-pub(super) fn wire_output(netlist: &Netlist, output: &Output, limit: u64) -> Result<Reading> {
+pub(super) fn wire_output(netlist: &Netlist, output: &Output, limit: u64) -> Result<WiredOutput> {
     let wire = |share: &Share| {
         let nets = share.gather(|place| nets_of(netlist, place))?;
-        Ok(Wired { nets, cycles: share.cycles.map_or(0..limit, |cycles| span(cycles, limit)) })
+        Ok(WiredShare { nets, cycles: share.cycles.map_or(0..limit, |cycles| span(cycles, limit)) })
     };
-    let shares: Vec<Wired> = output.shares.iter().map(wire).collect::<Result<_>>()?;
+    let shares: Vec<WiredShare> = output.shares.iter().map(wire).collect::<Result<_>>()?;
     let widths: Vec<usize> = shares.iter().map(|share| share.nets.len()).collect();
     common_width(&output.origin, policy::Sharing::Boolean, &widths)?;
-    Ok(Reading {
+    Ok(WiredOutput {
         captured: Captured { output: output.clone(), shares: vec![Vec::new(); shares.len()] },
         shares,
     })
