@@ -88,7 +88,7 @@ fn the_reference_page_names_every_key() {
     // The page on timing has the keys of a constraint.
     let tables = schema["definitions"].as_object().unwrap().iter().filter(|(name, _)| *name != "constraint");
     for table in tables.map(|(_, table)| table).chain([&schema]) {
-        for key in table["properties"].as_object().unwrap().keys() {
+        for key in table["properties"].as_object().into_iter().flat_map(|keys| keys.keys()) {
             let spellings = [format!("`{key}`"), format!("[{key}]"), format!(" {key} = ")];
             assert!(spellings.iter().any(|spelling| page.contains(spelling)), "docs/policy.md lacks `{key}`");
         }
