@@ -62,3 +62,17 @@ fn from_c_to_a_proof() {
 fn from_verilog_to_a_proof() {
     follow("docs/tutorial-verilog.md");
 }
+
+#[test]
+fn the_walkthrough_shows_what_is_printed() {
+    let (sandbox, markdown) = (Sandbox::new(), project_text("docs/walkthrough.md"));
+    for name in ["dom_and.json", "dom_and.aleak.toml", "dom_and_leaky.json", "dom_and_leaky.aleak.toml"] {
+        sandbox.write(name, project_text(&format!("netlists/dom_and/{name}")));
+    }
+    let steps: Vec<_> = code_blocks(&markdown).filter(|(fence, _)| *fence == "console").collect();
+    assert!(!steps.is_empty());
+    for (_, block) in steps {
+        let (command, shown) = block.strip_prefix("$ ").unwrap().split_once('\n').unwrap();
+        assert_eq!(sandbox.shell(command).stdout.trim_end(), shown);
+    }
+}
