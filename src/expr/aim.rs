@@ -1,8 +1,11 @@
 //! Samples that are aimed at a wide AND, which random ones would never make true.
+//!
+//! The masks that stand linearly in its inputs are solved for. A sample only ever shows that an expression varies, so a
+//! miss costs nothing but one evaluation of its cone.
 
 use hashbrown::HashMap;
 
-use super::{Atom, Expr, Lanes, Node, Role, Store, Sum, Variable};
+use super::{Atom, Echelon, Expr, Lanes, Node, Role, Store, Sum, Variable};
 
 const STREAM: u64 = 7 << 48;
 const MOST_ATOMS: usize = 4000;
@@ -28,25 +31,18 @@ impl Store {
     fn flips_towards(&self, pattern: u32, inputs: &[Expr]) -> HashMap<Variable, u64> {
         let holders = Sum::union(inputs.iter().map(|&input| self.sum(input))).sift(&self.mask_holders);
         let inside = self.masked_cone(&holders, 0, usize::MAX).unwrap_or_default();
-        let (mut lanes, mut rows) = (Lanes::new(1), HashMap::<Atom, (Sum, u64)>::new());
+        let (mut lanes, mut rows) = (Lanes::new(1), Echelon::default());
         for (at, &input) in inputs.iter().enumerate() {
             let value = lanes.evaluate(self, self.sum(input), |variable, _| start(variable))[0];
-            let mut misses = value ^ u64::from(pattern >> at & 1).wrapping_neg();
-            let mut masks = self.sum(input).sift(&self.masks).without(&inside);
-            while let Some((row, its_misses)) = masks.newest().and_then(|newest| rows.get(&newest)) {
-                masks.add(row);
-                misses ^= its_misses;
-            }
-            rows.extend(masks.newest().map(|newest| (newest, (masks, misses))));
+            let misses = value ^ u64::from(pattern >> at & 1).wrapping_neg();
+            rows.insert((self.sum(input).sift(&self.masks).without(&inside), misses));
         }
-        let mut rows: Vec<_> = rows.into_iter().collect();
-        rows.sort_unstable_by_key(|&(pivot, _)| pivot);
+        // Back substitution: each row's newest mask makes up for its misses and for the older flips.
         let mut flips: HashMap<Atom, u64> = HashMap::new();
-        for (pivot, (masks, misses)) in rows {
-            flips.insert(
-                pivot,
-                masks.atoms().filter_map(|mask| flips.get(&mask)).fold(misses, |all, flip| all ^ flip),
-            );
+        for (masks, misses) in rows.rows() {
+            let flip =
+                masks.atoms().filter_map(|mask| flips.get(&mask)).fold(*misses, |all, flip| all ^ flip);
+            flips.extend(masks.newest().map(|pivot| (pivot, flip)));
         }
         flips.into_iter().filter_map(|(mask, flip)| Some((self.as_variable(mask)?, flip))).collect()
     }

@@ -1,5 +1,9 @@
 //! Decision diagrams whose leaves are probabilities, so that masks can be averaged out exactly.
 //!
+//! Averaging a mask replaces each of its nodes by the mean of the two branches. What is left is the probability of each
+//! value as a function of the secrets and publics, and since diagrams are canonical, it has a secret's node exactly if it
+//! depends on that secret. The size can be exponential, so each operation spends steps.
+//!
 //! Written here because its budget must count steps: a verdict may not depend on when a collector ran.
 
 use std::sync::Arc;

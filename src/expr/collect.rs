@@ -3,6 +3,8 @@
 //! The plain values of a cipher reach back to its first round. Beyond a budget they are *frozen*: each becomes
 //! a name without a definition. A proof then has to hold for any value of it, and a witness can still use its
 //! standard values, so this can cost a verdict but never change one.
+//!
+//! A collection reads each atom once, and copies those that stay.
 
 use hashbrown::{HashMap, HashSet};
 
@@ -26,7 +28,7 @@ pub(crate) enum Unfold {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
+enum Retention {
     Dropped,
     /// Without its operands or definition.
     Closed,
@@ -40,21 +42,25 @@ impl Store {
     }
 
     /// Adds an atom of `from` as a variable: itself if it is one, else a name for its plain value.
-    fn copy_closed(&mut self, from: &Self, atom: Atom, definition: Option<Expr>, reach: AtomFacts) -> Atom {
+    fn copy_closed(&mut self, from: &Self, atom: Atom, definition: Option<Expr>, facts: AtomFacts) -> Atom {
         let alone = from.alone(atom);
         let (sum, signature) = (from.sum(alone), from.signature(alone));
         let name = match from.as_variable(atom).map(|variable| (variable, from.name_of(variable))) {
             Some((_, Some(&name))) => Name { definition, ..name },
             Some((variable, None)) => {
-                self.variable_like(variable, signature, reach);
+                self.variable_like(variable, signature, facts);
                 return Atom(self.atom_count() as u32 - 1);
             }
             None => {
                 self.names.serials += 1;
-                Name { definition: None, serial: self.names.serials, standard_values: from.survey(sum) }
+                Name {
+                    definition: None,
+                    serial: self.names.serials,
+                    standard_values: from.standard_values_of(sum),
+                }
             }
         };
-        self.add_name(name, from.role_of(sum), signature, reach)
+        self.add_name(name, from.role_of(sum), signature, facts)
     }
 
     /// The same functions in a store of their own, where they are coherent. `None` where that needs a forgotten
@@ -115,17 +121,19 @@ impl Store {
     /// expressions become meaningless. About `history` bytes go to plain cones, and as much to old changes.
     pub fn collect(&mut self, roots: &[Expr], history: u64) -> HashMap<Expr, Expr> {
         self.forget_old_changes(history);
-        let fates = self.fates(roots, history);
+        let retentions = self.retentions(roots, history);
         let mut to = self.scratch();
         (to.names.serials, to.tables) = (self.names.serials, self.tables.clone());
-        let mut copies = Copies { atoms: vec![Atom(NEVER); fates.len()], sums: HashMap::new() };
-        for (atom, &fate) in (0..).map(Atom).zip(&fates).filter(|(_, fate)| **fate != Fate::Dropped) {
-            let mut parts = self.parts(atom).take(if fate == Fate::Open { usize::MAX } else { 0 });
+        let mut copies = Copies { atoms: vec![Atom(NEVER); retentions.len()], sums: HashMap::new() };
+        for (atom, &retention) in
+            (0..).map(Atom).zip(&retentions).filter(|(_, retention)| **retention != Retention::Dropped)
+        {
+            let mut parts = self.parts(atom).take(if retention == Retention::Open { usize::MAX } else { 0 });
             let mut next = || parts.next().map(|part| copies.expr(self, &mut to, part));
-            let copy = match (self.node(atom), fate) {
-                (Node::Variable(_), _) | (_, Fate::Closed) => {
+            let copy = match (self.node(atom), retention) {
+                (Node::Variable(_), _) | (_, Retention::Closed) => {
                     let definition = next();
-                    to.copy_closed(self, atom, definition, self.reach[atom.index()])
+                    to.copy_closed(self, atom, definition, self.facts[atom.index()])
                 }
                 (node, _) => {
                     let operands: Vec<Expr> = std::iter::from_fn(next).collect();
@@ -162,7 +170,7 @@ impl Store {
         let kept = changes.enumerate().map_while(|(age, (&epoch, change))| {
             let definitions = change.names.iter().filter_map(|&name| self.definition(name));
             let size = definitions.map(|definition| BYTES_PER_ATOM + 8 * self.sum(definition).weight());
-            total += size.sum::<u64>() + change.echelon.as_ref().map_or(0, |rows| rows.size());
+            total += size.sum::<u64>() + change.matrix.as_ref().map_or(0, |rows| rows.size());
             (total <= history || age < LATEST_CHANGES && history > 0).then_some(epoch)
         });
         let oldest = kept.last().unwrap_or(NEVER);
@@ -171,36 +179,36 @@ impl Store {
         changes.plain_epochs.retain(|_, epoch| *epoch >= oldest);
     }
 
-    fn fates(&self, roots: &[Expr], mut budget: u64) -> Vec<Fate> {
-        let (mut fates, mut is_marked) =
-            (vec![Fate::Dropped; self.atom_count()], vec![false; self.sum_count()]);
-        let mut mark = |fates: &mut [Fate], expr: Expr| {
+    fn retentions(&self, roots: &[Expr], mut budget: u64) -> Vec<Retention> {
+        let (mut retentions, mut is_marked) =
+            (vec![Retention::Dropped; self.atom_count()], vec![false; self.sum_count()]);
+        let mut mark = |retentions: &mut [Retention], expr: Expr| {
             if std::mem::replace(&mut is_marked[expr.sum_index()], true) {
                 return 0;
             }
             for atom in self.sum(expr).atoms() {
-                if fates[atom.index()] == Fate::Dropped {
-                    fates[atom.index()] = Fate::Closed;
+                if retentions[atom.index()] == Retention::Dropped {
+                    retentions[atom.index()] = Retention::Closed;
                 }
             }
             8 * self.sum(expr).weight()
         };
-        roots.iter().for_each(|&root| _ = mark(&mut fates, root));
+        roots.iter().for_each(|&root| _ = mark(&mut retentions, root));
         for change in self.names.changes.by_epoch.values() {
-            change.names.iter().for_each(|name| fates[name.index()] = Fate::Open);
+            change.names.iter().for_each(|name| retentions[name.index()] = Retention::Open);
         }
         // An atom is newer than all that it reaches, so one sweep finds everything, and the newest history first.
         for atom in (0..self.atom_count() as u32).rev().map(Atom) {
             let is_plain = !self.masks.has(atom) && !self.mask_holders.has(atom);
-            let is_needed = fates[atom.index()] == Fate::Open || self.mask_holders.has(atom);
-            if fates[atom.index()] != Fate::Dropped && (is_needed || is_plain && budget > 0) {
-                fates[atom.index()] = Fate::Open;
+            let is_needed = retentions[atom.index()] == Retention::Open || self.mask_holders.has(atom);
+            if retentions[atom.index()] != Retention::Dropped && (is_needed || is_plain && budget > 0) {
+                retentions[atom.index()] = Retention::Open;
                 let cost: u64 =
-                    self.parts(atom).map(|part| BYTES_PER_ATOM / 2 + mark(&mut fates, part)).sum();
+                    self.parts(atom).map(|part| BYTES_PER_ATOM / 2 + mark(&mut retentions, part)).sum();
                 budget = budget.saturating_sub(if is_needed { 0 } else { cost });
             }
         }
-        fates
+        retentions
     }
 
     /// What `old` knew beside its expressions.

@@ -1,4 +1,7 @@
 //! Decides whether an expression is constant, and so whether two are the same function.
+//!
+//! Samples only ever show that an expression varies. That it is constant takes a proof: a truth table over a small cut,
+//! or a decision diagram. Most expressions differ in their signatures, which costs nothing to see.
 
 use hashbrown::HashMap;
 

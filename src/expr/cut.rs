@@ -1,11 +1,11 @@
 //! Finds a few XOR forms that some expressions are functions of.
 //!
 //! Atoms are opened newest first, which undoes the latest operations: the carries of `table + index` go and
-//! leave the bits of the index.
+//! leave the bits of the index. An opened atom is a function of its operands, so the expressions stay exact functions of
+//! the forms. Each opening costs one reduction for each operand, and the caller limits their number.
 
-use hashbrown::HashMap;
-
-use super::{Atom, Expr, Node, Store, Sum, Truth, counting_word};
+use super::tabulate::Tabulator;
+use super::{Atom, Echelon, Expr, Node, Store, Sum, Truth};
 
 /// The walk gives up once it needs this many forms more than at its best point.
 const SLACK: usize = 20;
@@ -13,8 +13,7 @@ const SLACK: usize = 20;
 /// Forms that determine the targets, and the atoms that lie between the two.
 #[derive(Clone)]
 pub(crate) struct Cut {
-    /// In echelon form, sorted by newest atom.
-    forms: Vec<Sum>,
+    forms: Echelon<Sum>,
     opened: Vec<Atom>,
     opens_tables: bool,
 }
@@ -37,7 +36,7 @@ impl Cut {
     }
 
     fn narrowed(self, store: &Store, steps: usize) -> Self {
-        let ranks = self.clone().survey(store, steps);
+        let ranks = self.clone().ranks(store, steps);
         let best = (0..ranks.len()).rev().min_by_key(|&step| ranks[step]).unwrap_or(0);
         self.after(store, best)
     }
@@ -55,7 +54,7 @@ impl Cut {
         opens_tables: bool,
     ) -> impl Iterator<Item = Self> {
         let start = Self { opens_tables, ..Self::at(store, &[target]) };
-        let ranks = start.clone().survey(store, steps);
+        let ranks = start.clone().ranks(store, steps);
         let mut depths: Vec<usize> =
             limits.iter().filter_map(|limit| ranks.iter().rposition(|rank| rank <= limit)).collect();
         depths.dedup();
@@ -63,15 +62,15 @@ impl Cut {
     }
 
     fn at(store: &Store, targets: &[Expr]) -> Self {
-        let mut cut = Self { forms: Vec::new(), opened: Vec::new(), opens_tables: true };
+        let mut cut = Self { forms: Echelon::default(), opened: Vec::new(), opens_tables: true };
         for &target in targets {
-            cut.insert(store.sum(target).clone());
+            cut.forms.insert(store.sum(target).clone());
         }
         cut
     }
 
     /// The rank after each number of openings.
-    fn survey(mut self, store: &Store, steps: usize) -> Vec<usize> {
+    fn ranks(mut self, store: &Store, steps: usize) -> Vec<usize> {
         let mut ranks = vec![self.rank()];
         let mut best = self.rank();
         while ranks.len() <= steps && self.rank() <= best + SLACK && self.open_newest(store) {
@@ -87,30 +86,17 @@ impl Cut {
     }
 
     pub fn rank(&self) -> usize {
-        self.forms.len()
+        self.forms.rows().len()
     }
 
     pub fn forms(&self, store: &mut Store) -> Vec<Expr> {
-        self.forms.iter().map(|form| store.expr_of(form.clone())).collect()
-    }
-
-    fn led_by(&self, atom: Atom) -> Result<usize, usize> {
-        self.forms.binary_search_by_key(&Some(atom), Sum::newest)
-    }
-
-    fn insert(&mut self, mut form: Sum) {
-        while let Some(newest) = form.newest() {
-            match self.led_by(newest) {
-                Ok(at) => form.add(&self.forms[at]),
-                Err(at) => return self.forms.insert(at, form),
-            }
-        }
+        self.forms.rows().iter().map(|form| store.expr_of(form.clone())).collect()
     }
 
     /// A form that a variable leads takes both values whatever the older forms are, so it stays closed.
     fn open_newest(&mut self, store: &Store) -> bool {
         let mut leaders =
-            self.forms.iter().enumerate().rev().filter_map(|(at, form)| Some((at, form.newest()?)));
+            self.forms.rows().iter().enumerate().rev().filter_map(|(at, form)| Some((at, form.newest()?)));
         let Some((at, atom)) = leaders.find(|&(_, atom)| match store.node(atom) {
             Node::Variable(_) => false,
             Node::And(_) | Node::Match { .. } => true,
@@ -120,9 +106,9 @@ impl Cut {
         };
         let mut rest = self.forms.remove(at);
         rest.remove_newest();
-        self.insert(rest);
+        self.forms.insert(rest);
         for &operand in store.node(atom).operands() {
-            self.insert(store.sum(operand).clone());
+            self.forms.insert(store.sum(operand).clone());
         }
         self.opened.push(atom);
         true
@@ -130,31 +116,10 @@ impl Cut {
 
     /// Each of the cut's targets as a function of its forms.
     pub fn tabulate(&self, store: &Store, targets: &[Expr]) -> Vec<Truth> {
-        let mut opened: HashMap<Atom, Vec<u64>> = HashMap::new();
-        for atom in self.opened.iter().copied().collect::<Sum>().atoms() {
-            let node = store.node(atom);
-            let operands: Vec<Vec<u64>> =
-                node.operands().iter().map(|&operand| self.evaluate(store, operand, &opened)).collect();
-            let words = (0..Truth::word_count(self.rank()))
-                .map(|word| store.evaluate(node, operands.iter().map(|bits| bits[word])));
-            opened.insert(atom, words.collect());
-        }
-        let truth = |&target| Truth::from_words(self.rank(), self.evaluate(store, target, &opened));
-        targets.iter().map(truth).collect()
-    }
-
-    fn evaluate(&self, store: &Store, expr: Expr, opened: &HashMap<Atom, Vec<u64>>) -> Vec<u64> {
-        let mut words = vec![u64::from(expr.is_inverted()).wrapping_neg(); Truth::word_count(self.rank())];
-        let mut rest = store.sum(expr).clone();
-        while let Some(newest) = rest.newest() {
-            if let Ok(form) = self.led_by(newest) {
-                rest.add(&self.forms[form]);
-                words.iter_mut().enumerate().for_each(|(word, bits)| *bits ^= counting_word(form, word));
-            } else {
-                rest.remove_newest();
-                words.iter_mut().zip(&opened[&newest]).for_each(|(bits, atom)| *bits ^= atom);
-            }
-        }
-        words
+        let mut tabulator = Tabulator::new(self.forms.rows().iter().cloned().zip(0..), self.rank());
+        let opened: Sum = self.opened.iter().copied().collect();
+        opened.atoms().try_for_each(|atom| tabulator.open(store, atom)).expect("a cut spans its operands");
+        let words = |&target| tabulator.of_expr(store, target).expect("a cut spans its targets");
+        targets.iter().map(|target| Truth::from_words(self.rank(), words(target))).collect()
     }
 }

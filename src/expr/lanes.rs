@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::sum::Sieve;
+use super::sum::AtomSet;
 use super::{Atom, Expr, Node, Store, Sum, Variable};
 
 /// The values of a sum of this weight are kept, like those of operands.
@@ -29,7 +29,7 @@ pub(crate) fn counting_word(position: usize, word: usize) -> u64 {
 /// The values of atoms in `64 * words` lanes. They are kept, so later expressions cost only what is new.
 pub(crate) struct Lanes {
     words: usize,
-    known: Sieve,
+    known: AtomSet,
     /// For each known atom, where its words start.
     starts: Vec<u32>,
     operand_starts: HashMap<Expr, u32>,
@@ -40,7 +40,7 @@ impl Lanes {
     pub fn new(words: usize) -> Self {
         Self {
             words,
-            known: Sieve::default(),
+            known: AtomSet::default(),
             starts: Vec::new(),
             operand_starts: HashMap::new(),
             values: Vec::new(),

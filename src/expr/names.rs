@@ -14,9 +14,10 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use super::rename::{Changes, Tally};
+use super::rename::Changes;
+use super::rules::Tally;
 use super::store::AtomFacts;
-use super::sum::Sieve;
+use super::sum::AtomSet;
 use super::{Atom, Expr, Lanes, Role, Store, Sum, Variable};
 
 /// The label of every name. Its `bit` is the name's place in the list.
@@ -25,14 +26,14 @@ const NAME: u32 = u32::MAX - 1;
 pub(super) const NEVER: u32 = u32::MAX;
 /// Marks an epoch as the end of a life. Without it, the atom is known to have been alive in that epoch.
 const ENDED: u32 = 1 << 31;
-const SURVEY_STREAM: u64 = 2 << 48;
+const STANDARD_STREAM: u64 = 2 << 48;
 
 /// Witnesses are first sought among standard values: so many of the publics, each with 64 of the secrets.
 pub(crate) const PUBLIC_VALUES: usize = 4;
 
 /// 64 standard values of a labelled bit: its concrete one, 0, 1, and then random ones.
-fn survey_word(variable: Variable) -> u64 {
-    variable.noise(SURVEY_STREAM) & !0b111 | 0b100 | u64::from(variable.concrete)
+fn standard_word(variable: Variable) -> u64 {
+    variable.noise(STANDARD_STREAM) & !0b111 | 0b100 | u64::from(variable.concrete)
 }
 
 impl Variable {
@@ -68,13 +69,13 @@ pub(super) struct Names {
     /// By atom, for masks. [`NEVER`] for one of the user's that is in no definition.
     pub since: Vec<u32>,
     /// The masks and plain atoms that names have replaced.
-    pub retired: Sieve,
+    pub retired: AtomSet,
     pub changes: Changes,
     pub tally: Tally,
     /// The user's labels, and for each group of variables its place among them. The last bit takes the rest.
     pub labels: Vec<String>,
     pub families: Vec<u8>,
-    survey: Mutex<Lanes>,
+    standard_lanes: Mutex<Lanes>,
 }
 
 impl Default for Names {
@@ -87,12 +88,12 @@ impl Default for Names {
             drawn: 0,
             ends: Vec::new(),
             since: Vec::new(),
-            retired: Sieve::default(),
+            retired: AtomSet::default(),
             changes: Changes::default(),
             tally: Tally::default(),
             labels: Vec::new(),
             families: Vec::new(),
-            survey: Mutex::new(Lanes::new(PUBLIC_VALUES)),
+            standard_lanes: Mutex::new(Lanes::new(PUBLIC_VALUES)),
         }
     }
 }
@@ -131,7 +132,7 @@ impl Store {
 
     /// The user's labels that the sum may depend on, also through names.
     pub fn labels_in(&self, sum: &Sum) -> Vec<&str> {
-        let families = self.reach_of(sum).families;
+        let families = self.facts_of(sum).families;
         let labels = self.names.labels.iter().enumerate();
         labels.filter(|(at, _)| families >> at.min(&63) & 1 == 1).map(|(_, label)| label.as_str()).collect()
     }
@@ -158,15 +159,15 @@ impl Store {
         match (self.name_of(variable), variable.role) {
             (Some(name), _) => name.standard_values,
             (None, Role::Public) => {
-                std::array::from_fn(|at| (survey_word(variable) >> at & 1).wrapping_neg())
+                std::array::from_fn(|at| (standard_word(variable) >> at & 1).wrapping_neg())
             }
-            (None, _) => [survey_word(variable); PUBLIC_VALUES],
+            (None, _) => [standard_word(variable); PUBLIC_VALUES],
         }
     }
 
     /// As [`Self::standard_values`], for a sum without masks.
-    pub fn survey(&self, sum: &Sum) -> [u64; PUBLIC_VALUES] {
-        let mut lanes = self.names.survey.lock().unwrap_or_else(PoisonError::into_inner);
+    pub fn standard_values_of(&self, sum: &Sum) -> [u64; PUBLIC_VALUES] {
+        let mut lanes = self.names.standard_lanes.lock().unwrap_or_else(PoisonError::into_inner);
         let words = lanes.evaluate(self, sum, |variable, word| self.standard_values(variable)[word]);
         std::array::from_fn(|word| words[word])
     }
@@ -176,12 +177,13 @@ impl Store {
     pub(super) fn name(&mut self, definition: Expr) -> Atom {
         let sum = self.sum(definition);
         let role = self.role_of(sum);
-        let standard_values = if role == Role::Mask { Default::default() } else { self.survey(sum) };
+        let standard_values =
+            if role == Role::Mask { Default::default() } else { self.standard_values_of(sum) };
         let born = if role == Role::Mask { self.epoch() } else { 0 };
-        let reach = AtomFacts { born, ..self.reach_of(sum) };
+        let facts = AtomFacts { born, ..self.facts_of(sum) };
         self.names.serials += 1;
         let name = Name { definition: Some(definition), serial: self.names.serials, standard_values };
-        self.add_name(name, role, self.signature(definition), reach)
+        self.add_name(name, role, self.signature(definition), facts)
     }
 
     pub(super) fn role_of(&self, sum: &Sum) -> Role {
@@ -192,20 +194,20 @@ impl Store {
         }
     }
 
-    pub(super) fn add_name(&mut self, name: Name, role: Role, signature: u64, reach: AtomFacts) -> Atom {
+    pub(super) fn add_name(&mut self, name: Name, role: Role, signature: u64, facts: AtomFacts) -> Atom {
         let bit = self.names.list.len() as u32;
         self.names.list.push(name);
         self.variable_like(
             Variable { role, label: NAME, bit, concrete: signature & 1 == 1 },
             signature,
-            reach,
+            facts,
         );
         Atom(self.atom_count() as u32 - 1)
     }
 
     /// The epoch in which the atom's newest mask was born.
     pub fn birth(&self, atom: Atom) -> u32 {
-        self.reach[atom.index()].born
+        self.facts[atom.index()].born
     }
 
     fn known_death(&self, atom: Atom) -> Option<u32> {
@@ -271,7 +273,7 @@ impl Store {
         }
         let epoch = self.last_birth(atoms);
         let stale = atoms.atoms().filter(|&atom| self.death(atom) <= epoch);
-        let drawn = stale.map(|atom| self.reach[atom.index()].drawn).max().unwrap_or(0);
+        let drawn = stale.map(|atom| self.facts[atom.index()].drawn).max().unwrap_or(0);
         let is_newer = |&mask: &Atom| self.death(mask) > epoch && self.names.since[mask.index()] > drawn;
         masks.atoms().filter(is_newer).collect()
     }

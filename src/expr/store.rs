@@ -1,4 +1,8 @@
 //! Hash-consed expressions: a flat XOR of atoms, possibly inverted.
+//!
+//! An XOR is a set, so a mask that is added twice is gone without any search. Products are not multiplied out, which
+//! keeps the size linear in the circuit. Equal expressions have equal numbers, but equal functions need not. Each
+//! expression carries a *signature*, its values in 64 runs, which tells most different functions apart at no cost.
 
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
@@ -12,7 +16,7 @@ use super::constant::Equalities;
 use super::known::KnownTables;
 use super::names::Names;
 use super::numbers::Interner;
-use super::sum::Sieve;
+use super::sum::AtomSet;
 use super::table::Tables;
 use super::{Sum, Truth, noise};
 
@@ -180,7 +184,7 @@ const UNUSED: u32 = u32::MAX;
 
 pub(crate) struct Store {
     atoms: Vec<AtomEntry>,
-    pub(super) reach: Vec<AtomFacts>,
+    pub(super) facts: Vec<AtomFacts>,
     /// For each chunk of atoms, the greatest age of its products and look-ups.
     chunk_ages: Vec<u32>,
     atom_numbers: Interner,
@@ -188,20 +192,20 @@ pub(crate) struct Store {
     pub(super) usage: Vec<SumUsage>,
     sum_numbers: Interner,
     hasher: DefaultHashBuilder,
-    operand_reach: HashMap<Expr, AtomFacts>,
+    operand_facts: HashMap<Expr, AtomFacts>,
     masks_used: u32,
     /// The weight of all sums.
     weight: u64,
     steps: AtomicU64,
     halt: Arc<AtomicBool>,
     /// Mask variables.
-    pub masks: Sieve,
+    pub masks: AtomSet,
     /// Products and look-ups with a mask inside.
-    pub mask_holders: Sieve,
+    pub mask_holders: AtomSet,
     /// Atoms that are a secret or have one inside.
-    pub secret_holders: Sieve,
+    pub secret_holders: AtomSet,
     /// Atoms that are a name for a plain value or have one inside.
-    pub(super) name_holders: Sieve,
+    pub(super) name_holders: AtomSet,
     pub(super) names: Names,
     pub(super) tables: Tables,
     pub(super) known_tables: KnownTables,
@@ -212,22 +216,22 @@ impl Store {
     pub fn new() -> Self {
         Self {
             atoms: Vec::new(),
-            reach: Vec::new(),
+            facts: Vec::new(),
             chunk_ages: Vec::new(),
             atom_numbers: Interner::default(),
             sums: vec![SumEntry { sum: Sum::default(), signature: 0 }],
             usage: vec![SumUsage::default()],
             sum_numbers: Interner::default(),
             hasher: DefaultHashBuilder::default(),
-            operand_reach: HashMap::new(),
+            operand_facts: HashMap::new(),
             masks_used: 0,
             weight: 0,
             steps: AtomicU64::new(0),
             halt: Arc::default(),
-            masks: Sieve::default(),
-            mask_holders: Sieve::default(),
-            secret_holders: Sieve::default(),
-            name_holders: Sieve::default(),
+            masks: AtomSet::default(),
+            mask_holders: AtomSet::default(),
+            secret_holders: AtomSet::default(),
+            name_holders: AtomSet::default(),
             names: Names::default(),
             tables: Tables::default(),
             known_tables: KnownTables::default(),
@@ -351,7 +355,7 @@ impl Store {
     /// Masks are numbered as they first come inside an atom, and an atom has the age of its latest mask.
     /// So a mask of a greater age than an atom is not inside it.
     pub fn age(&self, atom: Atom) -> u32 {
-        self.reach[atom.index()].age
+        self.facts[atom.index()].age
     }
 
     /// The `holders` of at least this `age`, or if those are more than `most`, of the lowest age that keeps them
@@ -380,16 +384,16 @@ impl Store {
 
     /// How many products and look-ups are nested in the atom.
     pub fn depth(&self, atom: Atom) -> u32 {
-        self.reach[atom.index()].depth
+        self.facts[atom.index()].depth
     }
 
     /// How many products and look-ups with a mask inside are nested in the sum.
     pub fn nesting(&self, sum: &Sum) -> u32 {
-        sum.among(&self.mask_holders).map(|atom| self.reach[atom.index()].nesting).max().unwrap_or(0)
+        sum.among(&self.mask_holders).map(|atom| self.facts[atom.index()].nesting).max().unwrap_or(0)
     }
 
-    pub(super) fn reach_of(&self, sum: &Sum) -> AtomFacts {
-        sum.atoms().fold(AtomFacts::default(), |total, atom| total.join(self.reach[atom.index()]))
+    pub(super) fn facts_of(&self, sum: &Sum) -> AtomFacts {
+        sum.atoms().fold(AtomFacts::default(), |total, atom| total.join(self.facts[atom.index()]))
     }
 
     /// All atoms in `top` and inside them.
@@ -575,7 +579,7 @@ impl Store {
         if let Some(number) = self.atom_numbers.find(hash, |number| self.atoms[number].node == node) {
             return self.alone(Atom(number));
         }
-        let reach = match node {
+        let facts = match node {
             Node::Variable(variable) => self.names.draw(variable),
             _ => {
                 let operands = node.operands().iter().map(|&operand| self.use_as_operand(operand));
@@ -588,49 +592,49 @@ impl Store {
             }
         };
         let signature = self.node_signature(&node);
-        self.push(node, hash, signature, reach)
+        self.push(node, hash, signature, facts)
     }
 
     /// A new variable whose values in the runs are not its own: a name, or a copy from another store.
-    pub(super) fn variable_like(&mut self, variable: Variable, signature: u64, reach: AtomFacts) -> Expr {
+    pub(super) fn variable_like(&mut self, variable: Variable, signature: u64, facts: AtomFacts) -> Expr {
         let node = Node::Variable(variable);
         let hash = self.hasher.hash_one(&node);
-        self.push(node, hash, signature, AtomFacts { age: 0, depth: 0, nesting: 0, ..reach })
+        self.push(node, hash, signature, AtomFacts { age: 0, depth: 0, nesting: 0, ..facts })
     }
 
-    fn push(&mut self, node: Node, hash: u64, signature: u64, mut reach: AtomFacts) -> Expr {
+    fn push(&mut self, node: Node, hash: u64, signature: u64, mut facts: AtomFacts) -> Expr {
         let atom = Atom(self.atoms.len() as u32);
         let variable = if let Node::Variable(variable) = node { Some(variable) } else { None };
         let role = variable.map(|variable| variable.role);
-        let holds = |sieve: &Sieve| node.operands().iter().any(|&operand| self.sum(operand).meets(sieve));
+        let holds = |set: &AtomSet| node.operands().iter().any(|&operand| self.sum(operand).meets(set));
         let (holds_secret, holds_name) = (holds(&self.secret_holders), holds(&self.name_holders));
         self.masks.record(atom, role == Some(Role::Mask));
-        self.mask_holders.record(atom, reach.nesting > 0);
+        self.mask_holders.record(atom, facts.nesting > 0);
         self.secret_holders.record(atom, holds_secret || role == Some(Role::Secret));
         self.name_holders.record(atom, holds_name || variable.is_some_and(Variable::is_plain_name));
         self.names.add_atom(atom);
         let alone = self.intern(Sum::of(atom), signature);
         self.chunk_ages.resize(atom.chunk() + 1, 0);
-        self.chunk_ages[atom.chunk()] = self.chunk_ages[atom.chunk()].max(reach.age);
+        self.chunk_ages[atom.chunk()] = self.chunk_ages[atom.chunk()].max(facts.age);
         if role == Some(Role::Mask) {
-            reach.age = UNUSED;
+            facts.age = UNUSED;
         }
-        self.reach.push(reach);
+        self.facts.push(facts);
         self.atoms.push(AtomEntry { node, alone });
         self.atom_numbers.insert(hash, atom.0);
         alone
     }
 
     fn use_as_operand(&mut self, operand: Expr) -> AtomFacts {
-        *self.operand_reach.entry(operand).or_insert_with(|| {
+        *self.operand_facts.entry(operand).or_insert_with(|| {
             let mut total = AtomFacts::default();
             for atom in self.sums[operand.sum_index()].sum.atoms() {
-                let reach = &mut self.reach[atom.index()];
-                if reach.age == UNUSED {
+                let facts = &mut self.facts[atom.index()];
+                if facts.age == UNUSED {
                     self.masks_used += 1;
-                    reach.age = self.masks_used;
+                    facts.age = self.masks_used;
                 }
-                total = total.join(*reach);
+                total = total.join(*facts);
             }
             total
         })

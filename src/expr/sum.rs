@@ -111,9 +111,9 @@ impl Atom {
 
 /// One bit for each atom of a store, for picking the atoms of one sort out of a [`Sum`].
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Sieve(Vec<u32>);
+pub(crate) struct AtomSet(Vec<u32>);
 
-impl Sieve {
+impl AtomSet {
     pub fn record(&mut self, atom: Atom, member: bool) {
         self.0.resize(self.0.len().max(atom.chunk() + 1), 0);
         self.0[atom.chunk()] |= u32::from(member) << (atom.0 % 32);
@@ -240,24 +240,22 @@ impl Sum {
         self.0.iter().rev().map(|&chunk| (chunk_number(chunk), atoms_in(chunk)))
     }
 
-    pub fn meets(&self, sieve: &Sieve) -> bool {
-        self.0.iter().any(|&chunk| chunk as u32 & sieve.0[chunk_number(chunk)] != 0)
+    pub fn meets(&self, set: &AtomSet) -> bool {
+        self.0.iter().any(|&chunk| chunk as u32 & set.0[chunk_number(chunk)] != 0)
     }
 
     /// The atoms that [`Self::sift`] keeps, oldest first.
-    pub fn among<'a>(&'a self, sieve: &'a Sieve) -> impl Iterator<Item = Atom> + 'a {
-        self.0
-            .iter()
-            .flat_map(|&chunk| atoms_in(with_bits(chunk, chunk as u32 & sieve.0[chunk_number(chunk)])))
+    pub fn among<'a>(&'a self, set: &'a AtomSet) -> impl Iterator<Item = Atom> + 'a {
+        self.0.iter().flat_map(|&chunk| atoms_in(with_bits(chunk, chunk as u32 & set.0[chunk_number(chunk)])))
     }
 
-    pub fn sift(&self, sieve: &Sieve) -> Self {
-        self.keeping(|number| sieve.0[number])
+    pub fn sift(&self, set: &AtomSet) -> Self {
+        self.keeping(|number| set.0[number])
     }
 
     /// The atoms that were not recorded as members.
-    pub fn outside(&self, sieve: &Sieve) -> Self {
-        self.keeping(|number| !sieve.0.get(number).unwrap_or(&0))
+    pub fn outside(&self, set: &AtomSet) -> Self {
+        self.keeping(|number| !set.0.get(number).unwrap_or(&0))
     }
 
     fn keeping(&self, bits_of: impl Fn(usize) -> u32) -> Self {

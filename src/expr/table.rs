@@ -1,12 +1,13 @@
 //! Functions given by a truth table, held as an affine part plus a table over the fewest XOR forms.
 //!
-//! This normal form is what turns a look-up at `x ^ m` in a table shifted by `m` into `table(x)`.
+//! This normal form is what turns a look-up at `x ^ m` in a table shifted by `m` into `table(x)`. It is an identity,
+//! read off the table's Walsh spectrum. That costs `n * 2^n` for `n` inputs, once for each distinct table.
 
 use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::{Expr, Node, Store, Sum};
+use super::{Echelon, Expr, Node, Store, Sum};
 
 /// For each byte, its eight bits as eight bytes.
 const SPREAD: [u64; 256] = {
@@ -124,26 +125,27 @@ impl Shape {
         let mut support = (0u32..).zip(spectrum).filter(|&(_, weight)| weight != 0).map(|(form, _)| form);
         let first = support.next().unwrap_or(0);
         let pivot = |form: u32| form & form.wrapping_neg();
-        let reduce = |forms: &[u32], form: u32| {
-            forms.iter().fold(form, |rest, &known| if rest & pivot(known) != 0 { rest ^ known } else { rest })
-        };
-        let mut forms: Vec<u32> = Vec::new();
+        // Mirrored, so that the lowest input of a form leads it.
+        let mut echelon = Echelon::default();
         for form in support {
-            let new = reduce(&forms, form ^ first);
-            if new != 0 {
-                forms.iter_mut().filter(|known| **known & pivot(new) != 0).for_each(|known| *known ^= new);
-                forms.push(new);
-            }
-            if forms.len() == truth.arity {
+            echelon.insert(u64::from((form ^ first).reverse_bits()));
+            if echelon.rows().len() == truth.arity {
                 break;
             }
         }
-        forms.sort_unstable_by_key(|&form| pivot(form));
+        // The shape must be the same for any order of the support, so no form keeps the pivot of another.
+        let without_pivots = |forms: &[u32], form: u32| {
+            forms.iter().fold(form, |rest, &known| if rest & pivot(known) != 0 { rest ^ known } else { rest })
+        };
+        let mut forms: Vec<u32> = Vec::new();
+        for &form in echelon.rows() {
+            forms.insert(0, without_pivots(&forms, (form as u32).reverse_bits()));
+        }
         let offset = truth.get(0);
         // `linear` has no pivot, so it is 0 on the points that the core is read from.
         let points = linear_images(0, forms.iter().map(|&form| pivot(form)));
         let core = Truth::from_fn(forms.len(), |index| truth.get(points[index] as usize) != offset);
-        Self { linear: reduce(&forms, first), offset, forms, core }
+        Self { linear: without_pivots(&forms, first), offset, forms, core }
     }
 }
 
@@ -151,31 +153,20 @@ impl Shape {
 #[derive(Default, Clone)]
 pub(crate) struct Basis {
     pub members: Vec<Expr>,
-    /// In echelon form, each with the members that it is the XOR of.
-    rows: Vec<(Sum, u32)>,
+    /// Each with the members that it is the XOR of.
+    rows: Echelon<(Sum, u64)>,
 }
 
 impl Basis {
     /// The most members that a basis can hold.
     pub const CAPACITY: usize = 32;
 
-    fn reduce(&self, sum: &Sum) -> (Sum, u32) {
-        let (mut rest, mut members) = (sum.clone(), 0);
-        while let Some((row, parts)) = self.rows.iter().find(|(row, _)| row.newest() == rest.newest()) {
-            rest.add(row);
-            members ^= parts;
-        }
-        (rest, members)
-    }
-
     /// The members whose XOR is `expr` up to inversion, after adding it if it is new. `None` when full.
     pub fn insert(&mut self, store: &Store, expr: Expr) -> Option<u32> {
-        let (rest, members) = self.reduce(store.sum(expr));
-        if rest.is_empty() {
-            return Some(members);
-        }
+        let mut row = (store.sum(expr).clone(), 0);
+        let Some(lead) = self.rows.reduce(&mut row) else { return Some(row.1 as u32) };
         let new = 1u32.checked_shl(self.members.len() as u32)?;
-        self.rows.push((rest, members | new));
+        self.rows.hold(lead, (row.0, row.1 | u64::from(new)));
         self.members.push(expr.plain());
         Some(new)
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 use super::numbers::Interner;
-use super::sum::Sieve;
+use super::sum::AtomSet;
 use super::{Atom, Sum};
 
 type Set = BTreeSet<Atom>;
@@ -47,11 +47,11 @@ fn sums_behave_as_sets() {
         rng.shuffle(&mut shuffled);
         assert_is(shuffled.into_iter().collect(), &(&a | &b));
 
-        let mut sieve = Sieve::default();
-        b.iter().rev().for_each(|&atom| sieve.record(atom, true));
-        assert_is(sums[0].outside(&sieve), &(&a - &b));
-        sieve.record(Atom(range), false);
-        assert_is(sums[0].sift(&sieve), &(&a & &b));
+        let mut set = AtomSet::default();
+        b.iter().rev().for_each(|&atom| set.record(atom, true));
+        assert_is(sums[0].outside(&set), &(&a - &b));
+        set.record(Atom(range), false);
+        assert_is(sums[0].sift(&set), &(&a & &b));
     }
 }
 

@@ -1,4 +1,7 @@
 //! Decides whether the XOR of some shares is the same for all values of the masks.
+//!
+//! Each atom is split into its value under zero masks and what the masks add to that. The split is an identity, and the
+//! XOR has no mask exactly if its second part is 0. It costs three products for each product of the cone.
 
 use hashbrown::HashMap;
 

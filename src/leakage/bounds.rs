@@ -2,6 +2,7 @@
 //!
 //! A wire is a function of the sources in its residual cone, so a set of sources that is independent of the
 //! secrets clears every wire that it feeds, and none of those needs an expression.
+//! A bound that fails says nothing. Each residual gate costs one union of bit sets.
 
 use super::observe::{Leakage, ProbePoint};
 use crate::expr::Expr;

@@ -1,4 +1,7 @@
 //! Proves all sources of a cycle at once, which clears every gate without a look at it.
+//!
+//! Every gate is a function of the sources, and a glitch shows no more than they do. It costs one elimination, which is
+//! tried less often while it fails.
 
 use super::observe::Leakage;
 use crate::expr::Expr;

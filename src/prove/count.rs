@@ -1,4 +1,8 @@
 //! Exact distributions by bit-sliced enumeration, for cones with few variables and no structure.
+//!
+//! Every value of the masks is tried under every secret and public, and the histograms are compared. That is the
+//! definition of security, so it needs no further argument. It costs `2^variables / 64` evaluations of the cone, and
+//! is not begun unless that fits the budget.
 
 use rayon::prelude::*;
 

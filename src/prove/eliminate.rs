@@ -1,9 +1,15 @@
 //! Gaussian elimination of the masks that are inside no product, and the opening of products that block it.
-
-use hashbrown::HashMap;
+//!
+//! A row with a *free* mask, one that no other row and no product holds, is uniform and independent of the rest.
+//! Dropping it loses nothing, and may free more masks. If no secret is left, the observation is secure.
+//!
+//! Where products block that, the observer is given their operands instead. The old rows are a function of the new
+//! ones, so a proof carries over, but a failure says nothing.
+//!
+//! A round is quadratic in the rows, and looks into a bounded number of atoms.
 
 use super::Goal;
-use crate::expr::{Atom, Expr, Node, Role, Rule, Store, Sum, Variable};
+use crate::expr::{Atom, Echelon, Expr, Node, Role, Row, Rule, Store, Sum, Variable};
 
 /// How many atoms one round may look into, to learn which masks they hold. Small walks come first, because
 /// the masks that matter are nearly always recent and a whole cipher lies behind them.
@@ -31,10 +37,48 @@ impl Combination {
     pub fn members(&self) -> impl Iterator<Item = usize> + '_ {
         self.origin.atoms().map(Atom::index)
     }
+}
 
-    pub fn add(&mut self, other: &Combination) {
+impl Row for Combination {
+    fn lead(&mut self) -> Option<u32> {
+        self.sum.lead()
+    }
+
+    fn add(&mut self, other: &Self) {
         self.sum.add(&other.sum);
         self.origin.add(&other.origin);
+    }
+}
+
+/// A row that only the masks in `free` may lead.
+struct LedByMask<'a> {
+    row: Combination,
+    free: &'a Sum,
+}
+
+impl Row for LedByMask<'_> {
+    fn lead(&mut self) -> Option<u32> {
+        self.row.sum.newest_common(self.free).map(|mask| mask.0)
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.row.add(&other.row);
+    }
+}
+
+/// A row that adds up the work of its reduction.
+struct Metered<'a> {
+    sum: Sum,
+    steps: &'a mut u64,
+}
+
+impl Row<Sum> for Metered<'_> {
+    fn lead(&mut self) -> Option<u32> {
+        self.sum.lead().inspect(|_| *self.steps += self.sum.weight())
+    }
+
+    fn add(&mut self, other: &Sum) {
+        self.sum.add(other);
     }
 }
 
@@ -135,24 +179,14 @@ impl Rows {
         operands.sort_unstable();
         operands.dedup();
         store.spend(cone.len() as u64 + self.weight());
-        // By their newest mask. Each is the masks of some operands and of the XOR of rows that is kept with it.
-        let mut pivots: HashMap<Atom, (Sum, Combination)> = HashMap::new();
-        let mut reduce = |mut own: Sum, mut row: Combination| {
-            while let Some(newest) = own.newest() {
-                let Some((other, rows)) = pivots.get(&newest) else {
-                    pivots.insert(newest, (own, row));
-                    return None;
-                };
-                own.add(other);
-                row.add(rows);
-            }
-            Some(row)
-        };
+        // Each is the masks of some operands and of the XOR of rows that is kept with it.
+        let mut echelon = Echelon::default();
         for operand in operands {
-            reduce(store.sum(operand).common(&masks), Combination::untracked(Sum::default()));
+            echelon.insert((store.sum(operand).common(&masks), Combination::untracked(Sum::default())));
         }
         let count = self.0.len();
-        self.0 = self.0.drain(..).filter_map(|row| reduce(row.sum.common(&masks), row)).collect();
+        let dependent = self.0.drain(..).filter_map(|row| echelon.insert((row.sum.common(&masks), row)));
+        self.0 = dependent.map(|(_, row)| row).collect();
         let has_dropped = self.0.len() < count;
         store.count(Rule::HiddenBesideOperands, usize::from(has_dropped));
         self.0.retain(|row| !row.sum.is_empty());
@@ -160,45 +194,23 @@ impl Rows {
     }
 
     fn drop_masked_by(&mut self, free: &Sum) {
-        let mut pivots: Vec<(Atom, Combination)> = Vec::new();
-        for mut row in std::mem::take(&mut self.0) {
-            while !row.sum.is_empty() {
-                let Some(mask) = row.sum.newest_common(free) else {
-                    self.0.push(row);
-                    break;
-                };
-                match pivots.binary_search_by_key(&mask, |(pivot, _)| *pivot) {
-                    Ok(at) => row.add(&pivots[at].1),
-                    Err(at) => {
-                        pivots.insert(at, (mask, row));
-                        break;
-                    }
-                }
-            }
-        }
+        let mut echelon = Echelon::default();
+        let rest = self.0.drain(..).filter_map(|row| echelon.insert(LedByMask { row, free }));
+        self.0 = rest.map(|rest| rest.row).filter(|row| !row.sum.is_empty()).collect();
     }
 
     /// Drops the rows that are the XOR of others, and keeps the rest as they are. Returns the steps taken.
     fn drop_dependent(&mut self) -> u64 {
-        let (mut echelon, mut steps): (Vec<Sum>, u64) = (Vec::new(), 0);
+        let (mut echelon, mut steps) = (Echelon::default(), 0);
         self.0.retain(|row| {
-            let mut rest = row.sum.clone();
-            while !rest.is_empty() {
-                steps += rest.weight();
-                match echelon.binary_search_by_key(&rest.newest(), Sum::newest) {
-                    Ok(at) => rest.add(&echelon[at]),
-                    Err(at) => {
-                        echelon.insert(at, rest);
-                        return true;
-                    }
-                }
-            }
-            false
+            let mut rest = Metered { sum: row.sum.clone(), steps: &mut steps };
+            echelon.reduce(&mut rest).map(|lead| echelon.hold(lead, rest.sum)).is_some()
         });
         steps
     }
 
-    /// The same span in reduced echelon form, where no row mixes masked atoms that could be kept apart.
+    /// The same span in reduced echelon form, where no row mixes masked atoms that could be kept apart. The rows
+    /// stay in their order, which an [`Echelon`] would not keep.
     pub fn reduced(self, store: &Store) -> Self {
         let mut reduced: Vec<(Option<Atom>, Combination)> = Vec::new();
         for mut row in self.0 {

@@ -1,10 +1,15 @@
 //! Cuts an observation down to small independent parts, and decides each exactly.
+//!
+//! Substitution and elimination shrink the cone. Rows that share no mask are independent, so their joint distribution
+//! is the same under all secrets exactly if each group's is. A group is then counted, which is exponential in its
+//! variables, or averaged over the masks in a decision diagram, whose size cannot be known beforehand. The two take
+//! turns with growing budgets.
 
 use super::memo::remembered;
-use super::substitute::{StandIns, Unmasked, substitute};
+use super::substitute::{PlainParts, StandIns, substitute};
 use super::witness::{Candidate, Parity, Scenario};
 use super::{Combination, Goal, Rows, count};
-use crate::expr::{Atom, Bdd, Diagram, PUBLIC_VALUES, Role, Store, Sum, Variable};
+use crate::expr::{Atom, Bdd, Diagram, PUBLIC_VALUES, Role, Rule, Store, Sum, Variable};
 
 const CONE_ATOMS: usize = 6000;
 const SUBSTITUTION_PASSES: usize = 6;
@@ -28,7 +33,7 @@ const STAGES: [Stage; 4] =
 
 /// How far the exact methods go.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Patience {
+pub(crate) enum CountingEffort {
     /// For a fraction of a second, once the verdict of the run is settled.
     Brief,
     Full,
@@ -70,7 +75,7 @@ enum Remainder {
     Parts(Box<Store>, Vec<Rows>, StandIns),
 }
 
-fn simplify(store: &Store, rows: &Rows, goal: Goal, unmasked: Unmasked, limit: usize) -> Remainder {
+fn simplify(store: &Store, rows: &Rows, goal: Goal, unmasked: PlainParts, limit: usize) -> Remainder {
     let Some((mut store, mut rows, stand_ins)) = substitute(store, rows, unmasked, limit) else {
         return Remainder::TooLarge;
     };
@@ -80,7 +85,7 @@ fn simplify(store: &Store, rows: &Rows, goal: Goal, unmasked: Unmasked, limit: u
             return Remainder::Proved;
         }
         let previous = std::mem::replace(&mut size, store.cone(&rows.atoms()).len());
-        let Some(smaller) = substitute(&store, &rows, Unmasked::Keep, limit).filter(|_| size < previous)
+        let Some(smaller) = substitute(&store, &rows, PlainParts::Keep, limit).filter(|_| size < previous)
         else {
             break;
         };
@@ -97,13 +102,19 @@ fn simplify(store: &Store, rows: &Rows, goal: Goal, unmasked: Unmasked, limit: u
 /// With a small budget, for a question that may well fail. `true` is a proof that the rows show no secret.
 pub(super) fn proves_cheaply(store: &Store, rows: &Rows, horizon: u32) -> bool {
     store.spend(NOMINAL_SMALL_STEPS);
-    match simplify(store, rows, Goal::NoSecret, Unmasked::Abstract(horizon), SMALL_CONE_ATOMS) {
+    match simplify(store, rows, Goal::NoSecret, PlainParts::Abstract(horizon), SMALL_CONE_ATOMS) {
         Remainder::Proved => true,
         Remainder::TooLarge => false,
-        Remainder::Parts(store, parts, _) => parts.iter().all(|part| {
-            let stages = if store.has_tables() { &TABLE_STAGES[..] } else { &STAGES[..2] };
-            let has_no_secret = || Some(sensitivities(&store, part, Goal::NoSecret, stages, 1)?.is_empty());
-            remembered(&store, part, has_no_secret) == Some(true)
+        Remainder::Parts(copy, parts, _) => parts.iter().all(|part| {
+            let (stages, mut is_new) =
+                (if copy.has_tables() { &TABLE_STAGES[..] } else { &STAGES[..2] }, false);
+            let has_no_secret = || {
+                is_new = true;
+                Some(sensitivities(&copy, part, Goal::NoSecret, stages, 1)?.is_empty())
+            };
+            let is_proved = remembered(&copy, part, has_no_secret) == Some(true);
+            store.count(Rule::RememberedWithTables, usize::from(is_proved && !is_new && copy.has_tables()));
+            is_proved
         }),
     }
 }
@@ -112,24 +123,24 @@ pub(super) fn decide(
     store: &Store,
     rows: &Rows,
     goal: Goal,
-    unmasked: Unmasked,
-    patience: Patience,
+    unmasked: PlainParts,
+    counting: CountingEffort,
     effort: u64,
 ) -> Dependence {
-    let (stages, nominal) = match patience {
-        Patience::Brief => (&BRIEF_STAGES[..], 2 * NOMINAL_SMALL_STEPS),
-        Patience::Full => (&STAGES[..], NOMINAL_STEPS),
+    let (stages, nominal) = match counting {
+        CountingEffort::Brief => (&BRIEF_STAGES[..], 2 * NOMINAL_SMALL_STEPS),
+        CountingEffort::Full => (&STAGES[..], NOMINAL_STEPS),
     };
     store.spend(nominal);
     let limit = CONE_ATOMS.saturating_mul(effort as usize);
     match simplify(store, rows, goal, unmasked, limit) {
         Remainder::Proved => Dependence::Allowed,
         Remainder::TooLarge => Dependence::TooLarge(format!("the expressions have more than {limit} terms")),
-        Remainder::Parts(copy, parts, _) if unmasked == Unmasked::Keep => {
+        Remainder::Parts(copy, parts, _) if unmasked == PlainParts::Keep => {
             decide_parts(&copy, parts, goal, stages, effort)
         }
         Remainder::Parts(copy, parts, stand_ins) => {
-            let values = |variable| stand_ins.get(&variable).map(|sum| store.survey(sum));
+            let values = |variable| stand_ins.get(&variable).map(|sum| store.standard_values_of(sum));
             let mut dependence = Dependence::Allowed;
             for part in parts {
                 let steps = STANDARD_STEPS.saturating_mul(effort);

@@ -1,4 +1,8 @@
 //! Remembers answers by the shape of a question, since a cipher asks the same one of each S-box in each round.
+//!
+//! The key spells out the whole cone, with each variable known only by its role. Questions with one key differ by a
+//! renaming of variables, and so have one answer. Keys are compared in full, never by a hash. Building one costs a walk
+//! of the cone, far less than counting it.
 
 use std::sync::{LazyLock, Mutex};
 
@@ -13,27 +17,21 @@ const END: u32 = u32::MAX;
 
 #[derive(Default)]
 struct Memo {
-    answers: HashMap<Vec<u32>, Option<bool>>,
-    tables: HashMap<Truth, u32>,
+    answers: HashMap<QuestionKey, Option<bool>>,
     size: usize,
-    /// How often it was cleared. A key from before has other numbers for its tables.
-    generation: u64,
 }
 
-impl Memo {
-    fn number(&mut self, truth: &Truth) -> u32 {
-        self.tables.get(truth).copied().unwrap_or_else(|| {
-            self.size += 2 * Truth::word_count(truth.arity);
-            self.tables.insert(truth.clone(), self.tables.len() as u32);
-            self.tables.len() as u32 - 1
-        })
-    }
+#[derive(PartialEq, Eq, Hash)]
+struct QuestionKey {
+    structure: Vec<u32>,
+    /// In the order of their first use.
+    tables: Vec<Truth>,
 }
 
 /// The whole cone, with atoms numbered in their order and variables known only by their role.
-fn shape(store: &Store, rows: &Rows, memo: &mut Memo) -> Vec<u32> {
+fn key(store: &Store, rows: &Rows) -> QuestionKey {
     let cone: Vec<Atom> = store.cone(&rows.atoms()).atoms().collect();
-    let mut shape = vec![cone.len() as u32];
+    let (mut shape, mut tables) = (vec![cone.len() as u32], Vec::new());
     let add = |shape: &mut Vec<u32>, sum: &Sum| {
         shape.extend(sum.atoms().map(|atom| cone.partition_point(|&other| other < atom) as u32).chain([END]));
     };
@@ -46,34 +44,36 @@ fn shape(store: &Store, rows: &Rows, memo: &mut Memo) -> Vec<u32> {
                 inputs.iter().for_each(|&input| add(&mut shape, store.sum(input)));
             }
             Node::Table { table, inputs } => {
-                shape.extend([END - 5, memo.number(store.truth(*table))]);
+                let number = tables.iter().position(|known| known == table).unwrap_or(tables.len());
+                tables.extend((number == tables.len()).then_some(*table));
+                shape.extend([END - 5, number as u32]);
                 inputs.iter().for_each(|&input| add(&mut shape, store.sum(input)));
             }
         }
     }
     rows.0.iter().for_each(|row| add(&mut shape, &row.sum));
-    shape
+    QuestionKey {
+        structure: shape,
+        tables: tables.into_iter().map(|table| store.truth(table).clone()).collect(),
+    }
 }
 
 /// `answer` must depend on nothing but the shape of `rows`.
 pub(super) fn remembered(store: &Store, rows: &Rows, answer: impl FnOnce() -> Option<bool>) -> Option<bool> {
     static MEMO: LazyLock<Mutex<Memo>> = LazyLock::new(Mutex::default);
-    let (key, generation) = {
-        let mut memo = lock(&MEMO);
-        let key = shape(store, rows, &mut memo);
-        if let Some(&known) = memo.answers.get(&key) {
-            return known;
-        }
-        (key, memo.generation)
-    };
+    let key = key(store, rows);
+    if let Some(&known) = lock(&MEMO).answers.get(&key) {
+        return known;
+    }
     let answer = answer();
     let mut memo = lock(&MEMO);
-    if !store.is_halted() && memo.generation == generation {
-        memo.size += key.len();
+    if !store.is_halted() {
+        let table_words: usize = key.tables.iter().map(|table| Truth::word_count(table.arity)).sum();
+        memo.size += key.structure.len() + 2 * table_words;
         memo.answers.insert(key, answer);
     }
     if memo.size > CAPACITY {
-        *memo = Memo { generation: memo.generation + 1, ..Memo::default() };
+        *memo = Memo::default();
     }
     answer
 }

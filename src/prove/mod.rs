@@ -1,19 +1,30 @@
 //! Is this set of expressions independent of the secrets? Knows no wires or cycles.
 //!
-//! The methods run from cheap to dear: elimination, opening products, sampling for a witness, substitution,
-//! and exact counting. Only the first and the last two lose nothing, and only [`check`] can say `leak`.
+//! A set is *secure* if, for each value of the publics, its joint distribution over the masks is the same under all
+//! secrets. Each method is sound for one of three reasons:
+//!
+//! | Method | What it does to the question | May say |
+//! | --- | --- | --- |
+//! | [`eliminate`], [`substitute`] | Keeps the distribution, up to parts that are uniform and independent. | secure |
+//! | Opening products, abstracting plain parts, [`view`] | Gives the observer more, or more secrets to choose from. | secure |
+//! | [`count`], decision diagrams ([`exact`]) | Computes the distribution. | secure, or a candidate |
+//! | [`search`] | Samples it. | a candidate |
+//!
+//! They run from cheap to expensive: elimination, opening, sampling, substitution, counting. A candidate is only a
+//! claim. [`check`] evaluates it with code of its own, and nothing else can say `leak`. A method that runs out of
+//! steps says nothing, and if all do, the answer is `unknown`.
 
 mod check;
 mod count;
 mod eliminate;
 mod exact;
-mod knowledge;
 mod memo;
 mod samples;
 mod search;
 mod substitute;
 #[cfg(test)]
 mod tests;
+mod view;
 mod witness;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -21,11 +32,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::expr::{Atom, Expr, Rule, Store, Sum, Unfold, Variable};
 use check::Checker;
 use eliminate::{Combination, Rows};
+pub(crate) use exact::CountingEffort;
 use exact::Dependence;
-pub(crate) use exact::Patience;
-pub(crate) use knowledge::{Catalogue, CatalogueIndex, Knowledge};
 use search::WitnessSearch;
-use substitute::Unmasked;
+use substitute::PlainParts;
+pub(crate) use view::{ObserverView, RankedTerms, TermIndex};
 use witness::Candidate;
 pub(crate) use witness::{Distinguisher, Method, Scenario};
 
@@ -33,6 +44,8 @@ pub(crate) use witness::{Distinguisher, Method, Scenario};
 const NOMINAL_SEARCH_STEPS: u64 = 10_000;
 const FEW_VARIABLES: usize = 16;
 const UNFOLDED_ATOMS: usize = 6_000;
+/// The reason for what only the exact methods could decide, once a run no longer uses them.
+pub(crate) const BUDGET_SPENT: &str = "earlier probes used up the budget for exact counting";
 const FAR_APART: &str = "it joins shares from rounds that lie far apart, with no fresh mask between them";
 const UNCONFIRMED: &str = "counting found a dependence that is too large for the witness check";
 
@@ -59,11 +72,6 @@ impl Decision {
             Self::Unknown(_) => Some(next()).filter(|next| !matches!(next, Self::Unknown(_))).unwrap_or(self),
             decided => decided,
         }
-    }
-
-    /// For what only the dear methods could decide, once a run no longer uses them.
-    pub fn spent() -> Self {
-        Self::Unknown("earlier probes used up the budget for exact counting".into())
     }
 }
 
@@ -171,10 +179,16 @@ impl Prover {
 
     /// `members` must not be inverted.
     pub fn decide(&self, store: &Store, members: &[Expr], goal: Goal) -> Decision {
-        self.decide_with(store, members, goal, Patience::Full)
+        self.decide_with(store, members, goal, CountingEffort::Full)
     }
 
-    pub fn decide_with(&self, store: &Store, members: &[Expr], goal: Goal, patience: Patience) -> Decision {
+    pub fn decide_with(
+        &self,
+        store: &Store,
+        members: &[Expr],
+        goal: Goal,
+        counting: CountingEffort,
+    ) -> Decision {
         let rows = match self.try_quickly(store, members, goal) {
             Ok(decision) => return decision,
             Err(rows) => rows,
@@ -185,13 +199,13 @@ impl Prover {
         }
         let sums: Vec<&Sum> = rows.0.iter().map(|row| &row.sum).collect();
         let unfold = |what| store.unfolded(&sums, what, UNFOLDED_ATOMS.saturating_mul(self.effort as usize));
-        let ask = |unfolded: &(Store, Vec<Expr>), patience| {
-            self.decide_unfolded(store, &rows, unfolded, goal, patience)
+        let ask = |unfolded: &(Store, Vec<Expr>), counting| {
+            self.decide_unfolded(store, &rows, unfolded, goal, counting)
         };
-        let over_names = |patience| match is_coherent {
-            true => self.decide_exactly(store, members, &rows, goal, patience),
+        let over_names = |counting| match is_coherent {
+            true => self.decide_exactly(store, members, &rows, goal, counting),
             false => {
-                unfold(Unfold::Masks).map_or(Decision::Unknown(FAR_APART.into()), |it| ask(&it, patience))
+                unfold(Unfold::Masks).map_or(Decision::Unknown(FAR_APART.into()), |it| ask(&it, counting))
             }
         };
         // Names mostly make a question smaller, but they hide how plain values are related.
@@ -199,13 +213,13 @@ impl Prover {
             .then(|| unfold(Unfold::Everything))
             .flatten()
         else {
-            return over_names(patience);
+            return over_names(counting);
         };
         if has_few_variables(&whole.0, &Sum::union(whole.1.iter().map(|&member| whole.0.sum(member)))) {
-            return ask(&whole, patience);
+            return ask(&whole, counting);
         }
-        let decision = over_names(Patience::Brief).or_else(|| ask(&whole, patience));
-        if patience == Patience::Brief { decision } else { decision.or_else(|| over_names(patience)) }
+        let decision = over_names(CountingEffort::Brief).or_else(|| ask(&whole, counting));
+        if counting == CountingEffort::Brief { decision } else { decision.or_else(|| over_names(counting)) }
     }
 
     /// Asks about `rows` in a store in which definitions have taken the place of names.
@@ -215,9 +229,9 @@ impl Prover {
         rows: &Rows,
         (unfolded, members): &(Store, Vec<Expr>),
         goal: Goal,
-        patience: Patience,
+        counting: CountingEffort,
     ) -> Decision {
-        let mut decision = Self::new(self.effort).decide_with(unfolded, members, goal, patience);
+        let mut decision = Self::new(self.effort).decide_with(unfolded, members, goal, counting);
         store.spend(unfolded.steps());
         store.count(Rule::Unfolded, usize::from(!matches!(decision, Decision::Unknown(_))));
         if let Decision::Leak(witness) = &mut decision {
@@ -236,11 +250,11 @@ impl Prover {
         members: &[Expr],
         rows: &Rows,
         goal: Goal,
-        patience: Patience,
+        counting: CountingEffort,
     ) -> Decision {
         let confirm = |candidate: Candidate| self.confirm(store, members, candidate);
         let probing = matches!(goal, Goal::NoSecret);
-        let count = |unmasked| match exact::decide(store, rows, goal, unmasked, patience, self.effort) {
+        let count = |unmasked| match exact::decide(store, rows, goal, unmasked, counting, self.effort) {
             Dependence::Allowed => Decision::Secure,
             Dependence::Forbidden(candidates) => {
                 let confirmed = candidates.into_iter().map(|candidate| {
@@ -256,10 +270,10 @@ impl Prover {
         let is_named = store.has_plain_name(&rows.atoms());
         // Stand-ins may be more than the variables that they hide.
         if !is_named && has_few_variables(store, &rows.atoms()) {
-            return count(Unmasked::Keep);
+            return count(PlainParts::Keep);
         }
-        let limit = match count(if probing { Unmasked::Abstract(0) } else { Unmasked::Keep }) {
-            Decision::Unknown(_) if probing && !is_named => count(Unmasked::Keep),
+        let limit = match count(if probing { PlainParts::Abstract(0) } else { PlainParts::Keep }) {
+            Decision::Unknown(_) if probing && !is_named => count(PlainParts::Keep),
             decision => decision,
         };
         let Decision::Unknown(limit) = limit else { return limit };

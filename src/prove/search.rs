@@ -1,4 +1,8 @@
 //! Looks for a witness by random simulation. What it finds is only a candidate for the checker.
+//!
+//! The rows are sampled with the same masks under two secrets, and the XOR of rows whose frequency differs most becomes
+//! the event. A wrong guess costs time alone, since the checker counts or samples afresh. The quick search keeps its
+//! samples as the store grows, so a probe costs only its new atoms.
 
 use super::samples::dependences;
 use super::witness::{Candidate, Parity, Scenario};
@@ -64,7 +68,7 @@ impl WitnessSearch {
         let mut unmasked: Vec<&Combination> = rows.unmasked(store).collect();
         unmasked.sort_by_key(|row| row.origin.len());
         unmasked.into_iter().find_map(|row| {
-            let words = store.survey(&row.sum);
+            let words = store.standard_values_of(&row.sum);
             let differences = words.iter().map(|word| word ^ (word & 1).wrapping_neg());
             let (public, lanes) = (0..).zip(differences).find(|&(_, lanes)| lanes != 0)?;
             let scenarios =

@@ -3,11 +3,13 @@
 //! A cone is copied from the bottom up. Where an operand has a mask `r` that no copied atom holds yet, the
 //! operand `r ^ rest` becomes the new `r`, and every later `r` becomes `r ^ rest`. The joint distribution of
 //! the rows stays the same, and what only `rest` needed drops out of the cone.
+//!
+//! Each sum takes all earlier changes, so the cost is quadratic in the cone. A budget of steps bounds it.
 
 use hashbrown::HashMap;
 
 use super::{Combination, Rows};
-use crate::expr::{Atom, Expr, Role, Store, Sum, Variable};
+use crate::expr::{Atom, Echelon, Expr, Role, Store, Sum, Variable};
 
 /// The label of variables that stand for a sum without masks.
 const ABSTRACT: u32 = u32::MAX;
@@ -19,7 +21,7 @@ pub(super) type StandIns = HashMap<Variable, Sum>;
 
 /// What becomes of the parts that have no mask.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Unmasked {
+pub(super) enum PlainParts {
     Keep,
     /// Each becomes a new variable that takes any value. That cuts off the earlier rounds of a cipher, and
     /// can prove but never refute. Masked atoms up to this age are treated likewise, as secrets.
@@ -40,15 +42,15 @@ pub(super) fn horizons(store: &Store, rows: &Rows) -> Vec<u32> {
 struct Copier<'a> {
     from: &'a Store,
     to: Store,
-    unmasked: Unmasked,
+    unmasked: PlainParts,
     atoms: HashMap<Atom, Expr>,
     operands: HashMap<Expr, Expr>,
     /// The masks that a copied atom holds.
     committed: Sum,
     /// In order: a mask, and what is added wherever it occurs.
     changes: Vec<(Atom, Expr)>,
-    /// In echelon form: a sum without masks, and its stand-in. The public ones, then those with secrets.
-    abstracted: [Vec<(Sum, Expr)>; 2],
+    /// Sums without masks, each with its stand-in. The public ones, then those with secrets.
+    abstracted: [Echelon<(Sum, Sum)>; 2],
     stand_ins: StandIns,
     /// What is left of the budget.
     steps: u64,
@@ -59,13 +61,13 @@ struct Copier<'a> {
 pub(super) fn substitute(
     store: &Store,
     rows: &Rows,
-    unmasked: Unmasked,
+    unmasked: PlainParts,
     limit: usize,
 ) -> Option<(Store, Rows, StandIns)> {
     store.is_coherent(&rows.atoms()).then_some(())?;
     let cone = match unmasked {
-        Unmasked::Keep => store.cone_within(&rows.atoms(), limit)?,
-        Unmasked::Abstract(horizon) => store.masked_cone(&rows.atoms(), horizon, limit)?,
+        PlainParts::Keep => store.cone_within(&rows.atoms(), limit)?,
+        PlainParts::Abstract(horizon) => store.masked_cone(&rows.atoms(), horizon, limit)?,
     };
     let mut copier = Copier {
         from: store,
@@ -119,8 +121,8 @@ impl Copier<'_> {
     /// Products in `atoms` are copies already; variables are still the old ones, and take the changes here.
     fn copy_sum(&mut self, sum: &Sum) -> Option<Expr> {
         let (copied, settled) = match self.unmasked {
-            Unmasked::Keep => (sum.clone(), Expr::ZERO),
-            Unmasked::Abstract(horizon) => {
+            PlainParts::Keep => (sum.clone(), Expr::ZERO),
+            PlainParts::Abstract(horizon) => {
                 let masked = self.from.masked_after(sum, horizon);
                 let stand_in = self.stand_in(sum.without(&masked));
                 (masked, stand_in)
@@ -145,26 +147,15 @@ impl Copier<'_> {
 
     /// An XOR of earlier stand-ins where that is possible, else one new variable.
     fn stand_in(&mut self, whole: Sum) -> Expr {
-        let mut sum = whole.clone();
-        let is_secret = self.from.has_secret(&sum) || self.from.has_mask(&sum);
-        let (known, mut total) = (&mut self.abstracted[usize::from(is_secret)], Expr::ZERO);
-        while !sum.is_empty() {
-            match known.binary_search_by_key(&sum.newest(), |(known, _)| known.newest()) {
-                Ok(at) => {
-                    sum.add(&known[at].0);
-                    total = self.to.xor(total, known[at].1);
-                }
-                Err(at) => {
-                    let role = if is_secret { Role::Secret } else { Role::Public };
-                    let variable =
-                        Variable { role, label: ABSTRACT, bit: known.len() as u32, concrete: false };
-                    let new = self.to.variable(variable);
-                    self.stand_ins.insert(variable, whole);
-                    known.insert(at, (sum, self.to.xor(total, new)));
-                    return new;
-                }
-            }
-        }
-        total
+        let is_secret = self.from.has_secret(&whole) || self.from.has_mask(&whole);
+        let (known, mut row) =
+            (&mut self.abstracted[usize::from(is_secret)], (whole.clone(), Sum::default()));
+        let Some(lead) = known.reduce(&mut row) else { return self.to.expr_of(row.1) };
+        let role = if is_secret { Role::Secret } else { Role::Public };
+        let variable = Variable { role, label: ABSTRACT, bit: known.rows().len() as u32, concrete: false };
+        let new = self.to.variable(variable);
+        self.stand_ins.insert(variable, whole);
+        known.hold(lead, (row.0, row.1.xor(self.to.sum(new))));
+        new
     }
 }

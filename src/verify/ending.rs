@@ -1,6 +1,6 @@
 //! What a finished run adds to the report: its end, gaps, outputs and assumptions.
 
-use super::Job;
+use super::Verification;
 use crate::base::error::Result;
 use crate::cpu::Steering;
 use crate::explain::describe::{self, Wording};
@@ -15,7 +15,7 @@ use crate::run::{
 };
 use crate::sim::Fault;
 
-impl Job<'_> {
+impl Verification<'_> {
     /// `ending` is `None` if a limit cut the run short.
     pub(super) fn report_ending(
         &self,

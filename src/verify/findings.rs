@@ -1,6 +1,6 @@
 //! Groups leaks and undecided probes by cause.
 //!
-//! Tracing is dear, so a leak is first looked up by its expressions, then by its signal and instructions.
+//! Tracing is expensive, so a leak is first looked up by its expressions, then by its signal and instructions.
 
 use hashbrown::{HashMap, HashSet};
 
@@ -33,7 +33,7 @@ pub(crate) struct Sighting<'a> {
 
 /// Sightings that agree in this have one cause.
 #[derive(PartialEq, Eq, Hash)]
-struct Spot {
+struct LeakKey {
     verdict: Verdict,
     pcs: Option<[u32; 2]>,
     word: String,
@@ -49,7 +49,7 @@ pub(crate) struct Groups {
     /// Every leaking cycle is searched for all its causes.
     all_causes: bool,
     findings: Vec<Finding>,
-    by_spot: HashMap<Spot, usize>,
+    by_key: HashMap<LeakKey, usize>,
     by_cause: HashMap<CauseKey, usize>,
     /// Bits that leak wherever they are copied to, with the group that first made them.
     carried: HashMap<Vec<Expr>, usize>,
@@ -94,7 +94,7 @@ impl super::first_order::Sink for Findings<'_> {
         let spot = self.spot(sighting, &location, Verdict::Leak, core.len() == 1);
         let carried = self.groups.carried.get(&core).filter(|_| is_passive(sim, sighting.probe));
         let counts = carried.is_none() || sighting.cycle.pcs.is_none();
-        let known = carried.or_else(|| self.groups.by_spot.get(&spot)).copied();
+        let known = carried.or_else(|| self.groups.by_key.get(&spot)).copied();
         let Some(group) = known.or_else(|| self.trace(sim, sighting, witness, spot)) else {
             self.groups.overflowed = true;
             return;
@@ -120,7 +120,7 @@ impl super::first_order::Sink for Findings<'_> {
         self.groups.unknown_cycles.push(sighting.cycle.number);
         let location = self.locate(sim, sighting);
         let spot = self.spot(sighting, &location, Verdict::Unknown, false);
-        let group = match self.groups.by_spot.get(&spot) {
+        let group = match self.groups.by_key.get(&spot) {
             Some(&group) => group,
             None if self.groups.is_full(Verdict::Unknown) => return self.groups.overflowed = true,
             None => {
@@ -133,7 +133,7 @@ impl super::first_order::Sink for Findings<'_> {
                     option: Some("--effort".into()),
                     ..self.blank(Verdict::Unknown, sighting.cycle)
                 });
-                *self.groups.by_spot.entry(spot).or_insert(self.groups.findings.len() - 1)
+                *self.groups.by_key.entry(spot).or_insert(self.groups.findings.len() - 1)
             }
         };
         self.groups.attach(group, sighting.cycle, location);
@@ -149,8 +149,8 @@ impl Findings<'_> {
         }
     }
 
-    fn spot(&self, sighting: &Sighting, location: &Location, verdict: Verdict, single_bit: bool) -> Spot {
-        Spot { verdict, pcs: sighting.cycle.pcs, word: without_bit(&location.name).to_owned(), single_bit }
+    fn spot(&self, sighting: &Sighting, location: &Location, verdict: Verdict, single_bit: bool) -> LeakKey {
+        LeakKey { verdict, pcs: sighting.cycle.pcs, word: without_bit(&location.name).to_owned(), single_bit }
     }
 
     fn blank(&self, verdict: Verdict, cycle: &Cycle) -> Finding {
@@ -165,7 +165,7 @@ impl Findings<'_> {
         sim: &mut Simulator,
         sighting: &Sighting,
         witness: &Distinguisher,
-        spot: Spot,
+        spot: LeakKey,
     ) -> Option<usize> {
         if self.groups.is_full(Verdict::Leak) {
             return None;
@@ -193,7 +193,7 @@ impl Findings<'_> {
         if meeting.is_passive && (meeting.mechanism == Mechanism::Value || meeting.culprit.is_none()) {
             groups.carry(core, group);
         }
-        groups.by_spot.insert(spot, group);
+        groups.by_key.insert(spot, group);
         Some(group)
     }
 }

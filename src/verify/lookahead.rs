@@ -1,12 +1,13 @@
 //! A second run that goes ahead of the proof, to tell renaming which values are live.
 //!
-//! It costs a simulation without probes, so it is started only where guessing has not been enough.
+//! It costs a simulation without probes, so it is started only where guessing has not been enough. What it
+//! tells only chooses among renamings, each of which is sound.
 
 use std::collections::VecDeque;
 
 use hashbrown::HashMap;
 
-use super::upkeep::{collect, new_values};
+use super::compaction::{collect, new_values};
 use crate::expr::Liveness;
 use crate::leakage::Session;
 

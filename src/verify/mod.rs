@@ -1,6 +1,8 @@
 //! Models, probes and orders: turns a run into findings.
+//!
+//! The verdict is `secure` only if no probe is reported and the run's record of its coverage grants it.
 
-mod economy;
+mod compaction;
 mod ending;
 mod findings;
 mod fingerprint;
@@ -10,7 +12,6 @@ mod stuck;
 mod tuples;
 mod ungiven;
 mod uniformity;
-mod upkeep;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -27,11 +28,11 @@ use crate::policy::{Notion, Policy, Settings};
 use crate::prove::Prover;
 use crate::report::{Finding, Report};
 use crate::run::{Checked, Cycle, Design, Ending, Grant};
+use compaction::Compaction;
 pub(crate) use findings::Sighting;
 use findings::{Findings, Groups};
 pub(crate) use first_order::{FirstOrder, Sink};
-use stuck::{Headway, Milestone};
-use upkeep::Upkeep;
+use stuck::{CyclePlace, EarlyStop, RunStatus};
 
 /// At order 1, a shard takes this many cycles in a row, because a cycle is cheapest after its predecessor.
 const CYCLES_PER_PIECE: u64 = 16;
@@ -72,7 +73,7 @@ pub(crate) fn verify_with(
     if let Design::Firmware(core, _) = &design {
         report.cpu = Some(describe::provenance(core));
     }
-    let job = Job {
+    let verification = Verification {
         design: &design,
         policy: &policy,
         settings: &settings,
@@ -83,14 +84,16 @@ pub(crate) fn verify_with(
         progress,
     };
     let blank = report.clone();
-    let grant = job.limits.guard(&job.halt, || pool.install(|| job.verify(&mut report)))?;
-    let mut report = pool.install(|| job.confirm_leak(report.decide(grant), &blank))?;
+    let grant = verification
+        .limits
+        .guard(&verification.halt, || pool.install(|| verification.verify(&mut report)))?;
+    let mut report = pool.install(|| verification.confirm_leak(report.decide(grant), &blank))?;
     report.stats.insert("seconds".into(), started.elapsed().as_secs_f64().into());
     Ok(report)
 }
 
 /// What every part of a verification reads.
-struct Job<'a> {
+struct Verification<'a> {
     design: &'a Design,
     policy: &'a Policy,
     settings: &'a Settings,
@@ -102,13 +105,13 @@ struct Job<'a> {
     progress: &'a dyn Progress,
 }
 
-impl Job<'_> {
+impl Verification<'_> {
     fn verify(&self, report: &mut Report) -> Result<Option<Grant>> {
         let mut session = self.start()?;
-        let mut headway = Headway::default();
+        let mut status = RunStatus::default();
         let ending = match (self.settings.order, self.settings.notion) {
-            (1, Notion::Probing) => self.first_order(&mut session, report, &mut headway)?,
-            _ => self.tuples(&mut session, report, &mut headway)?,
+            (1, Notion::Probing) => self.first_order(&mut session, report, &mut status)?,
+            _ => self.tuples(&mut session, report, &mut status)?,
         };
         report.assumptions = ending::assumptions(self.design, self.settings, self.leakage.words);
         let grant = self.report_ending(&mut session, ending, report)?;
@@ -116,7 +119,7 @@ impl Job<'_> {
         report.stats.insert("expressions".into(), session.sim.store().sum_count().into());
         report.stats.insert("prover_steps".into(), session.sim.store().steps().into());
         report.stats.extend(session.sim.store().tally().map(|(rule, count)| (rule.into(), count.into())));
-        self.report_headway(headway, report);
+        self.report_status(status, report);
         Ok(grant)
     }
 
@@ -137,17 +140,17 @@ impl Job<'_> {
         &self,
         session: &mut Session,
         report: &mut Report,
-        headway: &mut Headway,
-        mut visit: impl FnMut(&mut Session, &Cycle, &mut Headway) -> Result<()>,
+        status: &mut RunStatus,
+        mut visit: impl FnMut(&mut Session, &Cycle, &mut RunStatus) -> Result<()>,
     ) -> Result<()> {
         self.progress.stage("cycles", session.run.length());
         let mut simulated = 0u64;
-        while !(self.limits.is_hit() || headway.is_stopped())
+        while !(self.limits.is_hit() || status.stop.is_some())
             && let Some(cycle) = self.step(session)?
         {
             report.cycles += u64::from(cycle.checked != Checked::Nothing);
-            headway.last = Some(Milestone::of(&cycle));
-            visit(session, &cycle, headway)?;
+            status.last = Some(CyclePlace::of(&cycle));
+            visit(session, &cycle, status)?;
             simulated += 1;
             self.progress.advance(1);
         }
@@ -156,8 +159,8 @@ impl Job<'_> {
     }
 
     /// `None` if the run was cut short.
-    fn end(&self, session: &mut Session, headway: &Headway) -> Result<Option<Ending>> {
-        let is_whole = self.limits.reason().is_none() && !headway.is_stopped();
+    fn end(&self, session: &mut Session, status: &RunStatus) -> Result<Option<Ending>> {
+        let is_whole = self.limits.reason().is_none() && status.stop.is_none();
         is_whole.then(|| session.run.finish(&mut session.sim)).transpose()
     }
 
@@ -165,12 +168,12 @@ impl Job<'_> {
         &self,
         session: &mut Session,
         report: &mut Report,
-        headway: &mut Headway,
+        status: &mut RunStatus,
     ) -> Result<Option<Ending>> {
         let mut checker = FirstOrder::new(self.leakage, &self.prover, &self.limits, &session.sim);
-        let (mut groups, mut upkeep) =
-            (Groups::new(self.settings.all_causes), Upkeep::new(self.settings.effort));
-        self.run(session, report, headway, |session, cycle, headway| {
+        let (mut groups, mut compaction) =
+            (Groups::new(self.settings.all_causes), Compaction::new(self.settings.effort));
+        self.run(session, report, status, |session, cycle, status| {
             let Session { sim, labels, .. } = session;
             if cycle.checked != Checked::Nothing {
                 groups.follow(self.design, sim, cycle);
@@ -183,20 +186,22 @@ impl Job<'_> {
                     cycle,
                     &mut Findings { groups: &mut groups, design, labels, leakage, prover },
                 );
-                headway.probe = checker.stuck_at.map(|probe| describe::locate(design, sim, cycle, probe));
-                headway.is_stopped_by_leak = self.settings.fail_fast && checker.economy.leaking_cycles > 0;
-                if self.limits.reason().is_some() || headway.is_stopped_by_leak {
+                status.probe = checker.stuck_at.map(|probe| describe::locate(design, sim, cycle, probe));
+                status.stop =
+                    (self.settings.fail_fast && checker.budget.has_leaked()).then_some(EarlyStop::FailFast);
+                if self.limits.reason().is_some() || status.stop.is_some() {
                     return Ok(());
                 }
-                headway.finish_cycle(cycle.number);
-                headway.is_given_up = headway.deep_from.is_some() && checker.economy.is_bankrupt();
+                status.finish_cycle(cycle.number);
+                status.stop = (status.deep_from.is_some() && checker.budget.is_exhausted())
+                    .then_some(EarlyStop::GivenUp);
             }
-            match upkeep.rename(self, session, cycle, checker.economy.credit > 0)? {
-                Some(false) => _ = headway.deep_from.get_or_insert(Milestone::of(cycle)),
-                Some(true) if checker.economy.undecided == 0 => headway.deep_from = None,
+            match compaction.rename(self, session, cycle, checker.budget.may_count_bounds())? {
+                Some(false) => _ = status.deep_from.get_or_insert(CyclePlace::of(cycle)),
+                Some(true) if !checker.budget.has_undecided() => status.deep_from = None,
                 _ => {}
             }
-            if upkeep.collect(session) {
+            if compaction.collect(session) {
                 self.prover.forget();
                 checker.forget();
                 groups.forget();
@@ -204,6 +209,6 @@ impl Job<'_> {
             Ok(())
         })?;
         groups.report(report);
-        self.end(session, headway)
+        self.end(session, status)
     }
 }

@@ -1,6 +1,6 @@
 //! Says where a run stuck that could not finish, and what would help.
 
-use super::Job;
+use super::Verification;
 use crate::base::text::counted;
 use crate::explain::describe;
 use crate::netlist::Location;
@@ -10,41 +10,43 @@ use crate::run::Cycle;
 
 /// A cycle, and in firmware the instruction that reads its operands in it.
 #[derive(Clone, Copy)]
-pub(super) struct Milestone {
+pub(super) struct CyclePlace {
     pub cycle: u64,
     pub pc: Option<u32>,
 }
 
-impl Milestone {
+impl CyclePlace {
     pub fn of(cycle: &Cycle) -> Self {
         Self { cycle: cycle.number, pc: cycle.pcs.map(|[pc, _]| pc) }
     }
 }
 
 #[derive(Default)]
-pub(super) struct Headway {
+pub(super) struct RunStatus {
     /// The cycle that was being worked on last.
-    pub last: Option<Milestone>,
+    pub last: Option<CyclePlace>,
     /// The checked cycles whose probes were all looked at, as the first, the last and their number.
     pub done: Option<(u64, u64, u64)>,
     /// The probe that was being counted when a limit was hit.
     pub probe: Option<Location>,
     /// From here on, products could not be kept shallow.
-    pub deep_from: Option<Milestone>,
+    pub deep_from: Option<CyclePlace>,
     /// At a higher order, the size of the sets that were being searched.
     pub set_size: Option<usize>,
-    pub is_stopped_by_leak: bool,
-    /// Each cycle is dearer than the last, and stays undecided.
-    pub is_given_up: bool,
+    pub stop: Option<EarlyStop>,
+}
+
+/// Why the check ended before the run did, if no limit was hit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum EarlyStop {
+    FailFast,
+    /// Each cycle costs more than the last, and stays undecided.
+    GivenUp,
 }
 
 const GIVEN_UP: &str = "the budget for undecided probes was used up";
 
-impl Headway {
-    pub fn is_stopped(&self) -> bool {
-        self.is_stopped_by_leak || self.is_given_up
-    }
-
+impl RunStatus {
     pub fn finish_cycle(&mut self, cycle: u64) {
         self.done = Some(self.done.map_or((cycle, cycle, 1), |(first, _, count)| (first, cycle, count + 1)));
     }
@@ -62,8 +64,8 @@ impl Headway {
     }
 }
 
-impl Job<'_> {
-    fn too_deep(&self, Milestone { cycle, pc }: Milestone) -> Vec<String> {
+impl Verification<'_> {
+    fn too_deep(&self, CyclePlace { cycle, pc }: CyclePlace) -> Vec<String> {
         let place = pc.and_then(|pc| describe::instruction(self.design, pc));
         let place = place.map_or(String::new(), |at| format!(" ({})", at.source.unwrap_or(at.pc)));
         vec![
@@ -75,14 +77,14 @@ impl Job<'_> {
     }
 
     /// Adds the finding of a limit that was hit, and advice to the undecided probes that follow a failed renaming.
-    pub(super) fn report_headway(&self, headway: Headway, report: &mut Report) {
-        if let Some(end) = report.end.as_mut().filter(|_| headway.is_stopped_by_leak) {
-            end.reason = "--fail-fast stops at the first leak".into();
+    pub(super) fn report_status(&self, status: RunStatus, report: &mut Report) {
+        if let (Some(end), Some(stop)) = (&mut report.end, status.stop) {
+            end.reason = match stop {
+                EarlyStop::FailFast => "--fail-fast stops at the first leak".into(),
+                EarlyStop::GivenUp => GIVEN_UP.into(),
+            };
         }
-        if let Some(end) = report.end.as_mut().filter(|_| headway.is_given_up) {
-            end.reason = GIVEN_UP.into();
-        }
-        if let Some(from) = headway.deep_from {
+        if let Some(from) = status.deep_from {
             let is_later = |finding: &&mut Finding| {
                 (finding.verdict, finding.kind) == (Verdict::Unknown, Kind::Probe)
                     && finding.cycles.last() >= Some(&from.cycle)
@@ -96,12 +98,12 @@ impl Job<'_> {
         }
         let given_up =
             || Finding { option: Some("--effort".into()), ..Finding::unknown(Kind::Run, GIVEN_UP) };
-        let Some(mut finding) =
-            Finding::of_limit(&self.limits).or_else(|| headway.is_given_up.then(given_up))
+        let Some(mut finding) = Finding::of_limit(&self.limits)
+            .or_else(|| (status.stop == Some(EarlyStop::GivenUp)).then(given_up))
         else {
             return;
         };
-        if let Some(size) = headway.set_size {
+        if let Some(size) = status.set_size {
             let sets = counted(size, "probe");
             finding
                 .notes
@@ -112,15 +114,15 @@ impl Job<'_> {
             finding
                 .notes
                 .push("--shard divides the search, and --scope cycle or a shorter window shrinks it.".into());
-        } else if let Some(Milestone { cycle, pc }) = headway.last {
+        } else if let Some(CyclePlace { cycle, pc }) = status.last {
             finding.cycles.push(cycle);
             finding.instruction = pc.and_then(|pc| describe::instruction(self.design, pc));
             finding.notes.push(if self.settings.order > 1 || self.settings.notion != Notion::Probing {
                 "Sets of probes are searched only after the last cycle, so nothing is proved yet.".into()
             } else {
-                headway.proved(report)
+                status.proved(report)
             });
-            finding.notes.extend(match (headway.deep_from, &headway.probe) {
+            finding.notes.extend(match (status.deep_from, &status.probe) {
                 (Some(from), _) => self.too_deep(from),
                 (None, Some(_)) => vec![
                     "This signal needed exact counting, which is slow.".into(),
@@ -130,7 +132,7 @@ impl Job<'_> {
                     vec!["Nothing was holding the run up. --shard divides its cycles among machines.".into()]
                 }
             });
-            headway.probe.into_iter().for_each(|probe| describe::add_signal(&mut finding, probe));
+            status.probe.into_iter().for_each(|probe| describe::add_signal(&mut finding, probe));
         }
         report.findings.push(finding);
     }

@@ -4,7 +4,7 @@
 //! each real value of it does. So such a leak stands only once a run with constant values shows one too, and if no
 //! values do, those runs together are the proof.
 
-use super::Job;
+use super::Verification;
 use super::findings::PUBLIC_SELECT;
 use crate::base::error::Result;
 use crate::expr::noise;
@@ -19,7 +19,7 @@ const MOST_BITS: usize = 6;
 /// Of more bits, this many values besides all 0 and all 1.
 const SAMPLES: u64 = 6;
 
-impl Job<'_> {
+impl Verification<'_> {
     /// `report` is this job's, and `blank` is what it was before the run.
     pub(super) fn confirm_leak(self, report: Report, blank: &Report) -> Result<Report> {
         let (Design::Netlist(netlist), Target::Netlist(run)) = (self.design, &self.policy.target) else {
@@ -45,12 +45,13 @@ impl Job<'_> {
             Policy { target: Target::Netlist(run), ..self.policy.clone() }
         };
         let policies: Vec<Policy> = choices.into_iter().map(choose).collect();
-        let (mut job, mut worst) = (self, None::<(Report, Option<Grant>)>);
+        let (mut verification, mut worst) = (self, None::<(Report, Option<Grant>)>);
         for policy in &policies {
-            job = Job { policy, prover: Prover::new(job.settings.effort), ..job };
+            verification =
+                Verification { policy, prover: Prover::new(verification.settings.effort), ..verification };
             let mut part = blank.clone();
-            let grant = job.limits.guard(&job.halt, || job.verify(&mut part))?;
-            if part.clone().decide(grant).verdict == Verdict::Leak || job.limits.is_hit() {
+            let grant = verification.limits.guard(&verification.halt, || verification.verify(&mut part))?;
+            if part.clone().decide(grant).verdict == Verdict::Leak || verification.limits.is_hit() {
                 return Ok(report);
             }
             let doubts = |(part, grant): &(Report, Option<Grant>)| {

@@ -3,7 +3,7 @@
 //! Bits are jointly uniform exactly if they hide an offset that is added to them, which is a question for the
 //! ordinary prover.
 
-use super::Job;
+use super::Verification;
 use crate::base::error::Result;
 use crate::explain::describe::Wording;
 use crate::expr::{Constancy, Expr, Role, Variable};
@@ -14,7 +14,7 @@ use crate::prove::{Decision, Goal, Prover};
 use crate::report::{Finding, Kind, Report, Verdict};
 use crate::run::{Captured, Ending, unshare};
 
-impl Job<'_> {
+impl Verification<'_> {
     pub(super) fn report_uniformity(
         &self,
         session: &mut Session,

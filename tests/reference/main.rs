@@ -16,6 +16,7 @@ mod gates;
 mod generate;
 mod known;
 mod labels;
+mod look_ups;
 mod machine;
 mod mapped;
 mod mutants;

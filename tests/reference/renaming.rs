@@ -47,7 +47,7 @@ impl Tally {
     }
 }
 
-fn fault(report: &Report, expected: &Verdict) -> Option<&'static str> {
+pub fn fault(report: &Report, expected: &Verdict) -> Option<&'static str> {
     let (leaking, unknown) = (report.leaking_cycles(), report.unknown_cycles());
     if expected.leaking_cycles.iter().any(|cycle| !leaking.contains(cycle) && !unknown.contains(cycle)) {
         return Some("a missed leak");
@@ -200,12 +200,37 @@ fn random_cipher(rng: &mut Rng, setting: Setting) -> (Circuit, Oracle) {
     (draft.circuit, oracle)
 }
 
+/// Unmasks a secret under a quadratic function of masks that come only in cycle 0. That function may be biased, and a
+/// name for it would hide the bias.
+fn computed_mask(rng: &mut Rng) -> (Circuit, Oracle) {
+    let mut circuit = Circuit::new(5);
+    for (role, count, last) in
+        [(Role::Secret, 2, 4), (Role::Mask, 1, 0), (Role::Mask, 1, 0), (Role::Mask, 1, 0)]
+    {
+        let shares = (0..count).map(|_| Share { port: circuit.add_port(1), cycles: 0..=last }).collect();
+        circuit.labels.push(Label { role, shares, arithmetic: false, renewal: Renewal::Never });
+    }
+    let mut draft = Draft::new(circuit, false);
+    let masks = draft.bits_labelled(|role| role == Role::Mask);
+    let product = draft.bitwise("$and", &masks[..1], &masks[1..2]);
+    let mut sum = draft.bitwise("$xor", &product, &[masks[rng.usize(..3)]]);
+    // Before the mask arrives, the second share must be held back too.
+    for (delays, mut share) in draft.sharings[0].clone().into_iter().enumerate() {
+        (0..=delays).for_each(|_| share = draft.delay(&share));
+        sum = draft.delay(&sum);
+        sum = draft.bitwise("$xor", &sum, &share);
+    }
+    let oracle = Oracle::new(&draft.circuit);
+    (draft.circuit, oracle)
+}
+
 #[test]
 fn netlists() {
     let mut tally = Tally::default();
     for_each_seed(250, |rng| {
         let setting = random_setting(rng);
-        let (circuit, mut oracle) = random_cipher(rng, setting);
+        let (circuit, mut oracle) =
+            if rng.usize(..12) == 0 { computed_mask(rng) } else { random_cipher(rng, setting) };
         let run =
             |circuit: &Circuit| verify(circuit, &format!("{} {}", setting.arguments(), setting.environment));
         let outcome = run(&circuit);

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use hashbrown::HashMap;
 
 use super::components::Components;
+use super::matrix::Matrix;
 use super::{DEEPEST, DEEPEST_FORM, Rule};
-use crate::expr::echelon::Echelon;
 use crate::expr::{Atom, Expr, Store, Sum};
 
 pub(super) const UNLIMITED: usize = usize::MAX;
@@ -18,10 +18,10 @@ const TABULATED_ATOMS: usize = 200;
 
 pub(in crate::expr) struct Change {
     pub names: Vec<Atom>,
-    /// The replaced atoms, each with its column in `echelon`.
+    /// The replaced atoms, each with its column in `matrix`.
     pub pivots: HashMap<Atom, u32>,
     /// Of the definitions, in the order of `names`. A change that a truth table proved has none.
-    pub echelon: Option<Echelon>,
+    pub matrix: Option<Matrix>,
 }
 
 /// The changes that collection has not yet forgotten, by the epoch that they begin.
@@ -79,7 +79,7 @@ impl<'a> Rewriter<'a> {
     fn try_image(&mut self, store: &mut Store, expr: Expr, limit: usize, absorbed: u32) -> Option<Expr> {
         let holders = store.sum(expr).among(&store.mask_holders);
         let holders: Vec<Atom> =
-            holders.filter(|atom| store.reach[atom.index()].nesting > absorbed).collect();
+            holders.filter(|atom| store.facts[atom.index()].nesting > absorbed).collect();
         let (mut rest, mut rebuilt) = (vec![expr], Vec::new());
         for holder in holders {
             match (self.holder_image(store, holder, limit), &self.substitution) {
@@ -88,7 +88,7 @@ impl<'a> Rewriter<'a> {
                     rest.push(store.alone(holder));
                     rebuilt.push(image);
                 }
-                (None, Substitution::Tabulated(_)) if store.reach[holder.index()].nesting == 1 => {}
+                (None, Substitution::Tabulated(_)) if store.facts[holder.index()].nesting == 1 => {}
                 (None, _) => return None,
             }
         }
@@ -135,10 +135,10 @@ impl Change {
         if pivots.is_empty() {
             return Some(expr);
         }
-        let echelon = self.echelon.as_mut()?;
+        let matrix = self.matrix.as_mut()?;
         let rows = known.entry(pivots).or_insert_with_key(|pivots| {
-            echelon.reduce(pivots.atoms().map(|pivot| self.pivots[&pivot] as usize), |_| false);
-            echelon.combination().collect()
+            matrix.reduce(pivots.atoms().map(|pivot| self.pivots[&pivot] as usize), |_| false);
+            matrix.combination().collect()
         });
         (rows.len() <= limit).then_some(())?;
         let names = rows.iter().map(|&row| self.names[row]);
@@ -194,7 +194,7 @@ impl Store {
         others: impl Iterator<Item = Atom>,
     ) {
         let since =
-            |store: &Self, mask: Atom| store.names.since[mask.index()].min(store.reach[mask.index()].drawn);
+            |store: &Self, mask: Atom| store.names.since[mask.index()].min(store.facts[mask.index()].drawn);
         let oldest = pivots.iter().map(|&pivot| since(self, pivot)).min().unwrap_or(0);
         for mask in others.chain(pivots.iter().chain(names).copied()) {
             self.names.since[mask.index()] = since(self, mask).min(oldest);

@@ -4,12 +4,15 @@
 //! shows which parts are jointly uniform over the component's masks, for *every* value of the plain terms in
 //! their products. Those get names, and all masks of the component die, except those that the same table shows
 //! to be uniform along with the names. No other mask is involved, so all stay jointly uniform.
+//!
+//! A table has at most 2^18 bits, and `n` parts take `2^n` passes over it.
 
 use hashbrown::HashMap;
 
 use super::change::{Change, Rewriter, Substitution};
 use super::{Form, Held, Pass, Rule};
-use crate::expr::{Atom, Basis, Expr, Store, Sum, Truth, counting_word};
+use crate::expr::tabulate::Tabulator;
+use crate::expr::{Atom, Basis, Echelon, Expr, Store, Sum, Truth};
 
 const MOST_MASKS: usize = 12;
 const MOST_VARIABLES: usize = 18;
@@ -38,85 +41,53 @@ pub(super) fn connected(count: usize, links: impl Iterator<Item = [usize; 2]>) -
 #[derive(Default)]
 struct UniformParts {
     parts: Vec<Expr>,
-    /// In echelon form: a mask signature, and the parts whose XOR has it.
-    signatures: Vec<(u32, u32)>,
+    /// Mask signatures, each with the parts whose XOR has it.
+    signatures: Echelon<(u64, u64)>,
 }
 
 impl UniformParts {
-    /// What is left of the signature, and the parts that were taken out of it.
-    fn reduce(&self, signature: u32) -> (u32, u32) {
-        let step = |(rest, parts): (u32, u32), &(known, own): &(u32, u32)| {
-            if rest ^ known < rest { (rest ^ known, parts ^ own) } else { (rest, parts) }
-        };
-        self.signatures.iter().fold((signature, 0), step)
+    /// The parts whose XOR has this mask signature, if there are such.
+    fn matching(&self, signature: u32) -> Option<u32> {
+        let mut row = (u64::from(signature), 0);
+        self.signatures.reduce(&mut row).is_none().then_some(row.1 as u32)
     }
 
     fn insert(&mut self, part: Expr, signature: u32) {
-        let (rest, parts) = self.reduce(signature);
-        self.signatures.push((rest, parts | 1 << self.parts.len()));
+        self.signatures.insert((signature.into(), 1 << self.parts.len()));
         self.parts.push(part);
     }
 }
 
 /// Truth tables over a component: its masks in the lowest bits of the index, then its plain terms.
 struct ComponentTables {
-    masks: Vec<Atom>,
-    plain: Basis,
-    products: HashMap<Atom, Vec<u64>>,
+    tabulator: Tabulator,
+    /// At least 6, so that each value of the plain terms has whole words.
+    mask_bits: usize,
     /// Of the parts that were found uniform.
     uniform: Vec<Vec<u64>>,
 }
 
 impl ComponentTables {
-    /// So that each value of the plain terms has whole words.
-    fn mask_bits(&self) -> usize {
-        self.masks.len().max(6)
-    }
-
-    fn new(store: &mut Store, masks: Vec<Atom>, products: &[Atom]) -> Option<Self> {
-        let mut tables =
-            Self { masks, plain: Basis::default(), products: HashMap::new(), uniform: Vec::new() };
-        let mut operands = Vec::new();
-        for operand in
-            products.iter().flat_map(|&atom| store.node(atom).operands().to_vec()).collect::<Vec<_>>()
-        {
-            let masks = store.sum(operand).sift(&store.masks);
-            let plain = store.expr_of(store.sum(operand).without(&masks));
-            operands.push((masks, tables.plain.insert(store, plain)?));
+    fn new(store: &mut Store, masks: &[Atom], products: &[Atom]) -> Option<Self> {
+        let (mask_bits, mut plain) = (masks.len().max(6), Basis::default());
+        let operands: Vec<Expr> =
+            products.iter().flat_map(|&atom| store.node(atom).operands()).copied().collect();
+        for operand in operands {
+            let rest = store.expr_of(store.sum(operand).outside(&store.masks));
+            plain.insert(store, rest)?;
         }
-        (tables.mask_bits() + tables.plain.members.len() <= MOST_VARIABLES).then_some(())?;
-        let mut operands = operands.into_iter();
-        for &atom in products {
-            let inputs = operands.by_ref().take(store.node(atom).operands().len());
-            let inputs: Vec<Vec<u64>> =
-                inputs.map(|(masks, plain)| tables.table(&masks, plain)).collect::<Option<_>>()?;
-            let word = |word: usize| store.evaluate(store.node(atom), inputs.iter().map(|input| input[word]));
-            tables.products.insert(atom, (0..inputs[0].len()).map(word).collect());
-        }
-        Some(tables)
-    }
-
-    /// `None` if the sum has an atom from outside.
-    fn table(&self, sum: &Sum, plain: u32) -> Option<Vec<u64>> {
-        let mut words = vec![0; Truth::word_count(self.mask_bits() + self.plain.members.len())];
-        let mut positions: Vec<usize> =
-            crate::base::bits::set_bits(plain.into()).map(|at| at + self.mask_bits()).collect();
-        for atom in sum.atoms() {
-            match self.products.get(&atom) {
-                Some(product) => words.iter_mut().zip(product).for_each(|(word, other)| *word ^= other),
-                None => positions.push(self.masks.iter().position(|&mask| mask == atom)?),
-            }
-        }
-        for position in positions {
-            words.iter_mut().enumerate().for_each(|(at, word)| *word ^= counting_word(position, at));
-        }
-        Some(words)
+        let arity = Some(mask_bits + plain.members.len()).filter(|&arity| arity <= MOST_VARIABLES)?;
+        let plain = plain.members.iter().map(|&member| store.sum(member).clone()).zip(mask_bits..);
+        let mut tabulator =
+            Tabulator::new(masks.iter().map(|&mask| Sum::of(mask)).zip(0..).chain(plain), arity);
+        products.iter().try_for_each(|&product| tabulator.open(store, product))?;
+        Some(Self { tabulator, mask_bits, uniform: Vec::new() })
     }
 
     /// Bits are jointly uniform exactly if every XOR of some of them is balanced.
     fn add_if_uniform(&mut self, part: &Sum) -> bool {
-        let Some(table) = self.table(part, 0) else { return false };
-        let (mut total, block) = (table.clone(), Truth::word_count(self.mask_bits()));
+        let Some(table) = self.tabulator.of_sum(part) else { return false };
+        let (mut total, block) = (table.clone(), Truth::word_count(self.mask_bits));
         let is_balanced =
             |words: &[u64]| words.iter().map(|word| word.count_ones()).sum::<u32>() == 32 * block as u32;
         let is_uniform = (1..=1usize << self.uniform.len()).all(|step| {
@@ -161,7 +132,7 @@ impl Components {
                 continue;
             };
             let part = store.expr_of(part);
-            let (0, chosen) = span.reduce(store.mask_signature(part)) else { return None };
+            let chosen = span.matching(store.mask_signature(part))?;
             let definitions = store.pick(chosen, &span.parts);
             let remainder = store.total(&[part, definitions]);
             terms.extend([part, store.unmasked_form(remainder).ok()?, store.pick(chosen, images)]);
@@ -248,7 +219,7 @@ impl Pass<'_> {
         };
         let spans = plans.into_iter().map(|plan| plan.map(&mut named)).collect();
         let epoch = store.epoch();
-        store.names.changes.by_epoch.insert(epoch, Change { names, pivots: HashMap::new(), echelon: None });
+        store.names.changes.by_epoch.insert(epoch, Change { names, pivots: HashMap::new(), matrix: None });
         self.rewrite(Rewriter::new(Substitution::Tabulated(Components { of_masks, spans })));
     }
 }
@@ -279,12 +250,11 @@ fn uniform_span(
     let needed =
         Sum::union(parts.iter().filter(|(_, is_needed)| *is_needed).map(|&(part, _)| store.sum(part)));
     let products: Vec<Atom> = needed.among(&store.mask_holders).collect();
-    let (mut tables, mut span) =
-        (ComponentTables::new(store, masks.to_vec(), &products)?, UniformParts::default());
+    let (mut tables, mut span) = (ComponentTables::new(store, masks, &products)?, UniformParts::default());
     let alone = masks.iter().filter(|&mask| held.contains_key(mask)).map(|&mask| (store.alone(mask), false));
     for (expr, is_needed) in parts.into_iter().chain(alone) {
         let signature = store.mask_signature(expr);
-        if span.reduce(signature).0 == 0 {
+        if span.matching(signature).is_some() {
             continue;
         }
         if tables.add_if_uniform(&store.masked_part(store.sum(expr))) {

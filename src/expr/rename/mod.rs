@@ -16,20 +16,20 @@
 mod change;
 mod components;
 mod liveness;
+mod matrix;
 mod pivots;
 mod plain;
 
 use std::cmp::Reverse;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use hashbrown::{HashMap, HashSet};
 
 use super::store::SumUsage;
-use super::{Atom, Expr, Node, Store, Sum};
+use super::{Atom, Expr, Node, Rule, Store, Sum};
 pub(super) use change::Changes;
 use change::{Rewriter, UNLIMITED};
 pub(crate) use liveness::Liveness;
-use pivots::Force;
+use pivots::Eviction;
 
 /// Deeper values are carries or the like, which no pass could make shallow.
 const DEEPEST: u32 = 12;
@@ -38,7 +38,7 @@ const DEEPEST_FORM: u32 = 3;
 /// So many layers of a threshold implementation can still be counted.
 const PIPELINED: u32 = 3;
 const MOST_CHANGES: usize = 32;
-/// Two bits that need the same mask would take it from each other for ever.
+/// A cap on evictions, since two bits that need the same mask would take it from each other for ever.
 const MOST_FORCED: usize = 4;
 /// The zero flag and the carry.
 const FLAGS: usize = 2;
@@ -48,43 +48,6 @@ const FEW_NAMES: usize = 12;
 const MOST_DOUBTFUL: usize = 1024;
 /// A stored sum of more atoms is reason enough for a pass.
 const LONG_SUM: usize = 512;
-
-/// The steps that are counted, so that tests can see each of them at work.
-#[derive(Clone, Copy)]
-pub(crate) enum Rule {
-    Pivot,
-    Operand,
-    Forced,
-    Component,
-    Plain,
-    Cancelled,
-    Updated,
-    Collected,
-    HiddenBesideOperands,
-    HiddenByNewer,
-    OpenedName,
-    Unfolded,
-}
-
-impl Rule {
-    const NAMES: [&str; 12] = [
-        "named_by_pivot",
-        "named_operands",
-        "named_by_force",
-        "named_by_table",
-        "named_plain",
-        "cancelled_masks",
-        "updated_stale",
-        "collections",
-        "hidden_beside_operands",
-        "proofs_across_epochs",
-        "proofs_by_definitions",
-        "decided_unfolded",
-    ];
-}
-
-#[derive(Default)]
-pub(super) struct Tally([AtomicU64; Rule::NAMES.len()]);
 
 pub(crate) struct Renamed {
     /// For those roots that changed. None is inverted.
@@ -138,18 +101,8 @@ struct Pass<'a> {
 }
 
 impl Store {
-    pub fn count(&self, rule: Rule, times: usize) {
-        self.names.tally.0[rule as usize].fetch_add(times as u64, Ordering::Relaxed);
-    }
-
-    /// How often each rule was used, where it was.
-    pub fn tally(&self) -> impl Iterator<Item = (&'static str, u64)> {
-        let counts = self.names.tally.0.iter().map(|count| count.load(Ordering::Relaxed));
-        Rule::NAMES.into_iter().zip(counts).filter(|&(_, count)| count > 0)
-    }
-
-    /// A wide AND is nearly constant. It is no share, and nothing is gained on it.
-    fn is_workable(&self, expr: Expr) -> bool {
+    /// A nested value that is nearly constant, such as a zero flag, is no share and would gain nothing from a name.
+    fn is_renamable(&self, expr: Expr) -> bool {
         !self.usage[expr.sum_index()].is_passive
             && match self.nesting(self.sum(expr)) {
                 0..=2 => true,
@@ -170,7 +123,7 @@ impl Store {
             usage.stamp = self.names.stamps;
             let sum = self.sum(expr);
             (self.nesting(sum) > nesting || sum.len() > LONG_SUM || self.is_stale(sum))
-                && self.is_workable(expr)
+                && self.is_renamable(expr)
         });
         if has_flags && values.len() <= FLAGS {
             values.retain(|&expr| {
@@ -192,7 +145,8 @@ impl Store {
         self.allows_lookahead() && state.iter().filter(is_doubtful).count() > MOST_DOUBTFUL
     }
 
-    /// A run that goes ahead has no algebra, so to it the entries of a table are unrelated, and each load is dear.
+    /// The lookahead replaces each stored value by a variable. A table then has unrelated entries, and each load from it
+    /// is expensive.
     pub fn allows_lookahead(&self) -> bool {
         !self.has_tables()
     }
@@ -208,32 +162,32 @@ impl Store {
     ) -> Renamed {
         let may_ask = liveness.is_none() && self.allows_lookahead();
         let mut pass = Pass::new(self, state, pinned, liveness);
-        let before = pass.burden();
+        let before = pass.complexity();
         let mut needs_liveness = !pass.update() && may_ask;
         let (mut nesting, mut used_tables, mut forced) = (1, false, 0);
         for _ in 0..if needs_liveness { 0 } else { MOST_CHANGES } {
             let forms = pass.forms(nesting);
             let is_blocked = forms.iter().any(|form| form.is_urgent);
-            // A pipeline behind held inputs is best left as it is, but a loop gets deeper for ever.
+            // A pipeline with held inputs has a bounded depth and needs no names. A loop deepens in every round.
             let is_iterated = is_blocked
                 && liveness.is_some()
                 && pass.roots.iter().any(|root| root.is_new && root.nesting > PIPELINED);
             let tries_tables = nesting == 1 && (is_blocked || eagerly || used_tables);
-            if pass.name_by_pivots(&forms, Force::None) || tries_tables && pass.name_operands(&forms) {
+            if pass.name_by_pivots(&forms, Eviction::None) || tries_tables && pass.name_operands(&forms) {
                 nesting = 1;
             } else if tries_tables && let Some(plans) = pass.plan_components(&forms, is_iterated) {
                 pass.name_components(plans);
                 used_tables = true;
             } else if is_blocked
                 && may_ask
-                && (pass.could_force(&forms) || tries_tables && pass.plan_components(&forms, true).is_some())
+                && (pass.could_evict(&forms) || tries_tables && pass.plan_components(&forms, true).is_some())
             {
                 needs_liveness = true;
                 break;
             } else if is_blocked
                 && liveness.is_some()
                 && forced < MOST_FORCED
-                && pass.name_by_pivots(&forms, Force::Urgent)
+                && pass.name_by_pivots(&forms, Eviction::Urgent)
             {
                 (nesting, forced) = (1, forced + 1);
             } else if is_blocked && nesting < DEEPEST_FORM && !pass.store.is_halted() {
@@ -246,7 +200,7 @@ impl Store {
         if !needs_liveness && !pass.store.has_tables() {
             pass.name_plain_values();
         }
-        let after = pass.burden();
+        let after = pass.complexity();
         let has_helped = after.iter().zip(before).any(|(&after, before)| after < before);
         let is_shallow = after[2] == 0 && (after[0] == 0 || pass.is_nested_by_indices());
         Renamed { images: pass.finish(), has_helped, is_shallow, used_tables, needs_liveness }
@@ -262,7 +216,7 @@ impl<'a> Pass<'a> {
             (usage.is_consumed, Reverse(usage.stamp), bit)
         });
         state.dedup();
-        // A run that goes ahead and finds no use for anything has lost its way.
+        // If the lookahead knows none of these bits, it has ended or diverged, and guessing is better.
         let liveness = liveness.filter(|liveness| state.iter().any(|&bit| liveness.is_live(store, bit)));
         let root = |(place, expr): (usize, Expr)| {
             let (usage, nesting) = (store.usage[expr.sum_index()], store.nesting(store.sum(expr)));
@@ -271,7 +225,7 @@ impl<'a> Pass<'a> {
                 None => (!usage.is_settled, !usage.is_settled && !usage.is_consumed, Some(place)),
             };
             let rank = rank.filter(|_| !usage.is_passive);
-            let [is_new, is_wanted] = [is_new, is_wanted].map(|holds| holds && store.is_workable(expr));
+            let [is_new, is_wanted] = [is_new, is_wanted].map(|holds| holds && store.is_renamable(expr));
             Root {
                 original: expr,
                 current: expr,
@@ -294,7 +248,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Of the new live bits: how deep they are, how long, and how many are stale.
-    fn burden(&self) -> [usize; 3] {
+    fn complexity(&self) -> [usize; 3] {
         let sums = self
             .roots
             .iter()
@@ -343,7 +297,7 @@ impl<'a> Pass<'a> {
             stack.extend((!store.is_stale(store.sum(root.current))).then_some((root.current, false)));
             while let Some((mut expr, is_operand)) = stack.pop() {
                 let sum = store.sum(expr);
-                let is_nested = |atom: &Atom| store.reach[atom.index()].nesting > nesting;
+                let is_nested = |atom: &Atom| store.facts[atom.index()].nesting > nesting;
                 let nested: Sum = sum.among(&store.mask_holders).filter(is_nested).collect();
                 let is_urgent = is_operand && nested.is_empty() && sum.meets(&store.mask_holders);
                 if !seen.insert((expr, is_urgent)) {
@@ -449,7 +403,7 @@ impl Store {
                 return normal;
             }
             let holders = store.sum(expr).among(&store.mask_holders);
-            let nested: Vec<_> = holders.filter(|atom| store.reach[atom.index()].nesting > 1).collect();
+            let nested: Vec<_> = holders.filter(|atom| store.facts[atom.index()].nesting > 1).collect();
             let mut terms = vec![expr];
             for atom in nested {
                 let old = store.node(atom).operands().to_vec();

@@ -3,12 +3,14 @@
 //! Some forms are put in echelon form on their masks, and each that is independent gets one, its *pivot*. No
 //! pivot is inside a product of any of these forms. So for every value of all else, they are an invertible
 //! affine function of the pivots, and may take their place among the jointly uniform masks.
+//!
+//! It costs one Gaussian elimination over the new forms.
 
 use hashbrown::{HashMap, HashSet};
 
 use super::change::{Change, Rewriter};
+use super::matrix::Matrix;
 use super::{Form, Pass, Rule};
-use crate::expr::echelon::Echelon;
 use crate::expr::{Atom, Expr, Store, Sum};
 
 /// A form with more masks than this is worth a name, even at the cost of a simple bit.
@@ -16,7 +18,7 @@ const WIDE: usize = 8;
 
 /// Which forms may take the mask of a simple bit.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Force {
+pub(super) enum Eviction {
     /// Only those that would otherwise be long, and only from a bit that is less likely to be live.
     None,
     /// The urgent ones from any bit, even if the mask is inside another form's product.
@@ -34,7 +36,7 @@ struct PivotRow {
 struct Pivots {
     rows: Vec<(PivotRow, Atom)>,
     columns: HashMap<Atom, u32>,
-    echelon: Echelon,
+    matrix: Matrix,
 }
 
 fn row(store: &Store, form: Form) -> PivotRow {
@@ -45,25 +47,25 @@ fn row(store: &Store, form: Form) -> PivotRow {
 
 impl Pass<'_> {
     /// Says whether that changed anything.
-    pub(super) fn name_by_pivots(&mut self, forms: &[Form], force: Force) -> bool {
-        let choice = self.choose(forms, force);
-        let is_worth = |(row, _): &(PivotRow, Atom)| match force {
-            Force::None => !row.inside.is_empty() || row.masks.len() > WIDE,
-            Force::Urgent => row.form.is_urgent,
+    pub(super) fn name_by_pivots(&mut self, forms: &[Form], eviction: Eviction) -> bool {
+        let choice = self.choose(forms, eviction);
+        let is_worth = |(row, _): &(PivotRow, Atom)| match eviction {
+            Eviction::None => !row.inside.is_empty() || row.masks.len() > WIDE,
+            Eviction::Urgent => row.form.is_urgent,
         };
         if !choice.rows.iter().any(is_worth) {
             return false;
         }
-        if force == Force::Urgent {
+        if eviction == Eviction::Urgent {
             let products = choice.rows.iter().filter(|(row, _)| !row.inside.is_empty());
             self.displace(&products.map(|&(_, pivot)| pivot).collect());
         }
-        self.commit(choice, if force == Force::None { Rule::Pivot } else { Rule::Forced })
+        self.commit(choice, if eviction == Eviction::None { Rule::Pivot } else { Rule::Forced })
     }
 
     /// Whether an urgent form could get a name at the cost of other bits.
-    pub(super) fn could_force(&self, forms: &[Form]) -> bool {
-        self.choose(forms, Force::Urgent).rows.iter().any(|(row, _)| row.form.is_urgent)
+    pub(super) fn could_evict(&self, forms: &[Form]) -> bool {
+        self.choose(forms, Eviction::Urgent).rows.iter().any(|(row, _)| row.form.is_urgent)
     }
 
     /// Makes the operands of products single masks, which frees the other masks in them.
@@ -81,27 +83,27 @@ impl Pass<'_> {
             operands.into_iter().map(|expr| Form { expr, is_urgent: true, rank: 0, is_wanted: true });
         let linear: Vec<Form> =
             operands.chain(forms.iter().copied()).filter(|form| is_linear(form.expr)).collect();
-        let choice = self.choose(&linear, Force::Urgent);
+        let choice = self.choose(&linear, Eviction::Urgent);
         choice.rows.iter().any(|(row, _)| row.form.is_urgent) && self.commit(choice, Rule::Operand)
     }
 
-    fn choose(&self, forms: &[Form], force: Force) -> Pivots {
+    fn choose(&self, forms: &[Form], eviction: Eviction) -> Pivots {
         let (store, held) = (&*self.store, self.held_masks(forms));
         let (simple, forms): (Vec<Form>, Vec<Form>) =
             forms.iter().partition(|form| store.only_mask(form.expr).is_some());
         let mut rows: Vec<PivotRow> = forms.into_iter().map(|form| row(store, form)).collect();
-        if force != Force::Urgent {
+        if eviction != Eviction::Urgent {
             // A share is a better choice than the longer sum that a gadget has just made of it.
             let length = |row: &PivotRow| {
                 if row.form.is_wanted || row.form.is_urgent { row.masks.len() } else { usize::MAX }
             };
             rows.sort_by_cached_key(|row| (row.inside.is_empty(), length(row)));
         }
-        // A row without a mask to spare will hardly be named, and is often a dead step of a gadget.
+        // A row whose masks are all held by better bits will not get a name, so its products need not block any pivot.
         let has_spare = |row: &PivotRow| {
             row.masks.atoms().any(|mask| held.get(&mask).is_none_or(|&by| by > row.form.rank))
         };
-        let guards = |row: &&PivotRow| row.form.is_urgent || force != Force::Urgent && has_spare(row);
+        let guards = |row: &&PivotRow| row.form.is_urgent || eviction != Eviction::Urgent && has_spare(row);
         let inside = rows.iter().filter(guards).map(|row| &row.inside);
         let operands = simple.iter().filter(|form| form.is_urgent).map(|form| store.sum(form.expr));
         let kept = Sum::union(inside.chain(operands).chain([&self.pinned]));
@@ -112,7 +114,7 @@ impl Pass<'_> {
             (held.get(&mask).copied().unwrap_or(usize::MAX), store.names.since[mask.index()])
         });
         let columns: HashMap<Atom, u32> = masks.iter().copied().zip(0..).collect();
-        let mut echelon = Echelon::new(masks.len(), rows.len());
+        let mut matrix = Matrix::new(masks.len(), rows.len());
         let (mut is_pivot, mut is_kept) = (vec![false; masks.len()], vec![false; masks.len()]);
         let (mut chosen, mut seen) = (Vec::new(), HashSet::new());
         for row in rows.into_iter().take_while(|_| !store.is_halted()) {
@@ -124,24 +126,24 @@ impl Pass<'_> {
                 continue;
             }
             let may_lead = |column: usize| !is_kept[column] && !inside.contains(&column);
-            let Some(lead) = echelon.reduce(own.iter().copied(), may_lead) else { continue };
-            let is_forced = force == Force::Urgent && row.form.is_urgent;
-            let yields = |&holder: &usize| is_forced || holder > row.form.rank && echelon.length() > WIDE;
+            let Some(lead) = matrix.reduce(own.iter().copied(), may_lead) else { continue };
+            let is_forced = eviction == Eviction::Urgent && row.form.is_urgent;
+            let yields = |&holder: &usize| is_forced || holder > row.form.rank && matrix.length() > WIDE;
             if held.get(&masks[lead]).is_none_or(yields) {
-                echelon.accept(lead);
+                matrix.accept(lead);
                 is_pivot[lead] = true;
                 inside.into_iter().for_each(|column| is_kept[column] = true);
                 seen.insert(own);
                 chosen.push((row, masks[lead]));
-            } else if echelon.length() <= WIDE {
+            } else if matrix.length() <= WIDE {
                 // The row is short as it is, and a later one must not make it long.
-                echelon.columns().for_each(|column| is_kept[column] |= !is_pivot[column]);
+                matrix.columns().for_each(|column| is_kept[column] |= !is_pivot[column]);
             }
         }
-        Pivots { rows: chosen, columns, echelon }
+        Pivots { rows: chosen, columns, matrix }
     }
 
-    fn commit(&mut self, Pivots { rows, columns, echelon }: Pivots, rule: Rule) -> bool {
+    fn commit(&mut self, Pivots { rows, columns, matrix }: Pivots, rule: Rule) -> bool {
         let definitions: Vec<Expr> = rows.iter().map(|(row, _)| row.form.expr).collect();
         let pivots = rows.iter().map(|&(_, pivot)| pivot);
         let names = self.store.begin_change(&definitions, pivots.clone());
@@ -154,7 +156,7 @@ impl Pass<'_> {
             self.store.inherit_age(&names, &pivots, others);
         }
         let pivots = pivots.map(|pivot| (pivot, columns[&pivot])).collect();
-        self.apply(Change { names, pivots, echelon: Some(echelon) });
+        self.apply(Change { names, pivots, matrix: Some(matrix) });
         true
     }
 

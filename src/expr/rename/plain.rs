@@ -6,8 +6,8 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::change::Change;
+use super::matrix::Matrix;
 use super::{Pass, Rule};
-use crate::expr::echelon::Echelon;
 use crate::expr::{Atom, Expr, Sum};
 
 /// Shorter values keep their terms, which the exact methods can use.
@@ -38,12 +38,12 @@ impl Pass<'_> {
         };
         let atoms: Vec<Atom> = Sum::union(&parts).without(&kept).atoms().filter(is_replaceable).collect();
         let columns: HashMap<Atom, u32> = atoms.iter().copied().zip(0..).collect();
-        let mut echelon = Echelon::new(atoms.len(), parts.len());
+        let mut matrix = Matrix::new(atoms.len(), parts.len());
         let (mut definitions, mut pivots, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for part in parts.iter().filter(|&part| seen.insert(part)) {
             let own = part.atoms().filter_map(|atom| Some(*columns.get(&atom)? as usize));
-            if let Some(lead) = echelon.reduce(own, |_| true).filter(|_| !store.is_halted()) {
-                echelon.accept(lead);
+            if let Some(lead) = matrix.reduce(own, |_| true).filter(|_| !store.is_halted()) {
+                matrix.accept(lead);
                 definitions.push(store.expr_of(part.clone()));
                 pivots.push(atoms[lead]);
             }
@@ -52,7 +52,7 @@ impl Pass<'_> {
             let names = store.begin_change(&definitions, pivots.iter().copied());
             store.count(Rule::Plain, names.len());
             let pivots = pivots.into_iter().map(|pivot| (pivot, columns[&pivot])).collect();
-            self.apply(Change { names, pivots, echelon: Some(echelon) });
+            self.apply(Change { names, pivots, matrix: Some(matrix) });
         }
     }
 }

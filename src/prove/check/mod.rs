@@ -18,7 +18,7 @@ const STREAM: u64 = 4 << 48;
 /// Two means of `n` samples of one distribution lie `gap` apart with probability below `2 exp(-n gap^2)`
 /// (Hoeffding). This bound on `n gap^2` makes that 2^-104, which leaves 2^-64 after 2^40 checks.
 const SIGNIFICANCE: f64 = 73.0;
-/// Up to this many masks, counting is no dearer than sampling.
+/// Up to this many masks, counting is no slower than sampling.
 const FEW_MASKS: usize = 14;
 const MOST_MASKS: usize = 24;
 /// Evaluations of one atom in 64 lanes.

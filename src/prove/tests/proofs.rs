@@ -4,7 +4,7 @@ use super::{Case, Tally, distribution};
 use crate::expr::{Expr, Role, Store, Sum, Variable};
 use crate::prove::exact::{self, Dependence};
 use crate::prove::memo::remembered;
-use crate::prove::substitute::{Unmasked, horizons, substitute};
+use crate::prove::substitute::{PlainParts, horizons, substitute};
 use crate::prove::{self, Goal, Rows, count};
 
 const STEPS: u64 = 1 << 40;
@@ -16,8 +16,14 @@ fn no_method_proves_what_leaks() {
         let (store, members, rows, leaks) = (&case.store, &case.members, case.rows(), case.leaks());
         let eliminated = tally.note("elimination", prove::proves_by_elimination(store, members));
         let cut = |&horizon: &u32| exact::proves_cheaply(store, &rows, horizon);
-        let abstracted =
-            exact::decide(store, &rows, Goal::NoSecret, Unmasked::Abstract(0), exact::Patience::Full, 1);
+        let abstracted = exact::decide(
+            store,
+            &rows,
+            Goal::NoSecret,
+            PlainParts::Abstract(0),
+            exact::CountingEffort::Full,
+            1,
+        );
         let others = [
             ("opening", prove::proves(store, members, Goal::NoSecret)),
             ("counting", prove::proves_by_counting(store, members)),
@@ -94,7 +100,7 @@ fn counting_and_diagrams_are_exact() {
         let (store, rows) = (&case.store, case.rows());
         assert_exact(&case, count::difference(store, &rows, STEPS).expect("few variables"));
         assert_exact(&case, exact::by_diagram(store, &rows, STEPS).expect("few variables").pop());
-        match exact::decide(store, &rows, Goal::NoSecret, Unmasked::Keep, exact::Patience::Full, 1) {
+        match exact::decide(store, &rows, Goal::NoSecret, PlainParts::Keep, exact::CountingEffort::Full, 1) {
             Dependence::Allowed => assert!(tally.note("secure", !case.leaks())),
             Dependence::Forbidden(candidates) => {
                 let [a, b] = case.probabilities(&candidates[0].scenarios, &candidates[0].event);
@@ -139,7 +145,7 @@ fn a_change_of_masks_keeps_the_distribution() {
     Tally::over(1500, |_, rng| {
         let case = Case::random(rng);
         let (mut copy, rows, _) =
-            substitute(&case.store, &case.rows(), Unmasked::Keep, usize::MAX).expect("no limit");
+            substitute(&case.store, &case.rows(), PlainParts::Keep, usize::MAX).expect("no limit");
         let copies: Vec<Expr> = rows.0.into_iter().map(|row| copy.expr_of(row.sum)).collect();
         let stream = rng.u64(..);
         let unmasked = |variable: Variable| variable.noise(stream) & 1 == 1;

@@ -45,7 +45,7 @@ impl Tuples<'_> {
     }
 
     fn violation(&self, failure: &Failure) -> Option<String> {
-        let (notion, internal) = (self.job.settings.notion, failure.allowance.internal_probes);
+        let (notion, internal) = (self.verification.settings.notion, failure.allowance.internal_probes);
         let needed = match (notion, &failure.allowance.output_indices[..]) {
             (Notion::Probing, _) => return None,
             (Notion::Pini, []) => format!("input shares of more than {internal} of the indices"),
@@ -64,7 +64,7 @@ impl Tuples<'_> {
     }
 
     fn finding(&self, failure: &Failure) -> Finding {
-        let (design, sim) = (self.job.design, &self.session.sim);
+        let (design, sim) = (self.verification.design, &self.session.sim);
         let wording = Wording { store: sim.store(), labels: &self.session.labels };
         let (mut finding, members) = (Finding::new(Verdict::Unknown, Kind::Probe), &failure.seen.members);
         for site in self.sites(failure) {
@@ -102,7 +102,7 @@ impl Tuples<'_> {
         }
         let note = match (self.leaks.len(), self.unknowns.len()) {
             (1.., _) => "The search ends at its first leaking sets, so there may be others.".to_owned(),
-            (0, unknowns) if !self.set_aside.is_empty() && self.job.settings.order > 1 => format!(
+            (0, unknowns) if !self.set_aside.is_empty() && self.verification.settings.order > 1 => format!(
                 "{} undecided. The search went on without {} of them.",
                 if unknowns == 1 { "1 set is".into() } else { format!("{unknowns} sets are") },
                 counted(self.set_aside.len(), "probe")

@@ -33,7 +33,7 @@ impl Selection {
 
 /// What a simulator is given for one set of probes.
 #[derive(Clone, Default)]
-pub(super) struct Allowance {
+pub(super) struct SimulatorInputs {
     pub internal_probes: usize,
     pub output_probes: usize,
     /// For PINI, the indices of the probed output shares.
@@ -44,14 +44,14 @@ pub(super) struct Allowance {
 #[derive(Clone)]
 pub(super) struct Family {
     pub choices: Vec<Selection>,
-    pub allowance: Allowance,
+    pub allowance: SimulatorInputs,
     /// Its part of the whole work, for the progress bar.
     pub weight: f64,
 }
 
 impl Family {
     /// `None` if it has no set.
-    pub fn new(choices: impl IntoIterator<Item = Selection>, allowance: Allowance) -> Option<Self> {
+    pub fn new(choices: impl IntoIterator<Item = Selection>, allowance: SimulatorInputs) -> Option<Self> {
         let choices: Vec<Selection> = choices.into_iter().filter(|choice| choice.count > 0).collect();
         let weight = choices.iter().map(Selection::size).product();
         let exists = !choices.is_empty() && choices.iter().all(|choice| choice.count <= choice.items.len());
@@ -114,7 +114,7 @@ impl Family {
             let choices =
                 [Selection::new(probes.clone(), 1 + extra)].into_iter().chain(self.choices[1..].to_vec());
             let internal_probes = self.allowance.internal_probes + extra;
-            Self::new(choices, Allowance { internal_probes, ..self.allowance.clone() })
+            Self::new(choices, SimulatorInputs { internal_probes, ..self.allowance.clone() })
         };
         let mut parts: Vec<Self> = (0..=room).rev().filter_map(with_extra).collect();
         let scale = self.weight / parts.iter().map(|part| part.weight).sum::<f64>();
@@ -131,7 +131,7 @@ mod tests {
     fn splitting_reaches_every_set_exactly_once() {
         let mut random = fastrand::Rng::with_seed(1);
         let choices = [Selection::new([0, 1, 2, 3, 4, 5], 3), Selection::new([6, 7, 8, 9], 2)];
-        let mut stack = vec![Family::new(choices, Allowance::default()).unwrap()];
+        let mut stack = vec![Family::new(choices, SimulatorInputs::default()).unwrap()];
         let mut sets = Vec::new();
         while let Some(family) = stack.pop() {
             let mut set = family.first_set();

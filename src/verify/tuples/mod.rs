@@ -1,6 +1,10 @@
 //! Several probes at once, and the composition notions.
 //!
 //! Sets are tried by rising size, and the search ends with the first size that leaks.
+//!
+//! There are far too many to try each. So one set is proved, and grown while the proof holds. All its subsets are then
+//! secure, and the sets that reach outside it are split into [families](family) that are worked on alike. The families
+//! partition the sets, so none is missed. A probe is set aside only after a set with it was reported as undecided.
 
 mod failure;
 mod family;
@@ -12,8 +16,8 @@ use std::collections::VecDeque;
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::Job;
-use super::stuck::Headway;
+use super::Verification;
+use super::stuck::RunStatus;
 use crate::base::error::{Error, Result};
 use crate::leakage::Session;
 use crate::policy::Notion;
@@ -21,9 +25,9 @@ use crate::prove::Decision;
 use crate::report::Report;
 use crate::run::Design;
 use crate::run::{Checked, Ending};
-use family::{Allowance, Family, ItemNumber, Selection};
-use pool::{Pool, ProbeGroup, Refinement, Survey};
-use search::{Compiled, Failure, TupleSearch, Turn};
+use family::{Family, ItemNumber, Selection, SimulatorInputs};
+use pool::{Pool, ProbeGroup, ProbeLister, Refinement};
+use search::{Compiled, Failure, TupleSearch, Worklist};
 
 /// Fixed, so that the work done does not depend on the number of threads.
 const FAMILIES_PER_ROUND: usize = 32;
@@ -54,7 +58,8 @@ fn families(group: &ProbeGroup, notion: Notion, size: usize) -> Vec<Family> {
             group.outputs.iter().filter(|(index, _)| wanted(*index)).map(|&(_, item)| item).collect()
         };
         if notion != Notion::Pini {
-            let allowance = Allowance { internal_probes, output_probes: outputs, output_indices: Vec::new() };
+            let allowance =
+                SimulatorInputs { internal_probes, output_probes: outputs, output_indices: Vec::new() };
             families
                 .extend(Family::new([internal, Selection::new(of_shares(&|_| true), outputs)], allowance));
             continue;
@@ -63,7 +68,7 @@ fn families(group: &ProbeGroup, notion: Notion, size: usize) -> Vec<Family> {
         for output_indices in subsets(shares, outputs) {
             let items = of_shares(&|index| output_indices.contains(&index));
             let all = Selection::new(items.clone(), items.len());
-            let allowance = Allowance { internal_probes, output_probes: outputs, output_indices };
+            let allowance = SimulatorInputs { internal_probes, output_probes: outputs, output_indices };
             families.extend(Family::new([internal.clone(), all], allowance));
         }
     }
@@ -71,7 +76,7 @@ fn families(group: &ProbeGroup, notion: Notion, size: usize) -> Vec<Family> {
 }
 
 struct Tuples<'a> {
-    job: &'a Job<'a>,
+    verification: &'a Verification<'a>,
     session: &'a mut Session,
     pool: Pool,
     compiled: Compiled,
@@ -83,13 +88,13 @@ struct Tuples<'a> {
     set_aside: HashSet<ItemNumber>,
 }
 
-impl Job<'_> {
+impl Verification<'_> {
     /// The ending is `None` if a limit cut the run short.
     pub(super) fn tuples(
         &self,
         session: &mut Session,
         report: &mut Report,
-        headway: &mut Headway,
+        status: &mut RunStatus,
     ) -> Result<Option<Ending>> {
         let notion = self.settings.notion;
         let has_output_probes = matches!(notion, Notion::Sni | Notion::Pini);
@@ -98,22 +103,22 @@ impl Job<'_> {
             return Err(Error::in_file(&self.policy.path, cause));
         }
         let mut pool = Pool::default();
-        let mut survey = Survey::new(self.leakage, self.settings.scope, &session.sim);
+        let mut lister = ProbeLister::new(self.leakage, self.settings.scope, &session.sim);
         let mut last = 0;
-        self.run(session, report, headway, |Session { sim, .. }, cycle, _| {
+        self.run(session, report, status, |Session { sim, .. }, cycle, _| {
             if cycle.checked != Checked::Nothing {
-                pool.add_cycle(&mut survey, sim, cycle);
+                pool.add_cycle(&mut lister, sim, cycle);
             }
             if has_output_probes {
-                pool.add_outputs(self.design, &survey, notion, sim, cycle);
+                pool.add_outputs(self.design, &lister, notion, sim, cycle);
             }
             last = cycle.number;
             Ok(())
         })?;
-        let Some(mut ending) = self.end(session, headway)? else { return Ok(None) };
+        let Some(mut ending) = self.end(session, status)? else { return Ok(None) };
         if has_output_probes && matches!(self.design, Design::Firmware(..)) {
             ending.require_symbolic(last, "the output probes");
-            pool.add_results(&survey, notion, last, &ending.outputs);
+            pool.add_results(&lister, notion, last, &ending.outputs);
         }
         pool.close();
         report.stats.insert(
@@ -122,7 +127,7 @@ impl Job<'_> {
         );
         let compiled = Compiled::new(session.sim.store(), &pool, notion);
         let mut tuples = Tuples {
-            job: self,
+            verification: self,
             session,
             pool,
             compiled,
@@ -138,7 +143,7 @@ impl Job<'_> {
         for (size, pieces) in (1..).zip(pieces) {
             self.progress.stage(&format!("sets of {size}"), Some(PROGRESS_STEPS as u64));
             if !self.limits.is_hit() {
-                headway.set_size = Some(size);
+                status.set_size = Some(size);
             }
             tuples.work_through(pieces)?;
         }
@@ -154,9 +159,9 @@ impl Tuples<'_> {
             labels: &self.session.labels,
             pool: &self.pool,
             compiled: &self.compiled,
-            prover: &self.job.prover,
-            notion: self.job.settings.notion,
-            order: self.job.settings.order,
+            prover: &self.verification.prover,
+            notion: self.verification.settings.notion,
+            order: self.verification.settings.order,
             set_aside: &self.set_aside,
             thorough: self.unknowns.len() < THOROUGH_UNKNOWNS,
         }
@@ -167,14 +172,14 @@ impl Tuples<'_> {
         let search = self.search();
         let mut pieces: VecDeque<Family> =
             self.pool.groups.iter().flat_map(|group| families(group, search.notion, size)).collect();
-        let Some(shard) = self.job.settings.shard else { return pieces.into_iter().rev().collect() };
-        let (wanted, mut knowledge) = (PIECES_PER_SHARD * shard.count as usize, self.compiled.knowledge());
+        let Some(shard) = self.verification.settings.shard else { return pieces.into_iter().rev().collect() };
+        let (wanted, mut view) = (PIECES_PER_SHARD * shard.count as usize, self.compiled.view());
         let mut single = Vec::new();
         while pieces.len() + single.len() < wanted
             && let Some(family) = pieces.pop_front()
         {
             match (
-                search.split(&mut knowledge, &family),
+                search.split(&mut view, &family),
                 family.choices.iter().find(|choice| !choice.others().is_empty()),
             ) {
                 (Some(parts), _) => pieces.extend(parts),
@@ -188,13 +193,13 @@ impl Tuples<'_> {
     }
 
     fn is_over(&self) -> bool {
-        !self.leaks.is_empty() || self.job.limits.is_hit()
+        !self.leaks.is_empty() || self.verification.limits.is_hit()
     }
 
     fn work_through(&mut self, open: Vec<Family>) -> Result<()> {
         let weight = |families: &[Family]| families.iter().map(|family| family.weight).sum::<f64>();
         let (total, mut done, mut shown) = (weight(&open), 0.0, 0);
-        let mut left = Turn { open, ..Turn::default() };
+        let mut left = Worklist { open, ..Worklist::default() };
         // Early replays find a leak early, and ever rarer ones keep a proof cheap.
         let mut replay_at = 1;
         while !(self.is_over() || left.open.is_empty() && left.blocked.is_empty()) {
@@ -209,21 +214,18 @@ impl Tuples<'_> {
             let round = left.open.split_off(left.open.len().saturating_sub(FAMILIES_PER_ROUND));
             done += weight(&round);
             let search = self.search();
-            let turns: Vec<Turn> = round
+            let worklists: Vec<Worklist> = round
                 .into_par_iter()
-                .map_init(
-                    || search.compiled.knowledge(),
-                    |knowledge, family| search.take_turn(knowledge, family),
-                )
+                .map_init(|| search.compiled.view(), |view, family| search.work_on(view, family))
                 .collect();
-            for turn in turns {
-                done -= weight(&turn.open) + weight(&turn.blocked);
-                left.open.extend(turn.open);
-                left.blocked.extend(turn.blocked);
-                turn.failures.into_iter().for_each(|failure| self.record(failure));
+            for worklist in worklists {
+                done -= weight(&worklist.open) + weight(&worklist.blocked);
+                left.open.extend(worklist.open);
+                left.blocked.extend(worklist.blocked);
+                worklist.failures.into_iter().for_each(|failure| self.record(failure));
             }
             let steps = ((done / total * PROGRESS_STEPS) as u64).max(shown);
-            self.job.progress.advance(steps - std::mem::replace(&mut shown, steps));
+            self.verification.progress.advance(steps - std::mem::replace(&mut shown, steps));
         }
         Ok(())
     }
@@ -236,7 +238,7 @@ impl Tuples<'_> {
             return self.leaks.push(failure);
         }
         // What a limit cut short says nothing about the set.
-        if self.job.limits.is_hit() {
+        if self.verification.limits.is_hit() {
             return;
         }
         for &item in &failure.set {
@@ -251,22 +253,22 @@ impl Tuples<'_> {
 
     /// Replays the run to find the probes under the bounds that block these families.
     fn find_probes(&mut self, blocked: &[Family]) -> Result<()> {
-        let job = self.job;
+        let verification = self.verification;
         let mut refinement =
             Refinement::new(&self.pool, blocked.iter().map(|family| family.choices[0].items[0]));
-        let mut replay = job.start()?;
-        let mut survey = Survey::new(job.leakage, job.settings.scope, &replay.sim);
+        let mut replay = verification.start()?;
+        let mut lister = ProbeLister::new(verification.leakage, verification.settings.scope, &replay.sim);
         std::mem::swap(replay.sim.store_mut(), self.session.sim.store_mut());
-        while !refinement.is_done() && !job.limits.is_hit() {
-            let cycle = job.step(&mut replay)?.expect("a replay has the cycles of its run");
+        while !refinement.is_done() && !verification.limits.is_hit() {
+            let cycle = verification.step(&mut replay)?.expect("a replay has the cycles of its run");
             if cycle.checked != Checked::Nothing {
-                refinement.add_cycle(&self.pool, &mut survey, &mut replay.sim, cycle);
+                refinement.add_cycle(&self.pool, &mut lister, &mut replay.sim, cycle);
             }
         }
         *self.session.sim.store_mut() = replay.sim.into_store();
         if refinement.is_done() {
             refinement.apply(&mut self.pool);
-            self.compiled = Compiled::new(self.session.sim.store(), &self.pool, job.settings.notion);
+            self.compiled = Compiled::new(self.session.sim.store(), &self.pool, verification.settings.notion);
         }
         Ok(())
     }

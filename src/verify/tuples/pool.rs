@@ -66,7 +66,7 @@ pub(super) struct ProbeGroup {
 }
 
 /// Lists the probes that see more than they did one cycle ago, each with its bound.
-pub(super) struct Survey {
+pub(super) struct ProbeLister {
     leakage: Leakage,
     scope: Scope,
     bounds: Bounds,
@@ -75,7 +75,7 @@ pub(super) struct Survey {
     complete: Option<u64>,
 }
 
-impl Survey {
+impl ProbeLister {
     pub fn new(leakage: Leakage, scope: Scope, sim: &Simulator) -> Self {
         let bounds = Bounds::new(leakage, sim.program.cell_count());
         Self { leakage, scope, bounds, due: Due::default(), complete: None }
@@ -145,17 +145,17 @@ impl Pool {
         self.items.len() - 1
     }
 
-    pub fn add_cycle(&mut self, survey: &mut Survey, sim: &Simulator, cycle: &Cycle) {
+    pub fn add_cycle(&mut self, lister: &mut ProbeLister, sim: &Simulator, cycle: &Cycle) {
         self.rewritten.extend(cycle.rewritten.then_some(cycle.number));
-        let follows = survey.advance(cycle);
-        let mut probes = survey.probes(sim, cycle, follows);
-        if let (Scope::All | Scope::Cycle, Some(&(any, _))) = (survey.scope, probes.first()) {
-            probes = survey.bounds.maximal().into_iter().map(|bound| (any, bound)).collect();
+        let follows = lister.advance(cycle);
+        let mut probes = lister.probes(sim, cycle, follows);
+        if let (Scope::All | Scope::Cycle, Some(&(any, _))) = (lister.scope, probes.first()) {
+            probes = lister.bounds.maximal().into_iter().map(|bound| (any, bound)).collect();
         }
         for (probe, bound) in probes {
-            let group = self.group(Partition::of(survey.scope, cycle, probe));
+            let group = self.group(Partition::of(lister.scope, cycle, probe));
             let next = self.items.len();
-            let item = *self.bound_numbers.entry((group, survey.bounds.members(bound))).or_insert(next);
+            let item = *self.bound_numbers.entry((group, lister.bounds.members(bound))).or_insert(next);
             if item == next {
                 self.push(Observation::default(), Detail::Bound { cycles: Vec::new(), group });
                 self.groups[group].internal.push(item);
@@ -174,18 +174,18 @@ impl Pool {
     pub fn add_outputs(
         &mut self,
         design: &Design,
-        survey: &Survey,
+        lister: &ProbeLister,
         notion: Notion,
         sim: &mut Simulator,
         cycle: &Cycle,
     ) {
         for OutputShare { index, nets } in &cycle.outputs {
-            for nets in nets.chunks(output_width(notion, survey.leakage.words)) {
+            for nets in nets.chunks(output_width(notion, lister.leakage.words)) {
                 let cells: Vec<_> = nets.iter().map(|&net| sim.program.cell(net)).collect();
-                let seen = survey.leakage.observe_cells(sim, &cells);
+                let seen = lister.leakage.observe_cells(sim, &cells);
                 let site = ProbeSite::Output(cycle.number, design.netlist().locate(nets[0]));
                 self.add_output(
-                    Partition::of(survey.scope, cycle, ProbePoint::Bit(cells[0])),
+                    Partition::of(lister.scope, cycle, ProbePoint::Bit(cells[0])),
                     *index,
                     seen,
                     site,
@@ -195,11 +195,11 @@ impl Pool {
     }
 
     /// The output probes of firmware, which see the shares where the run left them.
-    pub fn add_results(&mut self, survey: &Survey, notion: Notion, cycle: u64, outputs: &[Captured]) {
-        let reach = if survey.scope == Scope::All { Partition::Run } else { Partition::Cycle(cycle) };
+    pub fn add_results(&mut self, lister: &ProbeLister, notion: Notion, cycle: u64, outputs: &[Captured]) {
+        let reach = if lister.scope == Scope::All { Partition::Run } else { Partition::Cycle(cycle) };
         for Captured { output, shares } in outputs {
             for (index, bits) in shares.iter().enumerate() {
-                for bits in bits.chunks(output_width(notion, survey.leakage.words)) {
+                for bits in bits.chunks(output_width(notion, lister.leakage.words)) {
                     let name = format!("share {index} of the output {}", output.name);
                     let site = ProbeSite::Output(cycle, Location { name, source: None });
                     self.add_output(reach, index, Observation::of(bits.iter().copied()), site);
@@ -275,29 +275,29 @@ impl Refinement {
         self.by_cycle.is_empty()
     }
 
-    pub fn add_cycle(&mut self, pool: &Pool, survey: &mut Survey, sim: &mut Simulator, cycle: Cycle) {
-        let follows = survey.advance(&cycle);
+    pub fn add_cycle(&mut self, pool: &Pool, lister: &mut ProbeLister, sim: &mut Simulator, cycle: Cycle) {
+        let follows = lister.advance(&cycle);
         let mut wanted = self.by_cycle.remove(&cycle.number).unwrap_or_default();
         wanted.retain(|item| !self.found[item].complete);
         if wanted.is_empty() {
             return;
         }
-        let (probes, cycle) = (survey.probes(sim, &cycle, follows), Arc::new(cycle));
+        let (probes, cycle) = (lister.probes(sim, &cycle, follows), Arc::new(cycle));
         for item in wanted {
             let (Item { seen: whole, detail: Detail::Bound { group, .. } }, Some(found)) =
                 (&pool.items[item], self.found.get_mut(&item))
             else {
                 continue;
             };
-            let outer = survey.bounds.of_members(&whole.members);
+            let outer = lister.bounds.of_members(&whole.members);
             let mut inside: Vec<(ProbePoint, Bound)> = probes.clone();
             inside.retain(|&(probe, bound)| {
-                survey.bounds.contains(outer, bound)
-                    && Partition::of(survey.scope, &cycle, probe) == pool.groups[*group].reach
+                lister.bounds.contains(outer, bound)
+                    && Partition::of(lister.scope, &cycle, probe) == pool.groups[*group].reach
             });
-            inside.sort_by_cached_key(|&(_, bound)| !survey.bounds.contains(bound, outer));
+            inside.sort_by_cached_key(|&(_, bound)| !lister.bounds.contains(bound, outer));
             for (probe, _) in inside {
-                let seen = survey.leakage.observe(sim, &cycle, probe);
+                let seen = lister.leakage.observe(sim, &cycle, probe);
                 found.complete = !seen.doubtful && seen.members == whole.members;
                 if found.complete {
                     found.probes.clear();

@@ -4,7 +4,7 @@
 
 use hashbrown::HashMap;
 
-use super::Job;
+use super::Verification;
 use super::lookahead::Lookahead;
 use crate::base::error::Result;
 use crate::base::self_check::eager_history;
@@ -19,24 +19,24 @@ const SLACK: u64 = 6 << 20;
 const HISTORY: u64 = 3 << 20;
 const LONGEST_PAUSE: u32 = 1024;
 
-/// How many more calls for a pass to ignore, and how many after the next that is in vain.
+/// Exponential back-off: how many more triggers of a pass to ignore, and how many after the next useless pass.
 #[derive(Default)]
-struct Pause {
+struct BackOff {
     left: u32,
     next: u32,
 }
 
-pub(super) struct Upkeep {
+pub(super) struct Compaction {
     history: u64,
     collect_at: u64,
     /// The last pass found a threshold sharing, which is cheapest to check when it is renamed in every cycle.
     is_eager: bool,
     /// By instruction. The carries of an address call for a pass again and again, and it never helps.
-    pauses: HashMap<Option<u32>, Pause>,
+    pauses: HashMap<Option<u32>, BackOff>,
     lookahead: Option<Lookahead>,
 }
 
-impl Upkeep {
+impl Compaction {
     pub fn new(effort: u64) -> Self {
         let history = HISTORY.saturating_mul(effort);
         let collect_at = history.saturating_add(SLACK);
@@ -47,7 +47,7 @@ impl Upkeep {
     /// a whole pass, says whether all live bits are shallow again.
     pub fn rename(
         &mut self,
-        job: &Job,
+        verification: &Verification,
         session: &mut Session,
         cycle: &Cycle,
         has_counted: bool,
@@ -63,21 +63,20 @@ impl Upkeep {
             pause.left -= 1;
             return Ok(None);
         }
-        if self.lookahead.is_none() && cycle.pcs.is_some() {
-            let [state, _] = holdings(session);
-            if session.sim.store().is_hard_to_guess(&state) {
-                self.lookahead = Some(Lookahead::new(job.start()?));
-            }
+        let held = roots(session);
+        if self.lookahead.is_none() && cycle.pcs.is_some() && session.sim.store().is_hard_to_guess(&held[0]) {
+            self.lookahead = Some(Lookahead::new(verification.start()?));
         }
         let liveness = self.lookahead.as_mut().map(|lookahead| lookahead.liveness(cycle.number));
-        let mut renamed = rename(session, liveness, is_eager);
+        let mut renamed = rename(session, held, liveness, is_eager);
         if renamed.needs_liveness {
-            let lookahead = self.lookahead.insert(Lookahead::new(job.start()?));
-            renamed = rename(session, Some(lookahead.liveness(cycle.number)), is_eager);
+            let lookahead = self.lookahead.insert(Lookahead::new(verification.start()?));
+            let held = roots(session);
+            renamed = rename(session, held, Some(lookahead.liveness(cycle.number)), is_eager);
         }
         *pause = match renamed.has_helped || renamed.used_tables {
-            true => Pause::default(),
-            false => Pause { left: pause.next / 2, next: (2 * pause.next + 1).min(LONGEST_PAUSE) },
+            true => BackOff::default(),
+            false => BackOff { left: pause.next / 2, next: (2 * pause.next + 1).min(LONGEST_PAUSE) },
         };
         self.is_eager = renamed.used_tables;
         Ok((!session.sim.store().is_halted()).then_some(renamed.is_shallow))
@@ -111,7 +110,7 @@ fn replace(session: &mut Session, images: &HashMap<Expr, Expr>, holders: impl Fn
 }
 
 /// The bits of the state, and those whose masks must stay.
-fn holdings(session: &mut Session) -> [Vec<Expr>; 2] {
+fn roots(session: &mut Session) -> [Vec<Expr>; 2] {
     let (mut state, mut pinned) = (Vec::new(), Vec::new());
     session.visit(&mut |expr, holder| {
         match holder {
@@ -124,8 +123,12 @@ fn holdings(session: &mut Session) -> [Vec<Expr>; 2] {
     [state, pinned]
 }
 
-fn rename(session: &mut Session, liveness: Option<&Liveness>, eagerly: bool) -> Renamed {
-    let [state, pinned] = holdings(session);
+fn rename(
+    session: &mut Session,
+    [state, pinned]: [Vec<Expr>; 2],
+    liveness: Option<&Liveness>,
+    eagerly: bool,
+) -> Renamed {
     let renamed = session.sim.store_mut().rename(&state, &pinned, liveness, eagerly);
     if !renamed.images.is_empty() {
         replace(session, &renamed.images, |holder| holder == Holder::State);

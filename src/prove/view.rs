@@ -3,6 +3,9 @@
 //! Atoms are ranked so that a mask stands above every product that does not hold it. A row that a mask leads
 //! is then uniform whatever lies below, and rows with different leading masks are jointly so. A product that
 //! leads a row is opened: the observer is given its operands. This can prove but never refute.
+//!
+//! Learning a row costs one reduction, and is undone by a trail. Reduction and opening alternate, so this keeps its
+//! own pivots and not an [`Echelon`](crate::expr::Echelon).
 
 use std::borrow::Cow;
 
@@ -10,12 +13,12 @@ use hashbrown::HashMap;
 
 use crate::expr::{Atom, Expr, Node, Role, Store, Sum};
 
-/// The number of an expression in a [`Catalogue`].
-pub(crate) type CatalogueIndex = u32;
+/// The number of an expression in a [`RankedTerms`].
+pub(crate) type TermIndex = u32;
 
 enum Column {
     Mask,
-    Product(Box<[CatalogueIndex]>),
+    Product(Box<[TermIndex]>),
     /// A variable of this label.
     Secret(u32),
     /// It has a secret and no mask, and no secret is allowed.
@@ -23,21 +26,21 @@ enum Column {
 }
 
 /// Some expressions and all operands inside them, over ranked atoms and without what is public.
-pub(crate) struct Catalogue {
+pub(crate) struct RankedTerms {
     columns: Vec<Column>,
     rows: Vec<Sum>,
-    entries: HashMap<Expr, CatalogueIndex>,
+    entries: HashMap<Expr, TermIndex>,
 }
 
-impl Catalogue {
+impl RankedTerms {
     /// Without `some_secrets`, what has a secret and no mask is not looked into.
     pub fn new(store: &Store, members: impl Iterator<Item = Expr>, some_secrets: bool) -> Self {
-        let mut entries: HashMap<Expr, CatalogueIndex> = HashMap::new();
+        let mut entries: HashMap<Expr, TermIndex> = HashMap::new();
         let mut exprs: Vec<Expr> = Vec::new();
         let mut enter = |exprs: &mut Vec<Expr>, expr: Expr| {
             *entries.entry(expr).or_insert_with(|| {
                 exprs.push(expr);
-                exprs.len() as CatalogueIndex - 1
+                exprs.len() as TermIndex - 1
             })
         };
         members.for_each(|member| _ = enter(&mut exprs, member));
@@ -68,7 +71,7 @@ impl Catalogue {
         Self { columns: columns.into_iter().map(|(_, column)| column).collect(), rows, entries }
     }
 
-    pub fn entries(&self, members: &[Expr]) -> Vec<CatalogueIndex> {
+    pub fn entries(&self, members: &[Expr]) -> Vec<TermIndex> {
         members.iter().map(|member| self.entries[member]).collect()
     }
 }
@@ -77,8 +80,8 @@ const UNKNOWN: u32 = 0;
 const KNOWN: u32 = 1;
 const FIRST_PIVOT: u32 = 2;
 
-pub(crate) struct Knowledge<'a> {
-    catalogue: &'a Catalogue,
+pub(crate) struct ObserverView<'a> {
+    terms: &'a RankedTerms,
     /// For each column, one of the constants above, or the pivot that it leads.
     states: Vec<u32>,
     learnt: Vec<bool>,
@@ -86,17 +89,17 @@ pub(crate) struct Knowledge<'a> {
     /// The labels of the secret variables that the observer has to be given.
     labels: Vec<u32>,
     changed_columns: Vec<usize>,
-    learnt_rows: Vec<CatalogueIndex>,
-    queue: Vec<CatalogueIndex>,
+    learnt_rows: Vec<TermIndex>,
+    queue: Vec<TermIndex>,
     pub steps: u64,
 }
 
-impl<'a> Knowledge<'a> {
-    pub fn new(catalogue: &'a Catalogue) -> Self {
+impl<'a> ObserverView<'a> {
+    pub fn new(terms: &'a RankedTerms) -> Self {
         Self {
-            catalogue,
-            states: vec![UNKNOWN; catalogue.columns.len()],
-            learnt: vec![false; catalogue.rows.len()],
+            terms,
+            states: vec![UNKNOWN; terms.columns.len()],
+            learnt: vec![false; terms.rows.len()],
             pivots: Vec::new(),
             labels: Vec::new(),
             changed_columns: Vec::new(),
@@ -118,7 +121,7 @@ impl<'a> Knowledge<'a> {
     }
 
     /// Adds `entries` if all that is then known needs only secrets whose labels `accepts` allows.
-    pub fn learn(&mut self, entries: &[CatalogueIndex], accepts: &impl Fn(&[u32]) -> bool) -> bool {
+    pub fn learn(&mut self, entries: &[TermIndex], accepts: &impl Fn(&[u32]) -> bool) -> bool {
         let before =
             [self.pivots.len(), self.labels.len(), self.changed_columns.len(), self.learnt_rows.len()];
         self.steps += entries.len() as u64;
@@ -135,13 +138,13 @@ impl<'a> Knowledge<'a> {
         true
     }
 
-    fn insert(&mut self, entry: CatalogueIndex, accepts: &impl Fn(&[u32]) -> bool) -> bool {
+    fn insert(&mut self, entry: TermIndex, accepts: &impl Fn(&[u32]) -> bool) -> bool {
         self.learnt[entry as usize] = true;
         self.learnt_rows.push(entry);
-        let mut row = Cow::Borrowed(&self.catalogue.rows[entry as usize]);
+        let mut row = Cow::Borrowed(&self.terms.rows[entry as usize]);
         while let Some(leader) = row.newest().map(Atom::index) {
             self.steps += 1;
-            match (self.states[leader], &self.catalogue.columns[leader]) {
+            match (self.states[leader], &self.terms.columns[leader]) {
                 (KNOWN, _) => row.to_mut().remove_newest(),
                 (UNKNOWN, Column::Forbidden) => return false,
                 (UNKNOWN, Column::Mask) => {
