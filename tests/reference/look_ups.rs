@@ -10,12 +10,12 @@ use crate::renaming::fault;
 use crate::setting::{Model, Setting};
 
 const TABLES: usize = 3;
-/// Where the tables begin, behind a blank and the shares of two secrets.
-const FIRST_TABLE: usize = 32;
+/// Where the tables begin, behind a blank and the two shares.
+const FIRST_TABLE: usize = 16;
 
 /// With `table[a0] ^ a1`, a secret is hidden exactly if `table[i] ^ i` is a permutation.
 fn table(rng: &mut Rng, hides: bool) -> String {
-    let mut images: Vec<usize> = (0..8).collect();
+    let mut images: Vec<usize> = (0..16).collect();
     rng.shuffle(&mut images);
     if !hides {
         images[0] = images[1];
@@ -25,7 +25,7 @@ fn table(rng: &mut Rng, hides: bool) -> String {
     format!(".byte {}", entries.join(", "))
 }
 
-/// Each table is used with both secrets, so one question is asked twice, between others of its structure.
+/// Each table is indexed by each share in turn, so one question is asked twice, between others of its structure.
 fn random_firmware(rng: &mut Rng) -> Firmware {
     let core = Core::named(CORES[rng.usize(..CORES.len())]);
     let (begin, step, end) = match core.is_arm() {
@@ -43,9 +43,9 @@ fn random_firmware(rng: &mut Rng) -> Firmware {
         ),
     };
     let mut lines = vec![begin.to_owned()];
-    for first in [4, 12] {
+    for [first, second] in [[4, 8], [8, 4]] {
         for table in 0..TABLES {
-            let numbers = [("FIRST", first), ("SECOND", first + 4), ("TABLE", FIRST_TABLE + 8 * table)];
+            let numbers = [("FIRST", first), ("SECOND", second), ("TABLE", FIRST_TABLE + 16 * table)];
             lines.push(
                 numbers
                     .iter()
@@ -55,14 +55,8 @@ fn random_firmware(rng: &mut Rng) -> Firmware {
     }
     lines.push(format!("{end}\n.data; .balign 256; words: .zero {FIRST_TABLE}; .size words, {FIRST_TABLE}"));
     lines.extend((0..TABLES).map(|number| table(rng, number != 1)));
-    let inputs =
-        ["words+4 words+8", "words+12 words+16"].map(|shares| Input::new(Role::Secret, shares, 0..3));
-    Firmware {
-        core,
-        function: "body",
-        lines: lines.into_iter().map(|line| (line, false)).collect(),
-        inputs: inputs.into(),
-    }
+    let inputs = vec![Input::new(Role::Secret, "words+4 words+8", 0..4)];
+    Firmware { core, function: "body", lines: lines.into_iter().map(|line| (line, false)).collect(), inputs }
 }
 
 #[test]
