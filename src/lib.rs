@@ -30,6 +30,7 @@
 #![warn(missing_docs)]
 
 mod base;
+mod cfg;
 mod cli;
 mod cpu;
 mod explain;

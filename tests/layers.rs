@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may import those before it, and no other.
-const LAYERS: [&str; 20] = [
-    "base", "yosys", "netlist", "expr", "prove", "sim", "isa", "firmware", "policy", "cpu", "run", "leakage",
-    "report", "explain", "verify", "harden", "timing", "suite", "starter", "cli",
+const LAYERS: [&str; 21] = [
+    "base", "yosys", "netlist", "expr", "prove", "sim", "isa", "firmware", "cfg", "policy", "cpu", "run",
+    "leakage", "report", "explain", "verify", "harden", "timing", "suite", "starter", "cli",
 ];
 
 struct Source {

@@ -2,19 +2,24 @@
 
 use std::ops::Range;
 
-use super::{Isa, LinkedCore};
+use super::LinkedCore;
 use crate::expr::{Constancy, Expr};
 use crate::netlist::{Net, Netlist};
 use crate::sim::{Address, Fault, Holder, Memory, Simulator, Visitor, Word};
 
 /// Signals that steer the run and are not constant.
-pub(crate) struct Steering {
+pub(crate) struct SymbolicControl {
     pub signal: String,
     pub members: Vec<Expr>,
 }
 
 /// The value of a signal that must not depend on any label.
-pub(crate) fn control(sim: &mut Simulator, nets: &[Net], name: &str, effort: u64) -> Result<u32, Steering> {
+pub(crate) fn control(
+    sim: &mut Simulator,
+    nets: &[Net],
+    name: &str,
+    effort: u64,
+) -> Result<u32, SymbolicControl> {
     if let Some(value) = sim.literal(nets) {
         return Ok(value);
     }
@@ -26,7 +31,7 @@ pub(crate) fn control(sim: &mut Simulator, nets: &[Net], name: &str, effort: u64
             _ => members.push(expr.plain()),
         }
     }
-    if members.is_empty() { Ok(value) } else { Err(Steering { signal: name.to_owned(), members }) }
+    if members.is_empty() { Ok(value) } else { Err(SymbolicControl { signal: name.to_owned(), members }) }
 }
 
 /// The nets of a port of the glue; none where it has no such port.
@@ -56,7 +61,7 @@ pub(crate) enum Request {
 }
 
 #[derive(Clone)]
-pub(crate) struct Master {
+pub(crate) struct Wires {
     pub fetches: bool,
     /// For messages.
     pub handshake: String,
@@ -72,7 +77,7 @@ pub(crate) struct Master {
 
 pub(crate) struct Bus {
     pub memory: Memory,
-    pub masters: Vec<Master>,
+    pub masters: Vec<Wires>,
     reset: Vec<Net>,
     reset_cycles: u32,
     /// Until the stub is fetched, this code hides whatever lies at the reset address.
@@ -94,10 +99,10 @@ fn stored_word(sim: &mut Simulator, nets: &[Net]) -> Word {
 }
 
 impl Bus {
-    pub fn new(core: &LinkedCore, isa: &dyn Isa, stub: u32, transitions: bool, effort: u64) -> Self {
+    pub fn new(core: &LinkedCore, stub: u32, transitions: bool, effort: u64) -> Self {
         let master = |master: &super::MasterProfile| {
             let port = |suffix: &str| port(&core.netlist, &format!("{}_{suffix}", master.name));
-            Master {
+            Wires {
                 fetches: master.fetches,
                 handshake: format!("the handshake of the {} bus", master.name),
                 request: port("req"),
@@ -109,7 +114,7 @@ impl Bus {
                 answer: None,
             }
         };
-        let (code, start) = (isa.reset_code(stub), core.profile.reset_address);
+        let (code, start) = (core.sequences().reset_code(stub), core.profile.reset_address);
         Self {
             memory: Memory::default(),
             masters: core.profile.masters.iter().map(master).collect(),
@@ -158,8 +163,8 @@ impl Bus {
     }
 
     /// What each master asks for in this cycle.
-    pub fn requests(&self, sim: &mut Simulator) -> Result<Vec<Request>, Steering> {
-        let request = |master: &Master| {
+    pub fn requests(&self, sim: &mut Simulator) -> Result<Vec<Request>, SymbolicControl> {
+        let request = |master: &Wires| {
             let mut control = |nets: &[Net], name: &str| control(sim, nets, name, self.effort);
             Ok(if control(&master.request, &master.handshake)? == 0 {
                 Request::Idle

@@ -9,6 +9,7 @@ use super::folder::write_file;
 use super::profile::Profile;
 use crate::base::error::{Error, Result, bail};
 use crate::base::input::FileKind;
+use crate::isa::Sequences;
 use crate::netlist::{self, Gate, Link, LoadOptions, Net, Netlist, Signal};
 use crate::yosys::{self, Cache, sha256};
 
@@ -32,6 +33,10 @@ pub(crate) struct LinkedCore {
 }
 
 impl LinkedCore {
+    pub fn sequences(&self) -> &'static dyn Sequences {
+        self.profile.architecture.sequences()
+    }
+
     /// Whether the glue gives the lowest two bits of a data address.
     pub fn has_byte_addresses(&self) -> bool {
         let loading = self.profile.masters.iter().filter(|master| master.reads && !master.fetches);

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::folder::{self, Files, Folder};
 use crate::base::error::{Error, Result, bail, suggestion};
-use crate::firmware::Architecture;
+use crate::isa::Architecture;
 
 const FORMAT_VERSION: i64 = 1;
 

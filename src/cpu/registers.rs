@@ -1,7 +1,7 @@
 //! Finds the flip-flops of a processor register by loading a marked word into it, so no profile has to name
 //! them and a netlist may have lost its names.
 
-use super::{Bus, Isa, LinkedCore};
+use super::{Bus, LinkedCore};
 use crate::base::error::{Error, Result};
 use crate::expr::{Expr, Role, Variable};
 use crate::sim::{Program, Simulator, Stability};
@@ -17,29 +17,24 @@ pub(crate) struct RegisterBit {
     pub inverted: bool,
 }
 
-pub(crate) fn find_register(core: &LinkedCore, isa: &dyn Isa, register: usize) -> Result<Vec<RegisterBit>> {
-    Ok(find_registers(core, isa, &[register])?.concat())
+pub(crate) fn find_register(core: &LinkedCore, register: usize) -> Result<Vec<RegisterBit>> {
+    Ok(find_registers(core, &[register])?.concat())
 }
 
-pub(crate) fn find_registers(
-    core: &LinkedCore,
-    isa: &dyn Isa,
-    registers: &[usize],
-) -> Result<Vec<Vec<RegisterBit>>> {
+pub(crate) fn find_registers(core: &LinkedCore, registers: &[usize]) -> Result<Vec<Vec<RegisterBit>>> {
     let mut sim = Simulator::new(Program::new(&core.netlist, Stability::Untracked, false));
-    registers.iter().map(|&register| load_marks(core, isa, &mut sim, register)).collect()
+    registers.iter().map(|&register| load_marks(core, &mut sim, register)).collect()
 }
 
 /// A bus with the `code` that is made for the address of a marked word, and the bits of that word.
 pub(super) fn marked_bus(
     core: &LinkedCore,
-    isa: &dyn Isa,
     sim: &mut Simulator,
     label: u32,
     code: impl FnOnce(u32) -> Vec<u8>,
 ) -> (Bus, Vec<Expr>) {
-    let (stub, marked) = (isa.scratch_top(), isa.scratch_top() + 0x100);
-    let mut bus = Bus::new(core, isa, stub, false, 1);
+    let (stub, marked) = (core.sequences().scratch_top(), core.sequences().scratch_top() + 0x100);
+    let mut bus = Bus::new(core, stub, false, 1);
     let marks: Vec<Expr> = (0..32)
         .map(|bit| sim.store_mut().variable(Variable { role: Role::Public, label, bit, concrete: false }))
         .collect();
@@ -51,15 +46,10 @@ pub(super) fn marked_bus(
     (bus, marks)
 }
 
-fn load_marks(
-    core: &LinkedCore,
-    isa: &dyn Isa,
-    sim: &mut Simulator,
-    register: usize,
-) -> Result<Vec<RegisterBit>> {
+fn load_marks(core: &LinkedCore, sim: &mut Simulator, register: usize) -> Result<Vec<RegisterBit>> {
     let lost = || Error::new("a word that was loaded into it is not in exactly 32 flip-flops of the core");
     let (mut bus, marks) =
-        marked_bus(core, isa, sim, register as u32, |marked| isa.load_register(register, marked));
+        marked_bus(core, sim, register as u32, |marked| core.sequences().load_register(register, marked));
     bus.reset(sim);
     for _ in 0..CYCLES {
         let requests = bus.requests(sim).map_err(|_| lost())?;

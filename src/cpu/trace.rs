@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::LinkedCore;
-use super::bus::{Request, Steering, control, port};
+use super::bus::{Request, SymbolicControl, control, port};
 use super::speculation::{Fetch, Fetches};
 use crate::netlist::Net;
 use crate::sim::Simulator;
@@ -117,7 +117,7 @@ impl Trace {
     }
 
     /// Call it once a cycle. After an error nothing has changed.
-    pub fn step(&mut self, sim: &mut Simulator, requests: &[Request]) -> Result<TraceStep, Steering> {
+    pub fn step(&mut self, sim: &mut Simulator, requests: &[Request]) -> Result<TraceStep, SymbolicControl> {
         let [status, pc] = self.nets();
         let status = control(sim, status, "the pipeline's handshake", self.effort)?;
         let arrival = self.arrives(status).then(|| control(sim, pc, "the program counter", self.effort));

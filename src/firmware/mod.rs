@@ -1,46 +1,27 @@
 //! A linked ELF file: its memory image, symbols, source lines and instructions. Knows no CPU.
 
 mod debug;
-mod disassemble;
 mod elf;
+mod instructions;
 mod lines;
 mod locals;
 mod symbols;
 #[cfg(test)]
 mod tests;
 
-use std::fmt::{self, Display};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use serde::Deserialize;
-
 pub(crate) use debug::{DebugInfo, Qualifier};
-pub(crate) use disassemble::Disassembly;
 pub(crate) use lines::InlinedFrame;
 pub(crate) use symbols::Symbol;
 
 use crate::base::error::{Error, Result};
 use crate::base::input::FileKind;
+use crate::isa::Architecture;
 use lines::Lines;
 use symbols::Symbols;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Architecture {
-    Rv32,
-    Armv7m,
-}
-
-impl Display for Architecture {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(match self {
-            Self::Rv32 => "RV32",
-            Self::Armv7m => "Armv7-M",
-        })
-    }
-}
 
 /// A loadable segment. It ends within the address space at both of its addresses.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -176,24 +157,6 @@ impl Firmware {
     /// first. Never empty.
     pub fn frames(&self, address: u32) -> Vec<InlinedFrame> {
         self.lines().frames(address, self.symbol_at(address))
-    }
-
-    /// The instruction at a run address, if the file holds a valid one there.
-    pub fn disassemble(&self, address: u32) -> Option<Disassembly> {
-        let start = self.it_block(address).unwrap_or(address);
-        disassemble::one(self.architecture, self.bytes_from(start), start, address)
-    }
-
-    /// The same without the condition that an IT block gives it.
-    pub fn disassemble_alone(&self, address: u32) -> Option<Disassembly> {
-        disassemble::one(self.architecture, self.bytes_from(address), address, address)
-    }
-
-    /// The address of the IT instruction that gives the one at `address` a condition.
-    pub fn it_block(&self, address: u32) -> Option<u32> {
-        let may_be_it = |back: u32| matches!(self.bytes_from(address.wrapping_sub(2 * back)), [_, 0xbf, ..]);
-        (self.architecture == Architecture::Armv7m && (1..8).any(may_be_it)).then_some(())?;
-        disassemble::it_block_around(address, self.symbol_at(address)?.address, |at| self.bytes_from(at))
     }
 
     fn dwarf(&self) -> gimli::Dwarf<lines::Bytes> {

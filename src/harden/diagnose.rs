@@ -4,21 +4,20 @@
 //! the registers and units that still hold it, and those are cleared in between. The evidence only guides the
 //! search: the proof decides.
 
-use super::dialect::Remedy;
 use super::history::SourceHistory;
-use super::plan::Addition;
-use super::recording::{Leak, Seat, WordId};
+use super::plan::{Addition, Remedy};
+use super::recording::{CorePart, Leak, WordId};
 use crate::expr::Expr;
 use crate::isa::{FLAGS, Unit, numbers};
 
 /// How far back the origin of a value is sought.
-const MEMORY: usize = 2000;
+const LOOK_BACK: usize = 2000;
 const MOST_MEMBERS: usize = 64;
 /// Instructions this close can be in the pipeline together.
 const PIPELINE: usize = 3;
 const SETTLES: u8 = 3;
 /// When nothing else has helped, everything is cleared at this many sites before the leak.
-const FLOODS: [usize; 2] = [3, 10];
+const CLEAR_ALL_SITES: [usize; 2] = [3, 10];
 
 /// Additions with one purpose, of which one is enough. The best comes first.
 pub(super) type Alternatives = Vec<Addition>;
@@ -50,7 +49,7 @@ pub(super) struct Diagnosis<'a> {
 
 impl<'a> Diagnosis<'a> {
     pub fn new(history: &'a SourceHistory, leak: &'a Leak) -> Self {
-        let horizon = leak.step.saturating_sub(MEMORY);
+        let horizon = leak.step.saturating_sub(LOOK_BACK);
         let last_use = |&member: &Expr| {
             let is_held =
                 || history.registers_before(horizon + 1).iter().any(|&it| history.recording.has(it, member));
@@ -105,7 +104,7 @@ impl<'a> Diagnosis<'a> {
 
     /// Additions that the program does not allow are left out.
     pub fn attempts(&self, has_glitches: bool) -> Vec<RepairAttempt> {
-        let mut attempts = self.at_the_seat();
+        let mut attempts = self.at_the_probe();
         if self.stale.is_empty() {
             let here = |remedy| {
                 vec![self.history.span(self.newest).map(|it| at(it.site, remedy)).into_iter().collect()]
@@ -115,14 +114,14 @@ impl<'a> Diagnosis<'a> {
                 .extend((self.history.unit(self.newest) == Some(Unit::Load)).then(|| here(Remedy::Reroute)));
         }
         // With glitches, two registers meet in the register file's multiplexers whatever is read.
-        let is_between_registers = has_glitches && self.leak.seat == Seat::Elsewhere;
+        let is_between_registers = has_glitches && self.leak.part == CorePart::Elsewhere;
         attempts.extend(self.stale.iter().map(|group| self.against(group, is_between_registers)));
-        if !has_glitches || !self.history.program.dialect.convention().spills {
+        if !has_glitches || !self.history.program.dialect.spills() {
             attempts.push(self.settle(1));
         }
         attempts.extend(self.stale.iter().map(|group| self.clear(group, true)));
         attempts.extend([self.settle(2), self.settle(SETTLES)]);
-        attempts.extend(FLOODS.map(|sites| self.flood(sites)));
+        attempts.extend(CLEAR_ALL_SITES.map(|sites| self.clear_all(sites)));
         for choice in attempts.iter_mut().flatten() {
             choice.retain(|addition| self.history.program.allows(addition));
         }
@@ -131,7 +130,7 @@ impl<'a> Diagnosis<'a> {
 
     /// The places that run least often come first.
     fn between(&self, after: usize, until: usize, remedies: &[Remedy]) -> Alternatives {
-        let mut sites = self.history.gaps(after, until);
+        let mut sites = self.history.sites_between(after, until);
         sites.sort_by_key(|&site| self.history.program.sites[site].visits);
         remedies.iter().flat_map(|&remedy| sites.iter().map(move |&site| at(site, remedy))).collect()
     }
@@ -143,7 +142,7 @@ impl<'a> Diagnosis<'a> {
 
     fn remedy_for(&self, unit: Unit) -> Remedy {
         match unit {
-            Unit::Store if self.history.program.dialect.convention().spills => Remedy::WriteBus,
+            Unit::Store if self.history.program.dialect.spills() => Remedy::WriteBus,
             Unit::Load | Unit::Store => Remedy::ReadBus,
             Unit::Multiplier => Remedy::Multiplier,
             Unit::Divider => Remedy::Divider,
@@ -151,23 +150,25 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// A probe on a bus or in the RAM names its own remedy.
-    fn at_the_seat(&self) -> Vec<RepairAttempt> {
+    fn at_the_probe(&self) -> Vec<RepairAttempt> {
         let (history, leak) = (self.history, self.leak);
-        let unit = match leak.seat {
-            Seat::ReadBus => Unit::Load,
-            Seat::WriteBus | Seat::Memory => Unit::Store,
-            Seat::Register(_) | Seat::Elsewhere => return self.stale_scratch(),
+        let unit = match leak.part {
+            CorePart::ReadBus => Unit::Load,
+            CorePart::WriteBus | CorePart::Memory => Unit::Store,
+            CorePart::Register(_) | CorePart::Elsewhere => return self.stale_scratch(),
         };
-        let latest = leak.oldest_step.saturating_sub(usize::from(leak.seat == Seat::WriteBus)).min(leak.step);
-        let mut steps =
-            (latest.saturating_sub(MEMORY)..=latest).rev().filter(|&step| history.unit(step) == Some(unit));
+        let latest =
+            leak.oldest_step.saturating_sub(usize::from(leak.part == CorePart::WriteBus)).min(leak.step);
+        let mut steps = (latest.saturating_sub(LOOK_BACK)..=latest)
+            .rev()
+            .filter(|&step| history.unit(step) == Some(unit));
         let Some((last, span)) = steps.next().and_then(|step| Some((step, history.span(step)?))) else {
             return Vec::new();
         };
-        let is_save =
-            history.pc(last) < span.gap || history.program.sites[span.site].effect.unit != Some(Unit::Store);
+        let is_save = history.pc(last) < span.added
+            || history.program.sites[span.site].effect.unit != Some(Unit::Store);
         let here = |remedy| vec![vec![at(span.site, remedy)]];
-        if leak.seat == Seat::Memory {
+        if leak.part == CorePart::Memory {
             let wipe = if is_save { Remedy::WipeSlot } else { Remedy::Wipe };
             return vec![vec![self.split(last)], here(wipe), here(Remedy::ReadBus)];
         }
@@ -199,8 +200,10 @@ impl<'a> Diagnosis<'a> {
             let is_access = |&step: &usize| {
                 history.effect(step).is_some_and(|it| (it.reads | it.writes) >> register & 1 == 1)
             };
-            let since =
-                (group.step.saturating_sub(MEMORY)..=group.step).rev().find(is_access).unwrap_or(group.step);
+            let since = (group.step.saturating_sub(LOOK_BACK)..=group.step)
+                .rev()
+                .find(is_access)
+                .unwrap_or(group.step);
             let mut choice = self.between(since, self.newest, &[Remedy::Clear(register)]);
             choice.retain(|addition| even_live || !program.is_live(addition.site, register));
             choice.sort_by_key(|addition| program.is_live(addition.site, register));
@@ -213,13 +216,13 @@ impl<'a> Diagnosis<'a> {
     fn against(&self, group: &LeakGroup, even_live: bool) -> RepairAttempt {
         let history = self.history;
         let mut attempt = self.clear(group, even_live);
-        if let Seat::Register(overwritten) = self.leak.seat {
+        if let CorePart::Register(overwritten) = self.leak.part {
             attempt.retain(|choice| choice.first().is_some_and(|it| it.remedy == Remedy::Clear(overwritten)));
             if !attempt.is_empty() {
                 return attempt;
             }
         }
-        let earlier = || (self.newest.saturating_sub(MEMORY)..self.newest).rev();
+        let earlier = || (self.newest.saturating_sub(LOOK_BACK)..self.newest).rev();
         let is_involved = |&step: &usize| group.members.iter().any(|&member| history.handles(step, member));
         for unit in [Unit::Load, Unit::Store, Unit::Multiplier, Unit::Divider] {
             let last = earlier().find(|&step| history.unit(step) == Some(unit)).filter(is_involved);
@@ -238,7 +241,9 @@ impl<'a> Diagnosis<'a> {
 
     /// The latest sites up to the leak, each with the step at which its additions start.
     fn latest_sites(&self, until: usize) -> impl Iterator<Item = (usize, usize)> {
-        (until.saturating_sub(MEMORY)..=until).rev().filter_map(|step| Some((step, self.history.gap(step)?)))
+        (until.saturating_sub(LOOK_BACK)..=until)
+            .rev()
+            .filter_map(|step| Some((step, self.history.additions_at(step)?)))
     }
 
     /// Keeps the instructions in flight apart.
@@ -251,7 +256,7 @@ impl<'a> Diagnosis<'a> {
             .collect()
     }
 
-    fn flood(&self, sites: usize) -> RepairAttempt {
+    fn clear_all(&self, sites: usize) -> RepairAttempt {
         let history = self.history;
         let units = [Unit::Multiplier, Unit::Divider].into_iter().filter(|&unit| history.uses(unit));
         let mut remedies: Vec<Remedy> = units.map(|unit| self.remedy_for(unit)).collect();

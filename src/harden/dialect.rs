@@ -1,47 +1,7 @@
-//! What hardening must know of an instruction set: its calling convention, and how to write each remedy.
+//! What hardening must know of an assembly language: how to write each remedy and each longer branch.
 
-use crate::firmware::{Architecture, Firmware};
+use super::plan::Remedy;
 use crate::isa::{Effect, Registers};
-
-pub(super) struct Convention {
-    pub comment: char,
-    pub names: &'static [&'static str],
-    /// The registers that may hold labelled data.
-    pub general: Registers,
-    pub arguments: Registers,
-    /// The registers of a result, its low word first.
-    pub results: [u8; 2],
-    /// What a function leaves as it was, the stack pointer included.
-    pub preserved: Registers,
-    /// Whether registers can meet inside the register file, so that live ones may have to leave it.
-    pub spills: bool,
-}
-
-/// What an addition does. Those at one instruction are written in this order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Remedy {
-    /// Like `Settle`, but ahead of the others.
-    Pause,
-    /// A live register is saved on the stack first, and reloaded before its next use.
-    Clear(u8),
-    Multiplier,
-    Divider,
-    WriteBus,
-    ReadBus,
-    /// The read bus on which constants come from the code memory.
-    CodeBus,
-    Flags,
-    /// Puts public values on the read ports and into the operand latches. Counts from 0.
-    Settle(u8),
-    /// Stores a public value where the instruction is about to store.
-    Wipe,
-    /// The same for the slots in which the instruction's results are saved.
-    WipeSlot,
-    /// Moves the address of a load out of the register that it loads.
-    Reroute,
-    /// Writes a transfer of several words as single ones.
-    Split,
-}
 
 /// The place of a remedy.
 pub(super) struct Context<'a> {
@@ -73,10 +33,11 @@ pub(super) struct TransferWord {
 }
 
 pub(super) trait Dialect: Sync {
-    fn convention(&self) -> &'static Convention;
+    /// What starts a comment that runs to the end of the line.
+    fn comment(&self) -> char;
 
-    /// If this instruction makes the following ones conditional, the condition of each.
-    fn conditions(&self, firmware: &Firmware, address: u32) -> Vec<&'static str>;
+    /// Whether registers can meet inside the register file, so that live ones may have to leave it.
+    fn spills(&self) -> bool;
 
     /// Whether other code measures from a label on this very instruction, so that nothing may come between.
     fn is_anchor(&self, context: &Context) -> bool;
@@ -92,11 +53,4 @@ pub(super) trait Dialect: Sync {
 
     /// The same instruction with a longer reach. It may define the label `skip`.
     fn far(&self, context: &Context, target: &str, skip: &str) -> Option<Vec<String>>;
-}
-
-pub(super) fn dialect(architecture: Architecture) -> &'static dyn Dialect {
-    match architecture {
-        Architecture::Rv32 => &super::riscv::Rv32Dialect,
-        Architecture::Armv7m => &super::thumb::ThumbDialect,
-    }
 }

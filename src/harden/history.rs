@@ -3,8 +3,8 @@
 use hashbrown::HashMap;
 
 use super::layout::{SiteMap, SiteSpan};
-use super::program::SiteList;
 use super::recording::{Recording, WordId};
+use super::sites::SiteList;
 use crate::expr::Expr;
 use crate::firmware::Firmware;
 use crate::isa::{Effect, Unit, numbers};
@@ -21,15 +21,15 @@ pub(super) struct SourceHistory<'a> {
 }
 
 /// Whether the instruction at `pc` counts towards the progress of a run.
-pub(super) fn milestone(program: &SiteList, layout: &SiteMap, pc: u32) -> Option<usize> {
-    layout.span(pc).filter(|span| span.own == pc && program.is_milestone(span.site)).map(|span| span.site)
+pub(super) fn progress_site(program: &SiteList, layout: &SiteMap, pc: u32) -> Option<usize> {
+    layout.span(pc).filter(|span| span.own == pc && program.counts_progress(span.site)).map(|span| span.site)
 }
 
 impl<'a> SourceHistory<'a> {
     pub fn new(program: &'a SiteList, firmware: &Firmware, recording: Recording, layout: SiteMap) -> Self {
         let mut effects = HashMap::new();
         for pc in recording.steps.iter().map(|step| step.pc).filter(|_| !recording.leaks.is_empty()) {
-            let decode = || (!firmware.bytes_from(pc).is_empty()).then(|| crate::isa::effect(firmware, pc));
+            let decode = || (!firmware.bytes_from(pc).is_empty()).then(|| firmware.effect_alone(pc));
             effects.entry(pc).or_insert_with(decode);
         }
         Self { program, recording, layout, effects }
@@ -58,7 +58,7 @@ impl<'a> SourceHistory<'a> {
     /// For each step, how many instructions of the source had begun.
     pub fn progress(&self) -> Vec<usize> {
         let count = |total: &mut usize, pc| {
-            *total += usize::from(milestone(self.program, &self.layout, pc).is_some());
+            *total += usize::from(progress_site(self.program, &self.layout, pc).is_some());
             Some(*total)
         };
         self.recording.steps.iter().map(|step| step.pc).scan(0, count).collect()
@@ -73,12 +73,12 @@ impl<'a> SourceHistory<'a> {
         numbers(reads).map(move |register| self.registers_before(step)[register as usize])
     }
 
-    /// The calling code counts as writing the labels that are laid in registers.
+    /// The calling code counts as writing the labels that are put into registers.
     pub fn results(&self, step: usize) -> impl Iterator<Item = WordId> {
         let (before, after) = (self.registers_before(step), &self.recording.steps[step].registers);
-        let laid =
+        let changed =
             || (0..32).filter(|&at| step == 0 || before[at] != after[at]).fold(0, |set, at| set | 1 << at);
-        numbers(self.effect(step).map_or_else(laid, |effect| effect.writes))
+        numbers(self.effect(step).map_or_else(changed, |effect| effect.writes))
             .map(|register| after[register as usize])
     }
 
@@ -89,15 +89,15 @@ impl<'a> SourceHistory<'a> {
     }
 
     /// The site whose additions start with this step.
-    pub fn gap(&self, step: usize) -> Option<usize> {
-        self.span(step).filter(|span| span.gap == self.pc(step)).map(|span| span.site)
+    pub fn additions_at(&self, step: usize) -> Option<usize> {
+        self.span(step).filter(|span| span.added == self.pc(step)).map(|span| span.site)
     }
 
     /// The sites whose additions run after one step and not later than another, in the order of the run.
-    pub fn gaps(&self, after: usize, until: usize) -> Vec<usize> {
+    pub fn sites_between(&self, after: usize, until: usize) -> Vec<usize> {
         let is_near = |step: &usize| step - after <= NEAR_STEPS || until - step < NEAR_STEPS;
         let mut sites = Vec::new();
-        for site in (after + 1..=until).filter(is_near).filter_map(|step| self.gap(step)) {
+        for site in (after + 1..=until).filter(is_near).filter_map(|step| self.additions_at(step)) {
             if !sites.contains(&site) {
                 sites.push(site);
             }

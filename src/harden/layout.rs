@@ -14,7 +14,7 @@ const PREFIX: &str = "__aleak_";
 #[derive(Clone, Copy)]
 pub(super) enum SpanPoint {
     Start,
-    Gap,
+    Added,
     Own,
     End,
 }
@@ -23,9 +23,9 @@ pub(super) enum SpanPoint {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct SiteSpan {
     pub site: usize,
-    /// A function's frame is set up from `start`, and the additions before the instruction run from `gap`.
+    /// A function's frame is set up from `start`, and the additions before the instruction run from `added`.
     pub start: u32,
-    pub gap: u32,
+    pub added: u32,
     /// The instruction, and up to `end` the saves of its results.
     pub own: u32,
     pub end: u32,
@@ -80,8 +80,14 @@ impl SiteMap {
 
     /// Of a build whose markers are numbered by site.
     pub fn read(firmware: &Firmware) -> Self {
-        Self::new(markers(firmware).into_iter().filter_map(|(site, [start, gap, own, end])| {
-            Some(SiteSpan { site, start: start.or(gap).or(own)?, gap: gap.or(own)?, own: own?, end: end? })
+        Self::new(markers(firmware).into_iter().filter_map(|(site, [start, added, own, end])| {
+            Some(SiteSpan {
+                site,
+                start: start.or(added).or(own)?,
+                added: added.or(own)?,
+                own: own?,
+                end: end?,
+            })
         }))
     }
 

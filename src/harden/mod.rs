@@ -1,29 +1,42 @@
 //! Adds instructions to assembly until its proof holds, then removes those that the proof does not need.
+//!
+//! The search is guided by heuristics, and nothing rests on them: `confirm` checks that the result computes the same,
+//! and `verify` proves the very text that is written. Each trial costs one build and one run on the core.
+//!
+//! | Files | Job |
+//! | --- | --- |
+//! | `syntax`, `listing`, `macros`, `expand` | Parse the assembly, and expand its macros. |
+//! | `build`, `layout`, `sites`, `frames`, `policy` | Build it, and find each instruction and what is live there. |
+//! | `plan`, `dialect`, `riscv`, `thumb`, `patch`, `spill`, `relax`, `rewrite` | Turn a set of additions into text. |
+//! | `recording`, `harness`, `history`, `trial` | Run a build, and record its leaks. |
+//! | `diagnose`, `repair`, `prune`, `confirm`, `outcome` | Search, check and report. |
 
-mod brief;
 mod build;
 mod confirm;
 mod diagnose;
 mod dialect;
 mod expand;
-mod flow;
+mod frames;
+mod harness;
 mod history;
 mod layout;
 mod listing;
 mod macros;
 mod outcome;
+mod patch;
 mod plan;
-mod program;
+mod policy;
 mod prune;
-mod reach;
 mod recording;
+mod relax;
 mod repair;
+mod rewrite;
 mod riscv;
+mod sites;
 mod spill;
 mod syntax;
 mod thumb;
-mod watch;
-mod workshop;
+mod trial;
 
 use std::ops::Range;
 use std::path::Path;
@@ -33,24 +46,23 @@ use hashbrown::{HashMap, HashSet};
 use crate::base::error::{Error, Result, bail};
 use crate::base::input::FileKind;
 use crate::base::progress::Progress;
+use crate::cfg::Boundary;
 use crate::firmware::Firmware;
-use crate::isa::{Registers, numbers};
-use crate::policy::Options;
-use crate::policy::{self, Notion, Policy};
+use crate::isa::{Architecture, numbers};
+use crate::policy::{Notion, Options, Policy, beside};
 use crate::report::Verdict;
 use crate::verify::verify_with;
-use brief::{Brief, run_of};
 use build::BuildCommand;
 use confirm::OriginalRun;
 use diagnose::Flaw;
 use dialect::Dialect;
-use flow::Boundary;
+use harness::Harness;
 use listing::{Id, Listing};
 pub(crate) use outcome::HardenReport;
-use program::{Original, SiteList};
-use repair::Impasse;
-use watch::Bench;
-use workshop::Workshop;
+use policy::{PolicySource, run_of};
+use repair::RepairFailure;
+use sites::{Original, SiteList};
+use trial::TrialRunner;
 
 /// What a policy allows if it names no limit, and how much longer hardened code may run.
 const DEFAULT_CYCLES: u64 = 1_000_000;
@@ -72,13 +84,13 @@ pub(crate) fn harden(
         return Err(Error::in_file(source, "is not text in UTF-8 or UTF-16"));
     };
     let text = text.into_owned();
-    let beside = Some(policy::beside(source)).filter(|path| path.exists());
-    let options = Options { policy: options.policy.clone().or(beside), ..options.clone() };
+    let default = Some(beside(source)).filter(|path| path.exists());
+    let options = Options { policy: options.policy.clone().or(default), ..options.clone() };
     let builder = BuildCommand::new(command, source)?;
     let run = || {
         let mut job = PreparedSource::start(source, text, &builder, options, progress)?;
         let pool =
-            rayon::ThreadPoolBuilder::new().num_threads(job.bench.settings().jobs.unwrap_or(0)).build();
+            rayon::ThreadPoolBuilder::new().num_threads(job.harness.settings().jobs.unwrap_or(0)).build();
         pool.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))?.install(|| job.run())
     };
     let mut outcome = run().map_err(|cause| builder.in_users_terms(&cause))?;
@@ -97,8 +109,8 @@ struct PreparedSource<'a> {
     firmware: Firmware,
     extents: HashMap<Id, Range<u32>>,
     policy: Policy,
-    brief: Brief,
-    bench: Bench,
+    policies: PolicySource,
+    harness: Harness,
     notes: Vec<String>,
     trials: usize,
 }
@@ -117,17 +129,20 @@ impl<'a> PreparedSource<'a> {
             crate::run::load_policy(&builder.elf, &options).map_err(|cause| match options.policy {
                 None => Error::in_file(
                     source,
-                    format!("needs --policy, or {} beside it ({cause})", policy::beside(source).display()),
+                    format!("needs --policy, or {} beside it ({cause})", beside(source).display()),
                 ),
                 Some(_) => cause,
             })?;
         if settings.order > 1 || settings.notion != Notion::Probing || settings.shard.is_some() {
             bail!("`aleak harden` works at order 1 in the probing notion, and without --shard");
         }
-        let dialect = dialect::dialect(firmware.architecture);
-        let followed: Vec<usize> = numbers(dialect.convention().general).map(usize::from).collect();
-        let bench = Bench::new(&builder.elf, &policy, &settings, &followed)?;
-        let mut listing = Listing::new(text.clone(), dialect.convention().comment);
+        let dialect: &dyn Dialect = match firmware.architecture {
+            Architecture::Rv32 => &riscv::Rv32Dialect,
+            Architecture::Armv7m => &thumb::ThumbDialect,
+        };
+        let followed: Vec<usize> = numbers(firmware.architecture.abi().general).map(usize::from).collect();
+        let harness = Harness::new(&builder.elf, &policy, &settings, &followed)?;
+        let mut listing = Listing::new(text.clone(), dialect.comment());
         let opaque = expand::expand(&mut listing, builder, &firmware)?;
         let marked = builder.build(&layout::mark_statements(&listing));
         let marked =
@@ -141,7 +156,7 @@ impl<'a> PreparedSource<'a> {
             ));
         }
         let run = run_of(&mut policy);
-        let brief = Brief {
+        let policies = PolicySource {
             options,
             name: source.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             timeout: settings.timeout,
@@ -162,8 +177,8 @@ impl<'a> PreparedSource<'a> {
             firmware,
             extents,
             policy,
-            brief,
-            bench,
+            policies,
+            harness,
             notes,
             trials: 0,
         })
@@ -175,7 +190,7 @@ impl<'a> PreparedSource<'a> {
         if outcome.verdict != Verdict::Secure {
             return Ok(outcome);
         }
-        let shifted = self.brief.shifted_points(&mut self.policy, &self.firmware);
+        let shifted = self.policies.shifted_points(&mut self.policy, &self.firmware);
         if !shifted.is_empty() && !outcome.changes.is_empty() {
             let points = shifted.join("`, `");
             self.notes.push(format!(
@@ -194,44 +209,44 @@ impl<'a> PreparedSource<'a> {
     fn with_most_calls(&mut self) -> Result<HardenReport> {
         let mut baseline = self.baseline()?;
         if let Some(limit) = baseline.recording.limit {
-            return Ok(Impasse::unknown(limit).into());
+            return Ok(RepairFailure::unknown(limit).into());
         }
         let obstacle = match baseline.recording.is_complete {
-            false if self.brief.calls.is_none() => return self.explain_stop(),
+            false if self.policies.calls.is_none() => return self.explain_stop(),
             false => "a second call does not run to its end".to_owned(),
             true => match self.with_calls(&mut baseline)? {
-                (Err(impasse), length)
-                    if self.brief.calls.is_some()
-                        && matches!(impasse.flaw, Some(Flaw::Computes | Flaw::Combines))
-                        && impasse.progress > length / 2 =>
+                (Err(failure), length)
+                    if self.policies.calls.is_some()
+                        && matches!(failure.flaw, Some(Flaw::Computes | Flaw::Combines))
+                        && failure.progress > length / 2 =>
                 {
-                    format!("in a second call on the same memory and masks, {}", impasse.explanation[0])
+                    format!("in a second call on the same memory and masks, {}", failure.explanation[0])
                 }
                 (result, _) => return Ok(result.unwrap_or_else(HardenReport::from)),
             },
         };
-        self.brief.calls = None;
+        self.policies.calls = None;
         self.notes.push(format!("Only one call was verified: {obstacle}."));
         self.with_most_calls()
     }
 
     fn baseline(&mut self) -> Result<OriginalRun> {
         self.progress.stage("running the source", None);
-        self.bench.load(self.builder.build(&self.text)?);
+        self.harness.load(self.builder.build(&self.text)?);
         let limit = run_of(&mut self.policy).max_cycles.unwrap_or(DEFAULT_CYCLES);
-        self.brief.least_cycles = limit.saturating_mul(self.brief.calls.unwrap_or(1));
-        let mut policy = self.brief.policy(&self.builder.elf, None)?;
-        brief::watch_all_memory(&mut policy, &self.firmware);
-        let (recording, results) = self.bench.simulate(&policy, None)?;
+        self.policies.least_cycles = limit.saturating_mul(self.policies.calls.unwrap_or(1));
+        let mut policy = self.policies.policy(&self.builder.elf, None)?;
+        policy::watch_all_memory(&mut policy, &self.firmware);
+        let (recording, results) = self.harness.simulate(&policy, None)?;
         if recording.is_complete {
-            self.brief.least_cycles = SLOWDOWN * recording.cycles;
+            self.policies.least_cycles = SLOWDOWN * recording.cycles;
         }
         Ok(OriginalRun { recording, results })
     }
 
     fn explain_stop(&self) -> Result<HardenReport> {
         let report =
-            verify_with(&self.builder.elf, self.policy.clone(), self.bench.settings(), self.progress)?;
+            verify_with(&self.builder.elf, self.policy.clone(), self.harness.settings(), self.progress)?;
         let explanation =
             "the proof stops or does not cover what the policy describes, and no addition changes that:";
         let mut outcome = HardenReport::new(report.verdict.max(Verdict::Unknown), vec![explanation.into()]);
@@ -243,9 +258,9 @@ impl<'a> PreparedSource<'a> {
     fn with_calls(
         &mut self,
         baseline: &mut OriginalRun,
-    ) -> Result<(std::result::Result<HardenReport, Impasse>, usize)> {
-        let (outputs, is_watched) = brief::output_registers(&mut self.policy, &self.firmware);
-        let (convention, recording) = (self.dialect.convention(), &baseline.recording);
+    ) -> Result<(std::result::Result<HardenReport, RepairFailure>, usize)> {
+        let (outputs, is_watched) = policy::output_registers(&mut self.policy, &self.firmware);
+        let (abi, recording) = (self.firmware.architecture.abi(), &baseline.recording);
         let original = Original {
             listing: &self.listing,
             opaque: &self.opaque,
@@ -254,50 +269,52 @@ impl<'a> PreparedSource<'a> {
             recording,
         };
         // Assembly does not say which result registers a function uses, so all are kept.
-        let unnamed: Registers =
-            convention.results.iter().fold(0, |set, register| set | 1 << register) & !outputs;
+        let unnamed = abi.results & !outputs;
         let mut boundary = Boundary {
             roots: self.extents.values().map(|extent| extent.start).collect(),
             entries: original.entries(),
-            marks: brief::marks(&mut self.policy, &self.firmware),
+            marks: policy::marks(&mut self.policy, &self.firmware),
             results: outputs | unnamed,
             watched: if is_watched { outputs } else { 0 },
         };
         boundary.roots.sort_unstable();
-        let program = SiteList::new(&original, self.dialect, &boundary);
-        let (builder, brief, progress) = (self.builder, &self.brief, self.progress);
-        let mut workshop = Workshop {
+        let mut program = SiteList::new(&original, self.dialect, &boundary);
+        if self.dialect.spills() {
+            program.frames = frames::find_all(&program);
+        }
+        let (builder, policies, progress) = (self.builder, &self.policies, self.progress);
+        let mut runner = TrialRunner {
             program: &program,
             builder,
-            brief,
-            bench: &mut self.bench,
+            policies,
+            harness: &mut self.harness,
             progress,
             trials: 0,
             work: 0,
         };
         progress.stage("repairing, trials", None);
-        let result = match repair::repair(&mut workshop)? {
+        let result = match repair::repair(&mut runner)? {
             Ok(plan) => {
                 progress.stage("pruning, trials", None);
-                let (plan, minimal) = prune::prune(&mut workshop, plan)?;
-                let mut outcome = confirm::confirm(&mut workshop, &plan, &mut baseline.results, recording)?;
+                let (plan, minimal) = prune::prune(&mut runner, plan)?;
+                let mut outcome = confirm::confirm(&mut runner, &plan, &mut baseline.results, recording)?;
                 outcome.minimal = minimal;
                 Ok(outcome)
             }
-            Err(mut impasse) => {
-                let is_in_scheme = matches!(impasse.flaw, Some(Flaw::Computes | Flaw::Loads));
-                let held = numbers(impasse.holders & unnamed).filter(|_| !is_in_scheme);
-                impasse.explanation.extend(held.map(|register| {
+            Err(mut failure) => {
+                let is_in_scheme = matches!(failure.flaw, Some(Flaw::Computes | Flaw::Loads));
+                let held = numbers(failure.holders & unnamed).filter(|_| !is_in_scheme);
+                failure.explanation.extend(held.map(|register| {
                     format!(
                         "{} may hold a result, so it keeps its value at a return. If it holds none, clear it there.",
-                        convention.names[register as usize]
+                        abi.names[register as usize]
                     )
                 }));
-                Err(impasse)
+                Err(failure)
             }
         };
-        self.trials += workshop.trials;
-        let milestones = (0..program.sites.len()).filter(|&site| program.is_milestone(site));
-        Ok((result, milestones.map(|site| program.sites[site].visits).sum()))
+        self.trials += runner.trials;
+        let counted = (0..program.sites.len()).filter(|&site| program.counts_progress(site));
+        Ok((result, counted.map(|site| program.sites[site].visits).sum()))
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::repair::Impasse;
+use super::repair::RepairFailure;
 use crate::base::text::{counted, printable};
 use crate::report::{Report, Verdict, to_json};
 
@@ -106,8 +106,8 @@ impl HardenReport {
     }
 }
 
-impl From<Impasse> for HardenReport {
-    fn from(impasse: Impasse) -> Self {
-        Self::new(impasse.verdict, impasse.explanation)
+impl From<RepairFailure> for HardenReport {
+    fn from(failure: RepairFailure) -> Self {
+        Self::new(failure.verdict, failure.explanation)
     }
 }

@@ -9,11 +9,9 @@ use std::collections::btree_map::Entry;
 use hashbrown::HashMap;
 
 use super::diagnose::Diagnosis;
-use super::dialect::Remedy;
 use super::history::SourceHistory;
-use super::plan::{Addition, Plan};
-use super::repair::has_glitches;
-use super::workshop::{START_CYCLES, TrialLength, Workshop};
+use super::plan::{Addition, Plan, Remedy};
+use super::trial::{START_CYCLES, TrialLength, TrialRunner};
 use crate::base::error::Result;
 
 /// Budgets in simulated cycles, so that the result does not depend on the machine.
@@ -25,14 +23,14 @@ const SPACING: usize = 4;
 const CHANCES: u8 = 2;
 
 /// Returns the smaller plan, and whether each addition in it was shown to be needed.
-pub(super) fn prune(workshop: &mut Workshop, proved: Plan) -> Result<(Plan, bool)> {
-    let plan = in_groups(workshop, proved)?;
-    one_by_one(workshop, plan)
+pub(super) fn prune(runner: &mut TrialRunner, proved: Plan) -> Result<(Plan, bool)> {
+    let plan = in_groups(runner, proved)?;
+    one_by_one(runner, plan)
 }
 
-/// The dearest first.
-fn by_cost(workshop: &Workshop, plan: &Plan) -> Vec<Addition> {
-    let program = workshop.program;
+/// The most costly first.
+fn by_cost(runner: &TrialRunner, plan: &Plan) -> Vec<Addition> {
+    let program = runner.program;
     let cost = |addition: &Addition| {
         let is_spill =
             matches!(addition.remedy, Remedy::Clear(register) if program.is_live(addition.site, register));
@@ -44,15 +42,15 @@ fn by_cost(workshop: &Workshop, plan: &Plan) -> Vec<Addition> {
 }
 
 /// Pruning leaves a time limit enough for the final proofs.
-fn is_late(workshop: &Workshop) -> bool {
-    workshop.bench.settings().timeout.zip(workshop.brief.timeout).is_some_and(|(left, all)| left < all / 2)
+fn is_late(runner: &TrialRunner) -> bool {
+    runner.harness.settings().timeout.zip(runner.policies.timeout).is_some_and(|(left, all)| left < all / 2)
 }
 
-fn in_groups(workshop: &mut Workshop, proved: Plan) -> Result<Plan> {
-    let (mut plan, mut chances, budget) = (proved.clone(), HashMap::new(), workshop.work + WORK_IN_GROUPS);
-    while workshop.work < budget && !is_late(workshop) {
+fn in_groups(runner: &mut TrialRunner, proved: Plan) -> Result<Plan> {
+    let (mut plan, mut chances, budget) = (proved.clone(), HashMap::new(), runner.work + WORK_IN_GROUPS);
+    while runner.work < budget && !is_late(runner) {
         let mut group: Vec<Addition> = Vec::new();
-        for addition in by_cost(workshop, &plan) {
+        for addition in by_cost(runner, &plan) {
             let is_apart = group.iter().all(|other| other.site.abs_diff(addition.site) >= SPACING);
             group.extend((is_apart && *chances.entry(addition).or_insert(CHANCES) > 0).then_some(addition));
         }
@@ -61,18 +59,18 @@ fn in_groups(workshop: &mut Workshop, proved: Plan) -> Result<Plan> {
         if points.is_empty() {
             break;
         }
-        if !restore(workshop, &mut plan, &proved, &group, TrialLength::Around(&points), &mut chances)? {
+        if !restore(runner, &mut plan, &proved, &group, TrialLength::Around(&points), &mut chances)? {
             return Ok(proved);
         }
     }
     let holds = plan.len() == proved.len()
-        || restore(workshop, &mut plan, &proved, &[], TrialLength::Whole, &mut chances)?;
+        || restore(runner, &mut plan, &proved, &[], TrialLength::Whole, &mut chances)?;
     Ok(if holds { plan } else { proved })
 }
 
 /// Puts additions back until a trial has no leak, and says whether that came about.
 fn restore(
-    workshop: &mut Workshop,
+    runner: &mut TrialRunner,
     plan: &mut Plan,
     proved: &Plan,
     group: &[Addition],
@@ -81,7 +79,7 @@ fn restore(
 ) -> Result<bool> {
     let mut restored: Vec<Addition> = Vec::new();
     loop {
-        let history = workshop.trial(plan, extent)?;
+        let history = runner.trial(plan, extent)?;
         if history.recording.leaks.is_empty() || history.recording.limit.is_some() {
             return Ok(history.recording.limit.is_none());
         }
@@ -93,7 +91,7 @@ fn restore(
         }
         for leak in &history.recording.leaks {
             let diagnosis = Diagnosis::new(&history, leak);
-            let attempts = diagnosis.attempts(has_glitches(workshop));
+            let attempts = diagnosis.attempts(runner.has_glitches());
             let suspects = if recent.is_empty() { &missing } else { &recent };
             let mut suggested = attempts.iter().map(|attempt| {
                 attempt
@@ -135,16 +133,16 @@ fn latest(history: &SourceHistory, step: usize, suspects: &[Addition]) -> Vec<Ad
 }
 
 /// Dropping one addition can free another, so this goes round until all that are left have been needed.
-fn one_by_one(workshop: &mut Workshop, mut plan: Plan) -> Result<(Plan, bool)> {
+fn one_by_one(runner: &mut TrialRunner, mut plan: Plan) -> Result<(Plan, bool)> {
     let estimate: u64 = plan.values().map(|reason| START_CYCLES + 2 * reason.progress as u64).sum();
-    let budget = if estimate <= WORK_ONE_BY_ONE { workshop.work + 2 * WORK_ONE_BY_ONE } else { 0 };
+    let budget = if estimate <= WORK_ONE_BY_ONE { runner.work + 2 * WORK_ONE_BY_ONE } else { 0 };
     let mut needed_in_a_row = 0;
-    for addition in by_cost(workshop, &plan).into_iter().cycle() {
-        if needed_in_a_row == plan.len() || workshop.work >= budget || is_late(workshop) {
+    for addition in by_cost(runner, &plan).into_iter().cycle() {
+        if needed_in_a_row == plan.len() || runner.work >= budget || is_late(runner) {
             break;
         }
         let Some(reason) = plan.remove(&addition) else { continue };
-        if workshop.trial(&plan, TrialLength::FirstLeak)?.recording.is_proof() {
+        if runner.trial(&plan, TrialLength::FirstLeak)?.recording.is_proof() {
             needed_in_a_row = 0;
         } else {
             plan.insert(addition, reason);

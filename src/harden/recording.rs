@@ -1,4 +1,4 @@
-//! What each instruction of a run left in the registers, loaded, and stirred up elsewhere in the core.
+//! What each instruction of a run left in the registers, loaded and left elsewhere in the core.
 
 use std::ops::Range;
 
@@ -33,7 +33,7 @@ pub(crate) struct Executed {
 
 /// The kind of place that a probe sits on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Seat {
+pub(crate) enum CorePart {
     Register(u8),
     ReadBus,
     /// The RAM's last address or last written word.
@@ -49,7 +49,7 @@ pub(crate) struct Leak {
     /// The latest instruction to have begun, and the oldest that had not finished.
     pub step: usize,
     pub oldest_step: usize,
-    pub seat: Seat,
+    pub part: CorePart,
     pub signal: String,
     pub secrets: Vec<String>,
     /// The bits that leak together, and the same in the user's terms.
@@ -70,7 +70,7 @@ pub(crate) struct Recording {
     /// See [`Ending::device_stores`](crate::run::Ending::device_stores).
     pub device_stores: Vec<u32>,
     /// Some instructions were skipped.
-    pub has_gaps: bool,
+    pub has_skipped: bool,
     /// The limit on time or memory that ended it.
     pub limit: Option<String>,
     values: Vec<Range<u32>>,
@@ -79,7 +79,7 @@ pub(crate) struct Recording {
 
 impl Recording {
     pub fn is_proof(&self) -> bool {
-        self.is_complete && !self.has_gaps && self.leaks.is_empty() && self.limit.is_none()
+        self.is_complete && !self.has_skipped && self.leaks.is_empty() && self.limit.is_none()
     }
 
     pub fn has(&self, value: WordId, bit: Expr) -> bool {
@@ -106,21 +106,21 @@ pub(super) struct Recorder<'a> {
     pub finished: usize,
     flops: &'a [Vec<RegisterBit>],
     buses: Vec<Vec<Cell>>,
-    seats: Vec<Seat>,
+    parts: Vec<CorePart>,
     registers: [WordId; 32],
     known: HashSet<Expr>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(netlist: &Netlist, sim: &Simulator, flops: &'a [Vec<RegisterBit>]) -> Self {
-        let mut seats = vec![Seat::Elsewhere; sim.program.cell_count()];
+        let mut parts = vec![CorePart::Elsewhere; sim.program.cell_count()];
         let ports = netlist.inputs.iter().filter(|port| port.name.ends_with("_rdata"));
         let buses: Vec<Vec<Cell>> =
             ports.map(|port| port.nets.iter().map(|&net| sim.program.cell(net)).collect()).collect();
-        buses.iter().flatten().for_each(|&cell| seats[cell] = Seat::ReadBus);
+        buses.iter().flatten().for_each(|&cell| parts[cell] = CorePart::ReadBus);
         for (number, bits) in (0..).zip(flops) {
             for bit in bits {
-                seats[sim.program.cell(netlist.registers[bit.flop].output)] = Seat::Register(number);
+                parts[sim.program.cell(netlist.registers[bit.flop].output)] = CorePart::Register(number);
             }
         }
         let registers = [WordId::default(); 32];
@@ -131,16 +131,16 @@ impl<'a> Recorder<'a> {
             cycles: 0,
             checked_cycles: 0,
             is_complete: false,
-            has_gaps: false,
+            has_skipped: false,
             limit: None,
             values: vec![Range::default()],
             bits: Vec::new(),
         };
-        Self { recording, finished: 0, flops, buses, seats, registers, known: HashSet::new() }
+        Self { recording, finished: 0, flops, buses, parts, registers, known: HashSet::new() }
     }
 
-    pub fn seat(&self, cell: Cell) -> Seat {
-        self.seats[cell]
+    pub fn part(&self, cell: Cell) -> CorePart {
+        self.parts[cell]
     }
 
     /// Says whether an instruction began in this cycle.
@@ -152,9 +152,9 @@ impl<'a> Recorder<'a> {
         for cell in sources {
             let bit = sim.expr_of(sim.value(cell)).plain();
             let is_new = !bit.is_literal() && self.known.insert(bit);
-            match self.seats[cell] {
-                Seat::Register(number) => written |= 1 << number,
-                Seat::ReadBus => loads.extend(self.buses.iter().position(|bus| bus.contains(&cell))),
+            match self.parts[cell] {
+                CorePart::Register(number) => written |= 1 << number,
+                CorePart::ReadBus => loads.extend(self.buses.iter().position(|bus| bus.contains(&cell))),
                 _ => residue.extend(is_new.then_some(bit)),
             }
         }
@@ -166,7 +166,7 @@ impl<'a> Recorder<'a> {
         let (registers, steps) = (self.registers, &mut self.recording.steps);
         steps.extend(began.map(|pc| Executed { pc, registers, loaded: Vec::new(), residue: Vec::new() }));
         let finished = steps.len().saturating_sub(cycle.pipeline.unfinished).max(self.finished).max(1);
-        // Labels are laid in registers as the first instruction of a call begins, so they count as earlier.
+        // Labels are put into registers as the first instruction of a call begins, so they count as earlier.
         let from = if began.is_some() && finished + 1 == steps.len() { finished - 1 } else { finished };
         steps[self.finished.min(from)..].iter_mut().for_each(|step| step.registers = registers);
         steps[finished - 1].residue.extend(residue);

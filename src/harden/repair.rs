@@ -1,19 +1,23 @@
 //! Adds remedies for all leaks of a run at once, until a run has none.
+//!
+//! A leak that persists gets the next attempt of its diagnosis, so the plan only grows. Most rounds check a sample of
+//! each loop, and only a run of the whole program ends the search.
 
 use super::diagnose::{Diagnosis, Flaw};
 use super::history::SourceHistory;
-use super::plan::{Addition, Draft, Plan, Reason};
+use super::plan::{Addition, Plan, Reason};
 use super::recording::Leak;
-use super::workshop::{TrialLength, Workshop};
+use super::rewrite::Rewrite;
+use super::trial::{TrialLength, TrialRunner};
 use crate::base::error::Result;
 use crate::isa::Registers;
-use crate::policy::{Model, Probe};
+use crate::policy::Probe;
 use crate::report::{Verdict, without_bit};
 
 const MOST_ROUNDS: usize = 200;
 
 /// Why no plan was found.
-pub(super) struct Impasse {
+pub(super) struct RepairFailure {
     pub verdict: Verdict,
     pub explanation: Vec<String>,
     pub flaw: Option<Flaw>,
@@ -22,54 +26,52 @@ pub(super) struct Impasse {
     pub holders: Registers,
 }
 
-impl Impasse {
+impl RepairFailure {
     pub fn unknown(reason: String) -> Self {
         Self { verdict: Verdict::Unknown, explanation: vec![reason], flaw: None, progress: 0, holders: 0 }
     }
 }
 
-pub(super) fn has_glitches(workshop: &Workshop) -> bool {
-    matches!(workshop.bench.settings().model, Model::Glitch | Model::Robust)
-}
-
-pub(super) fn repair(workshop: &mut Workshop) -> Result<std::result::Result<Plan, Impasse>> {
+pub(super) fn repair(runner: &mut TrialRunner) -> Result<std::result::Result<Plan, RepairFailure>> {
     let (mut plan, mut extent) = (Plan::new(), TrialLength::Sample);
     for _ in 0..MOST_ROUNDS {
-        let history = workshop.trial(&plan, extent)?;
+        let history = runner.trial(&plan, extent)?;
         let recording = &history.recording;
         if let Some(limit) = &recording.limit {
-            return Ok(Err(Impasse::unknown(limit.clone())));
+            return Ok(Err(RepairFailure::unknown(limit.clone())));
         }
-        if recording.leaks.is_empty() && recording.has_gaps {
+        if recording.leaks.is_empty() && recording.has_skipped {
             extent = TrialLength::Whole;
             continue;
         }
         if recording.leaks.is_empty() {
-            let draft = Draft::new(workshop.program, &plan);
-            plan.retain(|addition, _| draft.shows(addition));
+            let rewrite = Rewrite::new(runner.program, &plan);
+            plan.retain(|addition, _| rewrite.shows(addition));
             return Ok(Ok(plan));
         }
         let (progress, mut added) = (history.progress(), Plan::new());
-        let sees_words = workshop.bench.settings().probe == Probe::Word;
+        let sees_words = runner.harness.settings().probe == Probe::Word;
         for leak in &recording.leaks {
             let diagnosis = Diagnosis::new(&history, leak);
             let is_seen_whole = leak.undecided.is_none() && (sees_words || leak.members.len() == 1);
             if is_seen_whole && matches!(diagnosis.flaw(), Some((_, Flaw::Computes | Flaw::Loads))) {
-                return Ok(Err(impasse(&history, leak, progress[leak.step])));
+                return Ok(Err(failure(&history, leak, progress[leak.step])));
             }
             let reason = Reason { text: reason(&history, leak, &diagnosis), progress: progress[leak.step] };
-            for addition in untried(&diagnosis, &plan, &added, has_glitches(workshop)) {
+            for addition in untried(&diagnosis, &plan, &added, runner.has_glitches()) {
                 added.entry(addition).or_insert_with(|| reason.clone());
             }
         }
         if added.is_empty() {
             let leak =
                 recording.leaks.iter().find(|leak| leak.undecided.is_none()).unwrap_or(&recording.leaks[0]);
-            return Ok(Err(impasse(&history, leak, progress[leak.step])));
+            return Ok(Err(failure(&history, leak, progress[leak.step])));
         }
         plan.append(&mut added);
     }
-    Ok(Err(Impasse::unknown(format!("leaks were still being found after {MOST_ROUNDS} rounds of repair"))))
+    Ok(Err(RepairFailure::unknown(format!(
+        "leaks were still being found after {MOST_ROUNDS} rounds of repair"
+    ))))
 }
 
 /// The first attempt that the plan has not made yet. What this round has `added` serves again if it can.
@@ -104,7 +106,7 @@ fn reason(history: &SourceHistory, leak: &Leak, diagnosis: &Diagnosis) -> String
     format!("{} {verb} on {}{lines}", secrets(leak), &word[start..])
 }
 
-fn impasse(history: &SourceHistory, leak: &Leak, progress: usize) -> Impasse {
+fn failure(history: &SourceHistory, leak: &Leak, progress: usize) -> RepairFailure {
     let diagnosis = Diagnosis::new(history, leak);
     let place = |step| match history.span(step) {
         Some(span) => history.program.describe(span.site),
@@ -145,7 +147,7 @@ fn impasse(history: &SourceHistory, leak: &Leak, progress: usize) -> Impasse {
             )
         }
     };
-    Impasse {
+    RepairFailure {
         verdict: if leak.undecided.is_some() { Verdict::Unknown } else { Verdict::Leak },
         explanation: vec![
             finding,

@@ -1,10 +1,10 @@
 //! Remedies in RV32 assembly.
 
-use super::dialect::{Context, Convention, Dialect, Remedy, RemedyCode, TransferWord};
-use crate::cpu::RISCV_REGISTERS;
-use crate::firmware::{Architecture, Firmware};
+use super::dialect::{Context, Dialect, RemedyCode, TransferWord};
+use super::plan::Remedy;
+use crate::isa::riscv::ABI;
 use crate::isa::text::{operands, split_name};
-use crate::isa::{Flow, Unit, numbers, roles};
+use crate::isa::{Flow, Unit, numbers};
 
 const OPPOSITES: [[&str; 2]; 8] = [
     ["beq", "bne"],
@@ -17,16 +17,6 @@ const OPPOSITES: [[&str; 2]; 8] = [
     ["bgtu", "bleu"],
 ];
 
-const CONVENTION: Convention = Convention {
-    comment: '#',
-    names: &RISCV_REGISTERS,
-    general: 0xffff_fffa,
-    arguments: roles(Architecture::Rv32).arguments,
-    results: [10, 11],
-    preserved: roles(Architecture::Rv32).preserved,
-    spills: true,
-};
-
 pub(super) struct Rv32Dialect;
 
 /// In lower case, and without the prefix that asks for a compressed encoding.
@@ -38,7 +28,7 @@ fn mnemonic(code: &str) -> String {
 pub(super) fn ends_with_register(code: &str) -> bool {
     let last = code.rsplit_once(',').map_or("", |(_, last)| last.trim());
     let is_numbered = last.strip_prefix('x').is_some_and(|number| number.parse::<u8>().is_ok());
-    is_numbered || last == "fp" || RISCV_REGISTERS.contains(&last)
+    is_numbered || last == "fp" || ABI.names.contains(&last)
 }
 
 /// A load or store with another address.
@@ -48,12 +38,12 @@ pub(super) fn with_address(source: &str, address: &str) -> Option<String> {
 }
 
 pub(super) fn reload(register: u8, offset: i32) -> String {
-    format!("lw {}, {offset}(sp)", RISCV_REGISTERS[register as usize])
+    format!("lw {}, {offset}(sp)", ABI.names[register as usize])
 }
 
 /// Register 0 wipes the slot.
 pub(super) fn save(register: u8, offset: i32) -> String {
-    format!("sw {}, {offset}(sp)", RISCV_REGISTERS[register as usize])
+    format!("sw {}, {offset}(sp)", ABI.names[register as usize])
 }
 
 pub(super) fn move_stack(bytes: i32) -> String {
@@ -61,15 +51,15 @@ pub(super) fn move_stack(bytes: i32) -> String {
 }
 
 fn clear(register: u8) -> String {
-    format!("li {}, 0", RISCV_REGISTERS[register as usize])
+    format!("li {}, 0", ABI.names[register as usize])
 }
 
 fn reroute(context: &Context) -> Option<RemedyCode> {
     let effect = context.effect;
     let base = numbers(effect.reads & effect.kills).next().filter(|_| effect.unit == Some(Unit::Load))?;
-    let spare = numbers(CONVENTION.general & !CONVENTION.preserved & !context.live).next()?;
+    let spare = numbers(ABI.general & !ABI.preserved & !context.live).next()?;
     let (offset, _) = operands(split_name(context.source).1).last()?.rsplit_once('(')?;
-    let [from, to] = [base, spare].map(|register| RISCV_REGISTERS[register as usize]);
+    let [from, to] = [base, spare].map(|register| ABI.names[register as usize]);
     Some(RemedyCode {
         before: vec![format!("mv {to}, {from}"), clear(base)],
         instead: Some(with_address(context.source, &format!("{offset}({to})"))?),
@@ -78,12 +68,12 @@ fn reroute(context: &Context) -> Option<RemedyCode> {
 }
 
 impl Dialect for Rv32Dialect {
-    fn convention(&self) -> &'static Convention {
-        &CONVENTION
+    fn comment(&self) -> char {
+        '#'
     }
 
-    fn conditions(&self, _: &Firmware, _: u32) -> Vec<&'static str> {
-        Vec::new()
+    fn spills(&self) -> bool {
+        true
     }
 
     fn is_anchor(&self, context: &Context) -> bool {

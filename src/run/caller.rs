@@ -3,7 +3,8 @@
 use super::layout::{Layout, STUB_SIZE};
 use super::window::Points;
 use crate::base::error::Result;
-use crate::cpu::{Call, Isa, Stub, Trace, TraceStep};
+use crate::cpu::{Trace, TraceStep};
+use crate::isa::{Call, Stub};
 use crate::policy;
 
 /// The stub that calls the firmware, and how far it has got.
@@ -20,21 +21,22 @@ pub(super) struct Caller {
 }
 
 impl Caller {
-    pub fn new(layout: &Layout, isa: &dyn Isa, run: &policy::FirmwareSection) -> Result<Self> {
+    pub fn new(layout: &Layout, run: &policy::FirmwareSection) -> Result<Self> {
         let target = run.call.as_ref().map_or(Ok(layout.firmware.entry), |call| layout.callee(call))?;
-        let arguments = isa.lay_out(&layout.arguments(&run.args)?);
-        let stack_arguments: Vec<u8> = arguments.stack.iter().flat_map(|word| word.to_le_bytes()).collect();
+        let architecture = layout.firmware.architecture;
+        let (in_registers, on_stack) = architecture.abi().assign(&layout.arguments(&run.args)?);
+        let stack_arguments: Vec<u8> = on_stack.iter().flat_map(|word| word.to_le_bytes()).collect();
         // Start-up code for a hosted system reads a few words above the stack pointer.
         let stack_pointer = layout.stack.end.wrapping_sub(stack_arguments.len() as u32 + 64) & !15;
         let thread_pointer = layout.thread_locals;
         let call = Call {
-            firmware: layout.firmware,
+            global_pointer: layout.firmware.symbol("__global_pointer$").ok().map(|symbol| symbol.address),
             target,
             stack_pointer,
             thread_pointer,
-            registers: &arguments.registers,
+            arguments: &in_registers,
         };
-        let (stub, calls) = (isa.stub(&call), run.calls.unwrap_or(1));
+        let (stub, calls) = (architecture.sequences().stub(&call), run.calls.unwrap_or(1));
         Ok(Self {
             stub,
             address: layout.stub,
@@ -47,7 +49,7 @@ impl Caller {
         })
     }
 
-    /// Where the labels are laid.
+    /// Where the labels are applied.
     pub fn start(&self, layout: &Layout, run: &policy::FirmwareSection) -> Result<Points> {
         let main = layout.firmware.symbol("main").ok().filter(|main| run.call.is_none() && main.is_code);
         match &run.start {
@@ -56,7 +58,7 @@ impl Caller {
         }
     }
 
-    /// Whether no earlier instruction can overwrite a label that is laid in a register now.
+    /// Whether no earlier instruction can overwrite a label that is applied in a register now.
     pub fn leaves_registers_alone(&self, trace: &Trace, step: &TraceStep) -> bool {
         // The stub's last writes are to the return address. Without a trace, the latest fetch may lie past its end.
         let from_stub = trace.previous_pc.wrapping_sub(self.address) < STUB_SIZE;

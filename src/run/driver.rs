@@ -7,17 +7,18 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::audit::{Audit, RunPoint};
 use super::caller::Caller;
 use super::calls::Calls;
 use super::labels::Labels;
 use super::layout::Layout;
+use super::monitor::{Monitor, RunPoint};
 use super::places::{FreshBit, PlaceBit, Places};
 use super::window::{Points, Window};
 use super::{Checked, Coverage, Gap, RunEnd};
 use crate::base::error::{Result, bail};
-use crate::cpu::{self, Bus, Fence, Isa, LinkedCore, Park, RegisterBit, Request, Trace, TraceStep};
+use crate::cpu::{Bus, Fence, LinkedCore, RegisterBit, Request, Trace, TraceStep};
 use crate::firmware::Firmware;
+use crate::isa::{Effect, Flow, Standstill};
 use crate::policy::{self, Policy};
 use crate::sim::Simulator;
 
@@ -73,7 +74,7 @@ pub(crate) trait Backend {
 /// How a run ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Termination {
-    /// It returned, stopped or parked. Only its [`Coverage`] tells whether that is the end of the program.
+    /// It returned, stopped or came to a standstill. Only its [`Coverage`] tells whether that is the end of the program.
     Finished,
     Trapped,
     /// It read this address, where there is nothing.
@@ -85,7 +86,7 @@ pub(crate) enum Termination {
     /// It finished before its last call.
     Early,
     /// Earlier instructions were still writing when labels were due in registers.
-    Unlaid,
+    LabelsOverwritten,
 }
 
 impl Termination {
@@ -102,7 +103,7 @@ impl Termination {
                 format!("did not end within {cycles} cycles (`max_cycles` in the policy sets that)")
             }
             Self::Early => "ended before its last call".to_owned(),
-            Self::Unlaid => {
+            Self::LabelsOverwritten => {
                 "could not lay labels in registers that earlier instructions write; use `call`".to_owned()
             }
         }
@@ -114,12 +115,12 @@ impl Termination {
 pub(super) enum Finish {
     Returned,
     Stopped,
-    Parked(Park),
+    Standstill(Standstill),
 }
 
 #[derive(Default)]
-pub(crate) struct Cue {
-    /// Labels were laid in registers, so the requests must be read again.
+pub(crate) struct CycleEvents {
+    /// Labels were applied in registers, so the requests must be read again.
     pub changed_registers: bool,
     pub end: Option<Termination>,
     pub checked: Checked,
@@ -131,8 +132,7 @@ pub(crate) struct Cue {
 
 #[derive(Clone)]
 pub(crate) struct Driver {
-    isa: &'static dyn Isa,
-    firmware: Firmware,
+    pub(super) firmware: Firmware,
     pub places: Arc<Places>,
     pub trace: Trace,
     caller: Caller,
@@ -141,7 +141,7 @@ pub(crate) struct Driver {
     start: Points,
     stop: Points,
     /// Only a run that a proof rests on needs one.
-    audit: Option<Box<Audit>>,
+    monitor: Option<Box<Monitor>>,
     /// `max_cycles`, or its default.
     pub limit: u64,
     /// A store reaches RAM along with the next instruction's load.
@@ -170,19 +170,17 @@ impl Driver {
         transitions: bool,
         effort: u64,
     ) -> Result<(Self, Bus)> {
-        let isa = cpu::isa(core.profile.architecture);
-        let caller = Caller::new(layout, isa, run)?;
-        let mut bus = Bus::new(core, isa, layout.stub, transitions, effort);
+        let caller = Caller::new(layout, run)?;
+        let mut bus = Bus::new(core, layout.stub, transitions, effort);
         layout.fill(&mut bus.memory);
         bus.memory.load(layout.stub, &caller.stub.code);
-        let places = Arc::new(Places::new(layout, core, isa, policy)?);
+        let places = Arc::new(Places::new(layout, core, policy)?);
         let driver = Self {
-            isa,
             firmware: layout.firmware.clone(),
             start: caller.start(layout, run)?,
             stop: Points::new(layout, &run.stop)?,
             window: Window::new(layout, run, !core.read_ports.is_empty())?,
-            audit: Some(Box::new(Audit::new(core, layout, run, &places, caller.target)?)),
+            monitor: Some(Box::new(Monitor::new(core, layout, run, &places, caller.target)?)),
             places,
             trace: Trace::new(core, effort),
             caller,
@@ -223,12 +221,12 @@ impl Driver {
 
     /// The same for a run that is only a sample, and so keeps no record of what it covered.
     pub fn without_audit(&self) -> Self {
-        Self { audit: None, ..self.clone() }
+        Self { monitor: None, ..self.clone() }
     }
 
     /// From now on, an instruction whose time the core's model only guesses leaves a gap if its operands are labelled.
     pub fn distrust_guessed_timing(&mut self, core: &LinkedCore) {
-        self.audit.iter_mut().for_each(|audit| audit.distrust_guessed_timing(core));
+        self.monitor.iter_mut().for_each(|monitor| monitor.distrust_guessed_timing(core));
     }
 
     pub(super) fn stub_length(&self) -> usize {
@@ -244,35 +242,30 @@ impl Driver {
         &mut self,
         step: &TraceStep,
         backend: &mut B,
-    ) -> std::result::Result<Cue, B::Fault> {
+    ) -> std::result::Result<CycleEvents, B::Fault> {
         let (was_calling, calls_made) = (self.caller.in_call, self.caller.made);
         let returned = self.caller.step(step, |address, bytes| backend.write_bytes(address, bytes));
         if !self.has_begun() {
             self.stub_cycles += 1;
-            return Ok(Cue {
+            return Ok(CycleEvents {
                 end: (self.stub_cycles > BOOT_CYCLES).then_some(Termination::Endless),
-                ..Cue::default()
+                ..CycleEvents::default()
             });
         }
         let silence = TraceStep::default();
         let is_running = (was_calling || self.caller.in_call) && self.finish.is_none();
         let step = if is_running { step } else { &silence };
-        let mut cue = Cue { is_running, ..Cue::default() };
+        let mut events = CycleEvents { is_running, ..CycleEvents::default() };
         if self.trace.is_exact()
             && step.surely.is_some()
-            && (self.audit.is_some() || self.window.follows_calls())
+            && (self.monitor.is_some() || self.window.follows_calls())
         {
             let Trace { previous_pc, pc, .. } = self.trace;
-            self.calls.follow(
-                &self.firmware,
-                self.isa.transfer(backend.code_at(previous_pc)),
-                previous_pc,
-                pc,
-            );
+            self.calls.follow(&self.firmware, &self.decode(previous_pc, backend), previous_pc, pc);
         }
         let at_start = self.start.surely_met(step);
         if at_start && (self.caller.made > calls_made || !self.is_labelled && self.labelling.is_none()) {
-            self.label_registers(step, backend, &mut cue);
+            self.label_registers(step, backend, &mut events);
         }
         // An earlier store that is still on its way would overwrite a label.
         let waits = self.has_late_stores && self.trace.is_exact();
@@ -282,44 +275,51 @@ impl Driver {
         {
             self.label_memory(backend)?;
         }
-        self.move_window(step, at_start, backend, &mut cue);
+        self.move_window(step, at_start, backend, &mut events);
         self.elapsed += 1;
         if self.finish.is_none() {
-            cue.end = cue.end.or(self.look_for_end(step, returned, backend));
+            events.end = events.end.or(self.look_for_end(step, returned, backend));
         }
         if self.finish.is_some_and(|(.., fence)| self.trace.has_drained(fence)) {
-            cue.end = Some(if self.caller.made < self.caller.calls {
+            events.end = Some(if self.caller.made < self.caller.calls {
                 Termination::Early
             } else {
                 Termination::Finished
             });
-            cue.reads_operands = false;
-            cue.checked = match cue.checked {
+            events.reads_operands = false;
+            events.checked = match events.checked {
                 Checked::Nothing | Checked::Operands => Checked::Nothing,
                 Checked::Sources | Checked::Everything => Checked::Sources,
             };
         }
-        cue.end = cue.end.or((self.elapsed >= self.limit).then_some(Termination::Endless));
-        Ok(cue)
+        events.end = events.end.or((self.elapsed >= self.limit).then_some(Termination::Endless));
+        Ok(events)
     }
 
-    fn label_registers(&mut self, step: &TraceStep, backend: &mut impl Backend, cue: &mut Cue) {
+    fn label_registers(&mut self, step: &TraceStep, backend: &mut impl Backend, events: &mut CycleEvents) {
         self.labelling = (!self.is_labelled).then(|| self.trace.fence());
-        self.audit.iter_mut().for_each(|audit| audit.label_registers());
+        self.monitor.iter_mut().for_each(|monitor| monitor.label_registers());
         if !self.places.registers.is_empty() {
             backend.label_registers(self.caller.made - 1);
-            cue.changed_registers = true;
-            cue.end = (!self.caller.leaves_registers_alone(&self.trace, step)).then_some(Termination::Unlaid);
+            events.changed_registers = true;
+            events.end = (!self.caller.leaves_registers_alone(&self.trace, step))
+                .then_some(Termination::LabelsOverwritten);
         }
     }
 
     fn label_memory<B: Backend>(&mut self, backend: &mut B) -> std::result::Result<(), B::Fault> {
         (self.labelling, self.is_labelled) = (None, true);
-        self.audit.iter_mut().for_each(|audit| audit.label_memory());
+        self.monitor.iter_mut().for_each(|monitor| monitor.label_memory());
         backend.label_memory()
     }
 
-    fn move_window(&mut self, step: &TraceStep, at_start: bool, backend: &mut impl Backend, cue: &mut Cue) {
+    fn move_window(
+        &mut self,
+        step: &TraceStep,
+        at_start: bool,
+        backend: &mut impl Backend,
+        events: &mut CycleEvents,
+    ) {
         self.window.pass_points(&self.trace, step, at_start, &self.calls);
         let moment = RunPoint {
             cycle: self.elapsed,
@@ -328,11 +328,12 @@ impl Driver {
             in_window: self.window.is_asked_for(),
         };
         let step_of_firmware = Some(step).filter(|_| self.caller.in_call);
-        let is_doubtful = self.audit.as_mut().is_some_and(|it| it.follow(&moment, step_of_firmware, backend));
-        let view = self.window.advance(&self.trace, step, is_doubtful, &self.calls);
-        (cue.checked, cue.reads_operands) = (view.checked, view.reads_operands);
-        self.counted += u64::from(view.counts);
-        self.audit.iter_mut().for_each(|audit| audit.note_window(self.elapsed, &view));
+        let is_doubtful =
+            self.monitor.as_mut().is_some_and(|it| it.follow(&moment, step_of_firmware, backend));
+        let state = self.window.advance(&self.trace, step, is_doubtful, &self.calls);
+        (events.checked, events.reads_operands) = (state.checked, state.reads_operands);
+        self.counted += u64::from(state.counts);
+        self.monitor.iter_mut().for_each(|monitor| monitor.note_window(self.elapsed, &state));
     }
 
     /// Notes a finish, or returns an end that waits for no earlier instruction.
@@ -343,20 +344,20 @@ impl Driver {
         backend: &impl Backend,
     ) -> Option<Termination> {
         let trace = &self.trace;
-        let park = if returned { None } else { self.find_park(step, backend) };
-        let finish = match park {
+        let standstill = if returned { None } else { self.find_standstill(step, backend) };
+        let finish = match standstill {
             _ if self.stop.surely_met(step) => Some((Finish::Stopped, trace.pc)),
             _ if returned => Some((Finish::Returned, trace.previous_pc)),
-            park => park.map(|(park, address)| (Finish::Parked(park), address)),
+            standstill => standstill.map(|(standstill, address)| (Finish::Standstill(standstill), address)),
         };
         self.finish = finish.map(|(finish, pc)| (finish, pc, trace.fence()));
         // Arm's cores would run through memory that holds nothing, as zeroes are an instruction there.
-        let is_void = |&address: &u32| {
+        let is_empty = |&address: &u32| {
             self.firmware.bytes_from(address).is_empty()
                 && self.caller.in_call
                 && backend.code_at(address) == 0
         };
-        match step.surely.as_ref().map(|range| *range.start()).filter(is_void) {
+        match step.surely.as_ref().map(|range| *range.start()).filter(is_empty) {
             _ if finish.is_some() => None,
             Some(address) if trace.is_exact() || !step.jumped => Some(Termination::Lost(address)),
             // Without a trace, this is how an exception shows.
@@ -365,19 +366,27 @@ impl Driver {
         }
     }
 
+    /// The control flow of an instruction as it lies in memory now, which need not be as in the ELF.
+    fn decode(&self, address: u32, backend: &impl Backend) -> Effect {
+        self.firmware.architecture.control(address, |address| backend.code_at(address))
+    }
+
     /// The instruction that the core will not get past by itself, and its address.
-    fn find_park(&self, step: &TraceStep, backend: &impl Backend) -> Option<(Park, u32)> {
+    fn find_standstill(&self, step: &TraceStep, backend: &impl Backend) -> Option<(Standstill, u32)> {
         let trace = &self.trace;
-        let at = |address: u32| Some((self.isa.park(address, &|address| backend.code_at(address))?, address));
+        let at = |address: u32| Some((self.decode(address, backend).standstill?, address));
         if trace.is_exact() {
             step.surely.as_ref()?;
             // A return may lead to itself once for each level of a recursion.
-            let repeats =
-                trace.pc == trace.previous_pc && self.isa.transfer(backend.code_at(trace.pc)).is_none();
-            return at(trace.pc).or(repeats.then_some((Park::Loop, trace.pc)));
+            let repeats = trace.pc == trace.previous_pc
+                && matches!(self.decode(trace.pc, backend).flow, Flow::Next | Flow::Jump(_) | Flow::Halt);
+            return at(trace.pc).or(repeats.then_some((Standstill::Loop, trace.pc)));
         }
         if step.jumped && trace.repeats_jump() && backend.is_mapped(trace.pc) {
-            return [trace.pc, trace.pc + 2].into_iter().filter_map(at).find(|(park, _)| *park == Park::Loop);
+            return [trace.pc, trace.pc + 2]
+                .into_iter()
+                .filter_map(at)
+                .find(|(standstill, _)| *standstill == Standstill::Loop);
         }
         // A breakpoint sends the core to a trap vector that is not there, and a wait silences it.
         let last_fetch = if step.jumped && !backend.is_mapped(trace.pc) {
@@ -385,7 +394,9 @@ impl Driver {
         } else {
             trace.is_asleep().then_some(trace.pc)?
         };
-        Trace::shortly_before(last_fetch).filter_map(at).find(|(park, _)| *park != Park::Loop)
+        Trace::shortly_before(last_fetch)
+            .filter_map(at)
+            .find(|(standstill, _)| *standstill != Standstill::Loop)
     }
 
     /// Answers the masters in their order.
@@ -402,7 +413,7 @@ impl Driver {
                 Request::Store => {
                     self.locate(master, backend)?;
                     let lanes = backend.store(master)?;
-                    self.audit.iter_mut().for_each(|audit| audit.store(&self.targets, lanes));
+                    self.monitor.iter_mut().for_each(|monitor| monitor.store(&self.targets, lanes));
                 }
             }
         }
@@ -431,7 +442,7 @@ impl Driver {
             }
         }
         backend.load(master)?;
-        self.audit.iter_mut().for_each(|audit| audit.load(&self.targets, &self.trace));
+        self.monitor.iter_mut().for_each(|monitor| monitor.load(&self.targets, &self.trace));
         Ok(())
     }
 
@@ -452,14 +463,16 @@ impl Driver {
 
     /// A window has closed, and no path from here opens one, whatever the data is.
     pub fn is_past_windows(&mut self) -> bool {
-        let Self { audit: Some(audit), window, trace, calls, caller, stop, .. } = self else { return false };
-        let is_between = window.has_closed && window.is_shut() && caller.made == caller.calls;
-        is_between && trace.is_exact() && !audit.may_reach_window(window, stop, trace, calls)
+        let Self { monitor: Some(monitor), window, trace, calls, caller, stop, .. } = self else {
+            return false;
+        };
+        let is_between = window.has_closed && window.is_closed() && caller.made == caller.calls;
+        is_between && trace.is_exact() && !monitor.may_reach_window(window, stop, trace, calls)
     }
 
     /// The instructions that stored outside the ELF, the stack and the buffers.
     pub(super) fn device_stores(&self) -> Vec<u32> {
-        self.audit.iter().flat_map(|audit| &audit.device_stores).copied().collect()
+        self.monitor.iter().flat_map(|monitor| &monitor.device_stores).copied().collect()
     }
 
     /// Fails if the finished run missed a point that the policy names.
@@ -469,23 +482,25 @@ impl Driver {
         self.stop.require_any()
     }
 
-    /// What the run covered up to `end`. Without an audit that is nothing.
+    /// What the run covered up to `end`. Without a monitor that is nothing.
     pub fn coverage(&mut self, end: RunEnd) -> Coverage {
-        self.audit.as_mut().map_or_else(Coverage::default, |audit| audit.coverage(end, self.caller.made))
+        self.monitor
+            .as_mut()
+            .map_or_else(Coverage::default, |monitor| monitor.coverage(end, self.caller.made))
     }
 
     /// The same after [`Termination::Finished`] or [`Termination::Early`].
     pub fn conclude(&mut self, backend: &mut impl Backend) -> Coverage {
-        let (Some((finish, pc, _)), Some(audit)) = (self.finish, &mut self.audit) else {
+        let (Some((finish, pc, _)), Some(monitor)) = (self.finish, &mut self.monitor) else {
             return Coverage::default();
         };
         let (cycle, in_function) = (self.elapsed - 1, self.trace.is_exact() && self.window.is_in_function());
         let Caller { made, calls, .. } = self.caller;
-        let judged = match audit.judge(finish, pc, in_function, &self.calls, backend) {
+        let classified = match monitor.classify_end(finish, pc, in_function, &self.calls, backend) {
             Ok(_) if made < calls => Err(Gap::new(format!("the run ended in call {made} of {calls}"))),
-            judged => judged,
+            classified => classified,
         };
-        let (reason, gap) = match judged {
+        let (reason, gap) = match classified {
             Ok(reason) => (reason, None),
             Err(gap) => (gap.reason.clone(), Some(gap.at(cycle, Some(pc)))),
         };

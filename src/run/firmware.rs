@@ -10,7 +10,7 @@ use super::places::{self, FreshBit, PlaceBit, Places};
 use super::window::Points;
 use super::{Captured, Checked, Cycle, EarlyEnd, Ending, Obstacle, Run, RunEnd, Unchecked};
 use crate::base::error::{Error, Result, bail};
-use crate::cpu::{self, Bus, Fence, Isa, LinkedCore, RegisterBit, Request, TraceStep};
+use crate::cpu::{Bus, Fence, LinkedCore, RegisterBit, Request, TraceStep};
 use crate::expr::{Expr, Store};
 use crate::firmware::Firmware;
 use crate::netlist::Net;
@@ -121,13 +121,12 @@ enum Phase {
 }
 
 /// What a cycle left undone when it met something that cannot be followed symbolically.
-enum Undone {
+enum Pending {
     Everything,
     Memory(Vec<Request>),
 }
 
 pub(crate) struct FirmwareRun {
-    isa: &'static dyn Isa,
     bus: Bus,
     driver: Driver,
     places: Arc<Places>,
@@ -137,9 +136,9 @@ pub(crate) struct FirmwareRun {
     phase: Phase,
     cycle: u64,
     effort: u64,
-    undone: Option<Undone>,
+    pending: Option<Pending>,
     /// What forced the run to go on concretely after the last window.
-    dormant: Option<EarlyEnd>,
+    stop_after_windows: Option<EarlyEnd>,
     unchecked: Unchecked,
     ending: Ending,
 }
@@ -169,8 +168,7 @@ impl FirmwareRun {
         transitions: bool,
         effort: u64,
     ) -> Result<Self> {
-        let isa = cpu::isa(core.profile.architecture);
-        let layout = Layout::new(firmware, isa, policy, run)?;
+        let layout = Layout::new(firmware, policy, run)?;
         let (driver, bus) = Driver::new(core, &layout, policy, run, transitions, effort)?;
         let mut ending = Ending { assumptions: assumptions(core, run), ..Ending::default() };
         let mut declassifications = Vec::new();
@@ -182,7 +180,6 @@ impl FirmwareRun {
             declassifications.push((Points::new(&layout, point)?, None));
         }
         Ok(Self {
-            isa,
             bus,
             places: driver.places.clone(),
             driver,
@@ -191,8 +188,8 @@ impl FirmwareRun {
             phase: Phase::Reset,
             cycle: 0,
             effort,
-            undone: None,
-            dormant: None,
+            pending: None,
+            stop_after_windows: None,
             unchecked: Unchecked::default(),
             ending,
         })
@@ -205,7 +202,7 @@ impl FirmwareRun {
 
     /// Whether the latest cycle was followed for all inputs.
     pub fn is_symbolic(&self) -> bool {
-        !self.ending.concrete && self.undone.is_none()
+        !self.ending.concrete && self.pending.is_none()
     }
 
     /// See [`Driver::distrust_guessed_timing`].
@@ -258,18 +255,18 @@ impl FirmwareRun {
         let requests = match followed {
             Ok((step, _)) if self.follow(sim, labels, &step, &mut cycle)? => self.bus.requests(sim),
             Ok((_, requests)) => Ok(requests),
-            Err(steering) => {
-                self.give_up(Obstacle::Control(steering), Undone::Everything);
+            Err(control) => {
+                self.give_up(Obstacle::Control(control), Pending::Everything);
                 Ok(Vec::new())
             }
         };
         match requests {
             Ok(requests) => self.serve(sim, labels, requests),
-            Err(steering) => self.abort(Obstacle::Control(steering)),
+            Err(control) => self.abort(Obstacle::Control(control)),
         }
         if was_concrete {
             // Code that the ELF does not show may still lead to a window.
-            self.ending.stops.extend(self.dormant.take_if(|_| self.driver.is_open()));
+            self.ending.stops.extend(self.stop_after_windows.take_if(|_| self.driver.is_open()));
             cycle.checked = Checked::Nothing;
         }
         cycle.pcs = Some([self.driver.trace.pc, self.driver.trace.previous_pc]);
@@ -289,21 +286,21 @@ impl FirmwareRun {
         cycle: &mut Cycle,
     ) -> Result<bool> {
         let (driver, mut backend) = self.drive(sim, labels);
-        let cue = match driver.follow(step, &mut backend) {
-            Ok(cue) => cue,
+        let events = match driver.follow(step, &mut backend) {
+            Ok(events) => events,
             Err(fault) => {
                 self.abort(Obstacle::Memory(fault));
                 return Ok(false);
             }
         };
         let silence = TraceStep::default();
-        cycle.rewritten = self.declassify(sim, labels, if cue.is_running { step } else { &silence })?;
-        cycle.checked = cue.checked;
-        if cue.reads_operands {
+        cycle.rewritten = self.declassify(sim, labels, if events.is_running { step } else { &silence })?;
+        cycle.checked = events.checked;
+        if events.reads_operands {
             cycle.read_ports = self.read_ports.iter().map(|&net| sim.program.cell(net)).collect();
             cycle.read_ports.sort_unstable();
         }
-        match cue.end.filter(|_| self.phase == Phase::Running) {
+        match events.end.filter(|_| self.phase == Phase::Running) {
             None => {}
             Some(Termination::Finished | Termination::Early) => {
                 let (driver, mut backend) = self.drive(sim, labels);
@@ -322,7 +319,7 @@ impl FirmwareRun {
                 });
             }
         }
-        Ok(cue.changed_registers || cycle.rewritten)
+        Ok(events.changed_registers || cycle.rewritten)
     }
 
     fn declassify(&mut self, sim: &mut Simulator, labels: &mut Labels, step: &TraceStep) -> Result<bool> {
@@ -358,9 +355,8 @@ impl FirmwareRun {
     }
 
     fn trap(&mut self, sim: &Simulator) {
-        let trace = &mut self.driver.trace;
-        let cause = self
-            .isa
+        let (architecture, trace) = (self.driver.firmware.architecture, &mut self.driver.trace);
+        let cause = architecture
             .trap_cause(self.bus.memory.concrete_word(sim.store(), trace.pc))
             .filter(|_| trace.is_exact());
         let reason = format!(
@@ -382,7 +378,7 @@ impl FirmwareRun {
             Err(fault @ Fault::Unmapped(_)) if self.ending.concrete || self.driver.is_open() => {
                 self.abort(Obstacle::Memory(fault))
             }
-            Err(fault) => self.give_up(Obstacle::Memory(fault), Undone::Memory(requests)),
+            Err(fault) => self.give_up(Obstacle::Memory(fault), Pending::Memory(requests)),
         }
     }
 
@@ -396,29 +392,29 @@ impl FirmwareRun {
     }
 
     /// The proof stops here, but the concrete run goes on to its outputs.
-    fn give_up(&mut self, obstacle: Obstacle, undone: Undone) {
+    fn give_up(&mut self, obstacle: Obstacle, pending: Pending) {
         let stop = self.here(obstacle);
         if self.driver.is_past_windows() {
-            self.dormant = Some(stop);
+            self.stop_after_windows = Some(stop);
         } else {
             self.ending.stops.push(stop);
         }
-        self.undone = Some(undone);
+        self.pending = Some(pending);
     }
 
     fn continue_concretely(
         &mut self,
         sim: &mut Simulator,
         labels: &mut Labels,
-        undone: Undone,
+        pending: Pending,
     ) -> Result<()> {
         self.ending.concrete = true;
         sim.rewrite(|store, expr| Expr::literal(store.concrete(expr)));
         self.bus.memory.make_concrete(sim.store());
         self.bus.rewrite(|_| Expr::ZERO);
-        match undone {
-            Undone::Everything => _ = self.act(sim, labels)?,
-            Undone::Memory(requests) => self.serve(sim, labels, requests),
+        match pending {
+            Pending::Everything => _ = self.act(sim, labels)?,
+            Pending::Memory(requests) => self.serve(sim, labels, requests),
         }
         Ok(())
     }
@@ -426,8 +422,8 @@ impl FirmwareRun {
 
 impl Run for FirmwareRun {
     fn step(&mut self, sim: &mut Simulator, labels: &mut Labels) -> Result<Option<Cycle>> {
-        if let Some(undone) = self.undone.take() {
-            self.continue_concretely(sim, labels, undone)?;
+        if let Some(pending) = self.pending.take() {
+            self.continue_concretely(sim, labels, pending)?;
         }
         let cycle = match self.phase {
             Phase::Ended | Phase::Aborted => return Ok(None),
@@ -446,7 +442,7 @@ impl Run for FirmwareRun {
         let mut ending = std::mem::take(&mut self.ending);
         ending.device_stores = self.driver.device_stores();
         ending.assumptions.extend(self.unchecked.assumption());
-        if let Some(stop) = &self.dormant {
+        if let Some(stop) = &self.stop_after_windows {
             let sentence = format!(
                 "From cycle {} on, where no path leads to a window any more, only the concrete run was followed.",
                 stop.cycle
@@ -486,7 +482,7 @@ impl Run for FirmwareRun {
 
     fn visit(&mut self, visitor: Visitor) {
         self.bus.visit(visitor);
-        self.ending.stops.iter_mut().chain(&mut self.dormant).for_each(|stop| stop.visit(visitor));
+        self.ending.stops.iter_mut().chain(&mut self.stop_after_windows).for_each(|stop| stop.visit(visitor));
     }
 
     fn drop_spent_labels(&self, labels: &mut Labels) {

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::base::error::{Error, Result, suggestion};
-use crate::cpu::{self, Isa};
 use crate::firmware::{Firmware, Segment};
+use crate::isa::ResolvedArgument;
 use crate::policy::{self, Argument, Base, CodePoint, Place, Policy, Position};
 use crate::sim::Memory;
 
@@ -23,12 +23,7 @@ pub(super) struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(
-        firmware: &'a Firmware,
-        isa: &dyn Isa,
-        policy: &Policy,
-        run: &'a policy::FirmwareSection,
-    ) -> Result<Self> {
+    pub fn new(firmware: &'a Firmware, policy: &Policy, run: &'a policy::FirmwareSection) -> Result<Self> {
         let padded = |size: u32| u64::from(size).next_multiple_of(GAP.into()) + u64::from(GAP);
         let thread_locals = firmware.thread_locals.as_ref().map(|it| it.bytes.len() as u32 + it.bss_size);
         let sizes =
@@ -56,8 +51,9 @@ impl<'a> Layout<'a> {
                 start + size <= first.into() || u64::from(first) + length + (1 << 24) <= *start
             })
         };
-        let mut starts = (0..u64::from(isa.scratch_top() >> 24)).rev().map(|block| block << 24);
-        let stub = starts.find(|start| start + size <= isa.scratch_top().into() && is_free(start));
+        let top = firmware.architecture.sequences().scratch_top();
+        let mut starts = (0..u64::from(top >> 24)).rev().map(|block| block << 24);
+        let stub = starts.find(|start| start + size <= top.into() && is_free(start));
         let stub = stub.ok_or_else(|| {
             Error::in_file(&policy.path, "there is no room beside the firmware for the stack and the buffers")
         })?;
@@ -161,11 +157,11 @@ impl<'a> Layout<'a> {
         }
     }
 
-    pub fn arguments(&self, arguments: &[Argument]) -> Result<Vec<cpu::ResolvedArgument>> {
+    pub fn arguments(&self, arguments: &[Argument]) -> Result<Vec<ResolvedArgument>> {
         let resolve = |argument: &Argument| match argument {
-            Argument::Pointer(place) => Ok(cpu::ResolvedArgument::Word(self.locate(place)?.0)),
-            Argument::Word(word) => Ok(cpu::ResolvedArgument::Word(*word)),
-            Argument::DoubleWord(pair) => Ok(cpu::ResolvedArgument::DoubleWord(*pair)),
+            Argument::Pointer(place) => Ok(ResolvedArgument::Word(self.locate(place)?.0)),
+            Argument::Word(word) => Ok(ResolvedArgument::Word(*word)),
+            Argument::DoubleWord(pair) => Ok(ResolvedArgument::DoubleWord(*pair)),
         };
         arguments.iter().map(resolve).collect()
     }

@@ -1,6 +1,5 @@
 //! Applies a policy to a design, cycle by cycle: labels, windows and outputs. Knows no leakage model.
 
-mod audit;
 mod caller;
 mod calls;
 mod coverage;
@@ -10,6 +9,7 @@ mod driver;
 mod firmware;
 mod labels;
 mod layout;
+mod monitor;
 mod netlist;
 mod output;
 mod places;
@@ -17,7 +17,7 @@ mod script;
 mod window;
 
 use crate::base::error::Result;
-use crate::cpu::{Pipeline, RamProbe, Steering};
+use crate::cpu::{Pipeline, RamProbe, SymbolicControl};
 use crate::expr::{Expr, Store};
 use crate::netlist::Net;
 use crate::policy::Output;
@@ -78,7 +78,7 @@ pub(crate) struct OutputShare {
 
 /// Why a proof does not cover the whole run.
 pub(crate) enum Obstacle {
-    Control(Steering),
+    Control(SymbolicControl),
     Memory(Fault),
     Run { reason: String, option: Option<&'static str> },
 }
@@ -91,8 +91,8 @@ pub(crate) struct EarlyEnd {
 
 impl EarlyEnd {
     fn visit(&mut self, visitor: Visitor) {
-        if let Obstacle::Control(steering) = &mut self.obstacle {
-            steering.members.iter_mut().for_each(|member| *member = visitor(*member, Holder::Record));
+        if let Obstacle::Control(control) = &mut self.obstacle {
+            control.members.iter_mut().for_each(|member| *member = visitor(*member, Holder::Record));
         }
     }
 }

@@ -259,7 +259,7 @@ impl NetlistRun {
             Ok(0) => {}
             Ok(_) => self.length = Some(cycle.saturating_add(until.extra).saturating_add(1)),
             Err(_) if cycle < self.undefined.until_doubtful => {}
-            Err(steering) => self.stop(cycle, Obstacle::Control(steering)),
+            Err(control) => self.stop(cycle, Obstacle::Control(control)),
         }
     }
 

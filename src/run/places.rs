@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use super::labels::{Labels, common_width};
 use super::layout::Layout;
 use crate::base::error::{Result, suggestion};
-use crate::cpu::{Isa, LinkedCore, RegisterBit, find_register};
+use crate::cpu::{LinkedCore, RegisterBit, find_register};
 use crate::expr::{Expr, Store};
 use crate::policy::{Base, Label, MOST_BITS, Origin, Output, Place, Policy, Share, Sharing};
 use crate::sim::{Fault, Memory, Simulator};
@@ -48,7 +48,6 @@ pub(crate) struct Places {
 struct Resolver<'a> {
     layout: &'a Layout<'a>,
     core: &'a LinkedCore,
-    isa: &'a dyn Isa,
     registers: HashMap<usize, Vec<RegisterBit>>,
 }
 
@@ -100,7 +99,7 @@ impl Resolver<'_> {
     }
 
     fn register(&mut self, name: &str) -> std::result::Result<&[RegisterBit], String> {
-        let names = self.isa.register_names();
+        let names = self.core.profile.architecture.register_names();
         let Some(&(_, number)) = names.iter().find(|(known, _)| known == name) else {
             return Err(format!(
                 "no such register{}",
@@ -108,10 +107,8 @@ impl Resolver<'_> {
             ));
         };
         if !self.registers.contains_key(&number) {
-            self.registers.insert(
-                number,
-                find_register(self.core, self.isa, number).map_err(|cause| cause.to_string())?,
-            );
+            self.registers
+                .insert(number, find_register(self.core, number).map_err(|cause| cause.to_string())?);
         }
         Ok(&self.registers[&number])
     }
@@ -163,8 +160,8 @@ pub(super) fn write(
 }
 
 impl Places {
-    pub(super) fn new(layout: &Layout, core: &LinkedCore, isa: &dyn Isa, policy: &Policy) -> Result<Self> {
-        let mut resolver = Resolver { layout, core, isa, registers: HashMap::new() };
+    pub(super) fn new(layout: &Layout, core: &LinkedCore, policy: &Policy) -> Result<Self> {
+        let mut resolver = Resolver { layout, core, registers: HashMap::new() };
         let mut places = Self {
             labels: Vec::new(),
             outputs: Vec::new(),

@@ -9,7 +9,7 @@ use super::labels::Labels;
 use super::layout::Layout;
 use super::places::{PlaceBit, Places};
 use crate::base::error::Result;
-use crate::cpu::{self, LinkedCore, Wires};
+use crate::cpu::{LinkedCore, Wires};
 use crate::expr::Expr;
 use crate::firmware::Firmware;
 use crate::policy::{self, Policy};
@@ -37,8 +37,7 @@ impl Script {
         policy: &Policy,
         run: &policy::FirmwareSection,
     ) -> Result<Self> {
-        let isa = cpu::isa(core.profile.architecture);
-        let layout = Layout::new(firmware, isa, policy, run)?;
+        let layout = Layout::new(firmware, policy, run)?;
         let (mut audited, mut bus) = Driver::new(core, &layout, policy, run, false, 1)?;
         let mut sim = Simulator::new(Program::new(&core.netlist, Stability::Untracked, false));
         audited.boot(&mut sim, &mut bus, &mut Labels::new(0, false))?;

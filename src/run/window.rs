@@ -106,7 +106,7 @@ enum Certainty {
 }
 
 /// What the window makes of one cycle.
-pub(super) struct View {
+pub(super) struct WindowState {
     pub checked: Checked,
     /// The first instruction of a window is reading its operands, while earlier ones are still at work.
     pub reads_operands: bool,
@@ -120,7 +120,7 @@ pub(super) struct Window {
     from: Points,
     to: Points,
     within: Points,
-    /// The window opens where the labels are laid.
+    /// The window opens where the labels are applied.
     from_start: bool,
     /// The core's read ports can be probed apart from the rest.
     has_read_ports: bool,
@@ -209,7 +209,13 @@ impl Window {
 
     /// A window opens once the earlier instructions have finished, or its first one executes if that is
     /// sooner. It closes once its last has finished.
-    pub fn advance(&mut self, trace: &Trace, step: &TraceStep, is_doubtful: bool, calls: &Calls) -> View {
+    pub fn advance(
+        &mut self,
+        trace: &Trace,
+        step: &TraceStep,
+        is_doubtful: bool,
+        calls: &Calls,
+    ) -> WindowState {
         if step.perhaps.is_some() {
             self.own = (
                 self.own.0.max(if is_doubtful { Certainty::Doubtful } else { Certainty::Closed }),
@@ -249,7 +255,7 @@ impl Window {
             Checked::Sources => highest != Certainty::Open,
             Checked::Everything => self.level != Certainty::Open,
         };
-        View { checked, reads_operands, is_doubtful, counts: highest == Certainty::Open }
+        WindowState { checked, reads_operands, is_doubtful, counts: highest == Certainty::Open }
     }
 
     fn latest(&self) -> Certainty {
@@ -261,7 +267,7 @@ impl Window {
     }
 
     /// No instruction that is at work is checked.
-    pub fn is_shut(&self) -> bool {
+    pub fn is_closed(&self) -> bool {
         self.level == Certainty::Closed && self.waiting.is_empty()
     }
 

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::base::text::printable;
-use crate::firmware::{Architecture, Firmware};
+use crate::firmware::Firmware;
+use crate::isa::Architecture;
 use crate::netlist::{LoadOptions, Netlist, Signal, Verilog};
 use guess::{Guess, ShareGuess};
 

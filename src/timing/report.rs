@@ -167,7 +167,7 @@ pub(super) fn kind(end: Termination) -> &'static str {
         Termination::Strayed(_) | Termination::Lost(_) => "stray",
         Termination::Endless => "endless",
         Termination::Early => "early",
-        Termination::Unlaid => "unlaid",
+        Termination::LabelsOverwritten => "unlaid",
     }
 }
 

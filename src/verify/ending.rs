@@ -2,7 +2,7 @@
 
 use super::Verification;
 use crate::base::error::Result;
-use crate::cpu::Steering;
+use crate::cpu::SymbolicControl;
 use crate::explain::describe::{self, Wording};
 use crate::expr::Role;
 use crate::leakage::Session;
@@ -109,7 +109,7 @@ fn report_stop(
 fn control(
     wording: &Wording,
     prover: &Prover,
-    Steering { signal, mut members }: Steering,
+    SymbolicControl { signal, mut members }: SymbolicControl,
     notion: Notion,
 ) -> Finding {
     members.sort_unstable();

@@ -5,21 +5,11 @@
 
 mod split;
 
-use super::dialect::{Context, Convention, Dialect, Remedy, RemedyCode, TransferWord};
-use crate::firmware::{Architecture, Firmware};
+use super::dialect::{Context, Dialect, RemedyCode, TransferWord};
+use super::plan::Remedy;
 use crate::isa::text::{names, operands, split_name};
-use crate::isa::thumb::{CONDITIONS, NAMES, PC, parts, register, registers};
-use crate::isa::{FLAGS, Flow, Registers, Unit, numbers, roles};
-
-const CONVENTION: Convention = Convention {
-    comment: '@',
-    names: &NAMES,
-    general: 0x5fff,
-    arguments: roles(Architecture::Armv7m).arguments,
-    results: [0, 1],
-    preserved: roles(Architecture::Armv7m).preserved,
-    spills: false,
-};
+use crate::isa::thumb::{ABI, NAMES, PC, parts, register, registers};
+use crate::isa::{FLAGS, Flow, Registers, Unit, numbers};
 
 /// The low four bits of these immediates, which can address a read port, name no general register.
 const COMPARE_NOTHING: &str = "cmp.w sp, #13";
@@ -28,7 +18,7 @@ const MOVE_STACK_AND_BACK: [&str; 2] = ["sub.w sp, sp, #0x478", "add.w sp, sp, #
 pub(super) struct ThumbDialect;
 
 fn first(registers: Registers) -> Option<&'static str> {
-    numbers(registers & CONVENTION.general).next().map(|number| NAMES[number as usize])
+    numbers(registers & ABI.general).next().map(|number| NAMES[number as usize])
 }
 
 /// `lines` for a register with a public value, which they must leave as it is.
@@ -91,15 +81,12 @@ fn lines<const N: usize>(lines: [&str; N]) -> Vec<String> {
 }
 
 impl Dialect for ThumbDialect {
-    fn convention(&self) -> &'static Convention {
-        &CONVENTION
+    fn comment(&self) -> char {
+        '@'
     }
 
-    fn conditions(&self, firmware: &Firmware, address: u32) -> Vec<&'static str> {
-        let &[state, 0xbf, ..] = firmware.bytes_from(address) else { return Vec::new() };
-        let count = 4u32.saturating_sub((state & 15).trailing_zeros());
-        let condition = |position: u32| (state >> 4 & 14 | state >> (4 - position) & 1).min(14);
-        (0..count).map(|position| CONDITIONS[condition(position) as usize]).collect()
+    fn spills(&self) -> bool {
+        false
     }
 
     fn is_anchor(&self, context: &Context) -> bool {

@@ -1,26 +1,18 @@
 //! What an RV32IMC instruction does, from its bits.
 
-use super::{Access, Constant, Effect, Flow, Registers, Stack, Unit};
-use crate::firmware::Firmware;
+use super::encoding::{AUIPC, BRANCH, FENCE, JAL, JALR, LOAD, LUI, OP, OP_IMM, RA, SP, STORE, SYSTEM, T0};
+use crate::isa::effect::{
+    Access, Constant, Effect, Flow, Registers, Stack, Standstill, Unit, gather, signed,
+};
 
-const RA: u32 = 1;
-const SP: u32 = 2;
-const AUIPC: u32 = 0x17;
-const ECALL: u32 = 0x73;
+const ECALL: u32 = SYSTEM;
 const EBREAK: u32 = 0x0010_0073;
 const WFI: u32 = 0x1050_0073;
+/// `slli zero, zero, 31` and `srai zero, zero, 7`, around an `ebreak`.
+const SEMIHOSTING: [Option<u32>; 2] = [Some(0x01f0_1013), Some(0x4070_5013)];
 
 fn set(registers: &[u32]) -> Registers {
     registers.iter().fold(0, |set, register| set | 1 << register) & !1
-}
-
-/// Joins fields, each given by its lowest bit, its width and its place in the number.
-fn gather(bits: u32, fields: &[(u32, u32, u32)]) -> u32 {
-    fields.iter().fold(0, |number, (from, width, to)| number | (bits >> from & ((1 << width) - 1)) << to)
-}
-
-fn signed(number: u32, width: u32) -> i32 {
-    (number << (32 - width)) as i32 >> (32 - width)
 }
 
 fn computes(rd: u32, sources: &[u32]) -> Effect {
@@ -56,51 +48,60 @@ fn jumps(rd: u32, rs: u32, target: Option<u32>) -> Effect {
         (0, None) => Flow::Unknown,
         _ => Flow::Call(target),
     };
-    Effect { flow, ..computes(rd, &[rs]) }
+    Effect { flow, may_return: flow == Flow::Unknown && rs == T0, ..computes(rd, &[rs]) }
 }
 
-pub(super) fn effect(firmware: &Firmware, address: u32) -> Effect {
-    let decoded = match firmware.bytes_from(address) {
-        [low, high, ..] if low & 3 != 3 => {
-            compressed(u16::from_le_bytes([*low, *high]).into(), address).map(|it| Effect { size: 2, ..it })
-        }
-        _ => firmware.word(address).map(|bits| Effect { size: 4, ..wide(firmware, bits, address) }),
-    };
-    decoded.unwrap_or_else(Effect::unknown)
+/// `code_at` gives the bits at any address, since a call and a semihosting call span several instructions.
+pub(in crate::isa) fn decode(address: u32, code_at: impl Fn(u32) -> Option<u32>) -> Effect {
+    let decoded = code_at(address).and_then(|bits| match bits & 3 {
+        3 => Some(Effect { size: 4, ..wide(bits, address, &code_at) }),
+        _ => compressed(bits & 0xffff, address).map(|effect| Effect { size: 2, ..effect }),
+    });
+    let effect = decoded.unwrap_or_else(Effect::undefined);
+    let is_loop = effect.flow == Flow::Jump(address) && !effect.is_conditional;
+    Effect { standstill: effect.standstill.or(is_loop.then_some(Standstill::Loop)), ..effect }
 }
 
-fn wide(firmware: &Firmware, bits: u32, address: u32) -> Effect {
+fn wide(bits: u32, address: u32, code_at: impl Fn(u32) -> Option<u32>) -> Effect {
     let [rd, rs1, rs2] = [7, 15, 20].map(|at| bits >> at & 31);
     let (function, constant) = (bits >> 12 & 7, bits as i32 >> 20);
     let relative = |fields: &[_], width| address.wrapping_add_signed(signed(gather(bits, fields), width));
     match bits & 0x7f {
-        0x37 => sets(rd, bits & !0xfff),
+        LUI => sets(rd, bits & !0xfff),
         AUIPC => sets(rd, address.wrapping_add(bits & !0xfff)),
-        0x13 if function == 0 => adds(rd, rs1, constant),
-        0x13 => computes(rd, &[rs1]),
-        0x33 => {
+        OP_IMM if function == 0 => adds(rd, rs1, constant),
+        OP_IMM => computes(rd, &[rs1]),
+        OP => {
             let unit =
                 (bits >> 25 == 1).then_some(if function < 4 { Unit::Multiplier } else { Unit::Divider });
             Effect { unit, ..computes(rd, &[rs1, rs2]) }
         }
-        0x03 => transfers(Unit::Load, rd, rs1, constant, 1 << (function & 3)),
-        0x23 => transfers(Unit::Store, rs2, rs1, constant & !31 | rd as i32, 1 << (function & 3)),
-        0x63 => branches(&[rs1, rs2], relative(&[(8, 4, 1), (25, 6, 5), (7, 1, 11), (31, 1, 12)], 13)),
-        0x6f => jumps(rd, 0, Some(relative(&[(21, 10, 1), (20, 1, 11), (12, 8, 12), (31, 1, 20)], 21))),
-        0x67 => {
+        LOAD => transfers(Unit::Load, rd, rs1, constant, 1 << (function & 3)),
+        STORE => transfers(Unit::Store, rs2, rs1, constant & !31 | rd as i32, 1 << (function & 3)),
+        BRANCH => branches(&[rs1, rs2], relative(&[(8, 4, 1), (25, 6, 5), (7, 1, 11), (31, 1, 12)], 13)),
+        JAL => jumps(rd, 0, Some(relative(&[(21, 10, 1), (20, 1, 11), (12, 8, 12), (31, 1, 20)], 21))),
+        JALR => {
             let previous = address.wrapping_sub(4);
-            let upper = firmware.word(previous).filter(|upper| upper & 0xfff == rs1 << 7 | AUIPC);
+            let upper = code_at(previous).filter(|upper| upper & 0xfff == rs1 << 7 | AUIPC);
             jumps(
                 rd,
                 rs1,
                 upper.map(|upper| previous.wrapping_add(upper & !0xfff).wrapping_add_signed(constant)),
             )
         }
-        0x0f => Effect::default(),
-        _ if bits == EBREAK || bits == WFI => Effect { flow: Flow::Halt, ..Effect::default() },
+        FENCE => Effect::default(),
+        _ if bits == EBREAK => {
+            let neighbours = [-4, 4].map(|step| code_at(address.wrapping_add_signed(step)));
+            Effect::halt(if neighbours == SEMIHOSTING {
+                Standstill::Semihosting
+            } else {
+                Standstill::Breakpoint
+            })
+        }
+        _ if bits == WFI => Effect::halt(Standstill::Wait),
         _ if bits == ECALL => Effect { flow: Flow::Call(None), ..Effect::default() },
-        ECALL if function != 0 => computes(rd, &[if function < 4 { rs1 } else { 0 }]),
-        _ => Effect::unknown(),
+        SYSTEM if function != 0 => computes(rd, &[if function < 4 { rs1 } else { 0 }]),
+        _ => Effect::undefined(),
     }
 }
 
@@ -129,7 +130,7 @@ fn compressed(bits: u32, address: u32) -> Option<Effect> {
         (1, _) => branches(&[high], relative(&[(3, 2, 1), (10, 2, 3), (2, 1, 5), (5, 2, 6), (12, 1, 8)], 9)),
         (2, 0) => computes(rd, &[rd]),
         (2, 2) => transfers(Unit::Load, rd, SP, number(&[(4, 3, 2), (12, 1, 5), (2, 2, 6)]), 4),
-        (2, 4) if rs2 == 0 && rd == 0 => Effect { flow: Flow::Halt, ..Effect::default() },
+        (2, 4) if rs2 == 0 && rd == 0 => (links == 1).then(|| Effect::halt(Standstill::Breakpoint))?,
         (2, 4) if rs2 == 0 => jumps(links * RA, rd, None),
         (2, 4) if links == 0 => adds(rd, rs2, 0),
         (2, 4) => computes(rd, &[rd, rs2]),

@@ -1,10 +1,20 @@
 //! Watches a run of firmware for all that its [`Coverage`] must say.
+//!
+//! It follows the instruction trace and the addresses on the bus, and so serves every simulator alike. It can only add
+//! gaps and checked cycles, which means that it can turn `secure` into `unknown` and never the reverse.
+//!
+//! | File | Asks |
+//! | --- | --- |
+//! | `taint` | Which labels may each register and word hold? |
+//! | `usage` | Does the program read the labelled bits, or something that has replaced them? |
+//! | `motion` | Has the compiler moved code out of a window? |
+//! | `end`, `idle` | Is the place where the run ends the end of the program? |
+//! | `guess` | Does labelled data reach an instruction whose time the core's model only guesses? |
 
 mod end;
 mod guess;
 mod idle;
 mod motion;
-mod paths;
 mod taint;
 mod usage;
 
@@ -17,15 +27,17 @@ use super::calls::Calls;
 use super::driver::{Backend, Targets};
 use super::layout::Layout;
 use super::places::{Granule, Places};
-use super::window::{Points, View, Window};
+use super::window::{Points, Window, WindowState};
 use super::{Checked, Coverage, Doubt, Gap, RunEnd};
 use crate::base::error::Result;
-use crate::cpu::{self, Fence, LinkedCore, Park, RegisterBit, Trace, TraceStep};
-use crate::isa::{self, Constant, Effect, Flow, Registers, numbers};
+use crate::cfg::DecodedCode;
+use crate::cpu::{self, Fence, LinkedCore, RegisterBit, Trace, TraceStep};
+use crate::isa::{self, Constant, Effect, Flow, Registers, Standstill, numbers};
 use crate::policy::{self, LabelRole};
 use motion::{CodeMotion, SourceOrigin};
-use paths::DecodedCode;
-use taint::{FLOATING, FROM_WINDOW, Flight, HOISTED, LABELS, OTHER_LABEL, Taint, Tracker, UNLABELLED};
+use taint::{
+    FLOATING, FROM_WINDOW, HOISTED, LABELS, OTHER_LABEL, Taint, TaintTracker, UNLABELLED, Unfinished,
+};
 use usage::PlaceUses;
 
 const USE_WITHIN: &str = "A compiler moves arithmetic past a mark or a line. Put the window's code in a function, and use `within`.";
@@ -40,11 +52,11 @@ pub(super) struct RunPoint<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Audit {
+pub(super) struct Monitor {
     code: DecodedCode,
     places: Arc<Places>,
     uses: PlaceUses,
-    tracker: Tracker,
+    tracker: TaintTracker,
     motion: CodeMotion,
     /// The policy's `call`, and the address at which the run begins.
     call: Option<String>,
@@ -100,7 +112,7 @@ fn computes(effect: &Effect) -> bool {
     effect.flow == Flow::Next && !effect.stores() && !matches!(effect.constant, Some(Constant::Sum(_, 0)))
 }
 
-impl Audit {
+impl Monitor {
     pub fn new(
         core: &LinkedCore,
         layout: &Layout,
@@ -110,11 +122,11 @@ impl Audit {
     ) -> Result<Self> {
         let firmware = layout.firmware;
         let main = firmware.symbol("main").ok().filter(|main| main.is_code).map(|main| main.address);
-        let mut audit = Self {
+        let mut monitor = Self {
             code: DecodedCode::new(firmware),
             places: places.clone(),
             uses: PlaceUses::new(places),
-            tracker: Tracker::new(),
+            tracker: TaintTracker::new(),
             motion: CodeMotion::new(layout, run)?,
             call: run.call.as_ref().map(|call| call.to_string()),
             target,
@@ -145,22 +157,23 @@ impl Audit {
             doubtful: Vec::new(),
             gaps: Vec::new(),
         };
-        let (isa, code_at) = (cpu::isa(firmware.architecture), |at| firmware.word(at).unwrap_or(0));
+        let standstill =
+            |at| firmware.architecture.control(at, |at| firmware.word(at).unwrap_or(0)).standstill;
         let mut addresses = firmware.code_sections().flat_map(|section| section.step_by(2));
-        if audit.executed.is_some() && addresses.any(|at| isa.park(at, &code_at) == Some(Park::Semihosting)) {
-            audit.find_registers(core, 1 << audit.first_argument());
+        if monitor.executed.is_some() && addresses.any(|at| standstill(at) == Some(Standstill::Semihosting)) {
+            monitor.find_registers(core, 1 << monitor.first_argument());
         }
-        Ok(audit)
+        Ok(monitor)
     }
 
     fn first_argument(&self) -> u8 {
-        isa::roles(self.code.firmware.architecture).arguments.trailing_zeros() as u8
+        self.code.firmware.architecture.abi().arguments.trailing_zeros() as u8
     }
 
     /// One that is not found has no known value.
     fn find_registers(&mut self, core: &LinkedCore, registers: Registers) {
         let wanted: Vec<usize> = numbers(registers).map(usize::from).collect();
-        let found = cpu::find_registers(core, cpu::isa(self.code.firmware.architecture), &wanted);
+        let found = cpu::find_registers(core, &wanted);
         self.registers.extend(numbers(registers).zip(found.unwrap_or_default()));
     }
 
@@ -219,7 +232,7 @@ impl Audit {
     fn begin(&mut self, moment: &RunPoint, pc: u32, is_watching: bool) -> bool {
         let effect = self.code.effect(pc);
         let closes = std::mem::replace(&mut self.was_in_window, moment.in_window) && !moment.in_window;
-        let mut flight = Flight { pc, effect, added: (!effect.loads()).then_some(0), closes };
+        let mut instruction = Unfinished { pc, effect, added: (!effect.loads()).then_some(0), closes };
         self.main_depth = self.main_depth.or((self.main == Some(pc)).then_some(moment.calls.depth()));
         self.has_left_main |= self.main_depth.is_some_and(|depth| moment.calls.depth() < depth);
         if let Some(executed) = &mut self.executed {
@@ -228,7 +241,7 @@ impl Audit {
         }
         for &(register, _) in self.places.registers.iter().filter(|_| self.has_started) {
             let own = if register < 32 { 1 << register } else { FLOATING };
-            if flight.reads() & own != 0 {
+            if instruction.reads() & own != 0 {
                 self.uses.read(Granule::Register(register), true, self.cycle);
             } else if effect.kills & own != 0 && !effect.is_conditional {
                 match effect.constant {
@@ -245,12 +258,12 @@ impl Audit {
             self.at_stop = self.tracker.holding(LABELS) & !isa::FLAGS;
         }
         if self.has_read_early && (moment.in_window || !self.has_started && !self.has_own_start) {
-            self.check_early_copies(&flight);
+            self.check_early_copies(&instruction);
         }
-        if moment.in_window && self.guessed_name(pc, &effect).is_some() {
+        if moment.in_window && self.guessed_mnemonic(pc, &effect).is_some() {
             self.guesses.push((moment.trace.fence(), pc, effect.reads));
         }
-        let handles = |taint: Taint| flight.reads() & self.tracker.holding(taint) != 0;
+        let handles = |taint: Taint| instruction.reads() & self.tracker.holding(taint) != 0;
         if moment.in_window && self.motion.is_possible() && handles(HOISTED) {
             let gap = Gap::new("the window uses a value that the compiler may have computed ahead of it");
             self.note(
@@ -262,17 +275,18 @@ impl Audit {
             None | Some(SourceOrigin::Outside) => false,
             Some(SourceOrigin::Undescribed) => true,
             Some(SourceOrigin::Inside) => {
-                let is_blind =
+                let is_opaque =
                     effect.loads() && effect.literal.is_none() || matches!(effect.flow, Flow::Call(_));
-                is_blind || flight.reads() & self.tracker.holding(LABELS) != 0
+                is_opaque || instruction.reads() & self.tracker.holding(LABELS) != 0
             }
             Some(origin @ (SourceOrigin::Suspect | SourceOrigin::Unsure)) => {
                 let [labelled, carried] = [LABELS, if closes { LABELS } else { FROM_WINDOW }]
-                    .map(|taint| computes(&effect) && flight.reads() & self.tracker.holding(taint) != 0);
-                let combines = (flight.reads() & self.tracker.holding(LABELS & !OTHER_LABEL) & !isa::FLAGS)
-                    .count_ones()
-                    > 1;
-                flight.added = flight.added.map(|_| {
+                    .map(|taint| computes(&effect) && instruction.reads() & self.tracker.holding(taint) != 0);
+                let combines =
+                    (instruction.reads() & self.tracker.holding(LABELS & !OTHER_LABEL) & !isa::FLAGS)
+                        .count_ones()
+                        > 1;
+                instruction.added = instruction.added.map(|_| {
                     if origin == SourceOrigin::Unsure && labelled && combines && !carried {
                         HOISTED
                     } else {
@@ -282,22 +296,22 @@ impl Audit {
                 carried
             }
         };
-        self.tracker.flights.push_back(flight);
+        self.tracker.unfinished.push_back(instruction);
         is_doubtful
     }
 
     /// What a program makes of two shares that it read before they were labelled is constant, and so would pass.
-    fn check_early_copies(&mut self, flight: &Flight) {
-        let operands = |taint| flight.effect.reads & !isa::FLAGS & self.tracker.holding(taint);
+    fn check_early_copies(&mut self, instruction: &Unfinished) {
+        let operands = |taint| instruction.effect.reads & !isa::FLAGS & self.tracker.holding(taint);
         let combines = operands(UNLABELLED) != 0 && operands(!OTHER_LABEL).count_ones() > 1;
-        if combines && computes(&flight.effect) && !flight.effect.loads() {
+        if combines && computes(&instruction.effect) && !instruction.effect.loads() {
             let gap =
                 Gap::new("the program combines parts of a secret that it read before the labels were laid");
             self.note(
                 gap.with_remedy(
                     "Set `start` to an earlier point, or to `main` if the code before it is only set-up.",
                 ),
-                flight.pc,
+                instruction.pc,
             );
         }
     }
@@ -308,24 +322,24 @@ impl Audit {
         }
     }
 
-    pub fn note_window(&mut self, cycle: u64, view: &View) {
-        self.is_checked = view.checked != Checked::Nothing;
-        self.checked_cycles += u64::from(self.is_checked && !view.is_doubtful);
-        if self.is_checked && !view.is_doubtful {
+    pub fn note_window(&mut self, cycle: u64, state: &WindowState) {
+        self.is_checked = state.checked != Checked::Nothing;
+        self.checked_cycles += u64::from(self.is_checked && !state.is_doubtful);
+        if self.is_checked && !state.is_doubtful {
             self.checked |= self.tracker.in_core();
         }
         match self.doubtful.last_mut() {
-            _ if !view.is_doubtful => {}
+            _ if !state.is_doubtful => {}
             Some(cycles) if cycles.end == cycle => cycles.end += 1,
             _ => self.doubtful.push(cycle..cycle + 1),
         }
     }
 
     pub fn load(&mut self, targets: &Targets, trace: &Trace) {
-        let loads = || self.tracker.flights.iter().filter(|flight| flight.effect.loads());
-        let load = loads().find(|flight| flight.pc == trace.executing).or(loads().next_back());
+        let loads = || self.tracker.unfinished.iter().filter(|instruction| instruction.effect.loads());
+        let load = loads().find(|instruction| instruction.pc == trace.executing).or(loads().next_back());
         let width = load
-            .and_then(|flight| flight.effect.access)
+            .and_then(|instruction| instruction.effect.access)
             .filter(|_| self.has_byte_addresses)
             .map(|it| it.width);
         let bytes = |address: u32| match width {
@@ -361,15 +375,15 @@ impl Audit {
     pub fn store(&mut self, targets: &Targets, lanes: u32) {
         let taint = self.tracker.store(targets, lanes);
         let Some(address) = targets.known else { return };
-        let store = self.tracker.flights.iter().find(|flight| flight.effect.stores());
-        let stack_pointer = isa::roles(self.code.firmware.architecture).stack;
+        let store = self.tracker.unfinished.iter().find(|instruction| instruction.effect.stores());
+        let stack_pointer = self.code.firmware.architecture.abi().stack;
         let on_stack =
             self.stack.contains(&address) || store.is_some_and(|it| it.effect.reads & stack_pointer != 0);
         self.has_labelled_stack |= taint & LABELS != 0 && on_stack;
-        let pc = store.map_or(self.target, |flight| flight.pc);
+        let pc = store.map_or(self.target, |instruction| instruction.pc);
         if !on_stack && !self.ram.iter().any(|range| range.contains(&address)) {
             self.device_stores
-                .extend(self.tracker.flights.iter().filter(|it| it.effect.stores()).map(|it| it.pc));
+                .extend(self.tracker.unfinished.iter().filter(|it| it.effect.stores()).map(|it| it.pc));
             if self.unmodelled.iter().any(|&[first, last]| (first..=last).contains(&address)) {
                 let gap = Gap::new("a store has an effect on a chip that the model of the core lacks");
                 let remedy = format!("It writes {address:#x}. Set `call` to code that does without it.");

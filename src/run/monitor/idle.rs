@@ -6,8 +6,8 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::paths::{Constants, DecodedCode};
-use crate::isa::{self, Effect, FLAGS, Flow, Registers, Roles, numbers};
+use crate::cfg::{Constants, DecodedCode, reachable};
+use crate::isa::{Abi, Effect, FLAGS, Flow, Registers, numbers};
 
 /// Stands for the stack pointer, whose value the code does not show.
 const STACK: u32 = 0xfff8_0000;
@@ -29,7 +29,7 @@ enum Exposure {
     Evident,
 }
 
-pub(super) struct Inquest<'a> {
+pub(super) struct ExitAnalysis<'a> {
     pub code: &'a mut DecodedCode,
     /// Each instruction that ran, with the registers that held labelled data there. `None` without a trace.
     pub executed: Option<&'a HashMap<u32, Registers>>,
@@ -43,50 +43,55 @@ fn is_work(effect: &Effect) -> bool {
 }
 
 /// Whether it only keeps the caller's registers on the stack, or takes them back.
-fn saves_or_restores(effect: &Effect, roles: &Roles) -> bool {
-    let kept = roles.preserved | roles.link | FLAGS;
-    let on_stack = effect.access.is_some_and(|access| 1 << access.base == roles.stack);
+fn saves_or_restores(effect: &Effect, abi: &Abi) -> bool {
+    let kept = abi.preserved | abi.link | FLAGS;
+    let on_stack = effect.access.is_some_and(|access| 1 << access.base == abi.stack);
     on_stack && (effect.flow == Flow::Return || (effect.reads | effect.kills) & !kept == 0)
 }
 
-impl Inquest<'_> {
-    fn roles(&self) -> Roles {
-        isa::roles(self.code.firmware.architecture)
+impl ExitAnalysis<'_> {
+    fn abi(&self) -> &'static Abi {
+        self.code.firmware.architecture.abi()
     }
 
-    /// Without a trace: some calls by which `entry` leads to `park`.
-    pub fn find_calls(&mut self, entry: u32, park: u32, seen: &mut HashSet<u32>) -> Option<Vec<Activation>> {
+    /// Without a trace: some calls by which `entry` leads to `standstill`.
+    pub fn find_calls(
+        &mut self,
+        entry: u32,
+        standstill: u32,
+        seen: &mut HashSet<u32>,
+    ) -> Option<Vec<Activation>> {
         seen.insert(entry).then_some(())?;
-        let mut body = Vec::from_iter(self.code.reach([entry], &[park]));
-        if body.contains(&park) {
-            return Some(vec![Activation { entry, at: park }]);
+        let mut body = Vec::from_iter(self.code.reach([entry], &[standstill]));
+        if body.contains(&standstill) {
+            return Some(vec![Activation { entry, at: standstill }]);
         }
         body.sort_unstable();
         body.into_iter().find_map(|at| {
             let Flow::Call(Some(callee)) = self.code.effect(at).flow else { return None };
-            Some([vec![Activation { entry, at }], self.find_calls(callee, park, seen)?].concat())
+            Some([vec![Activation { entry, at }], self.find_calls(callee, standstill, seen)?].concat())
         })
     }
 
     /// An instruction that would do more than idle or return, if the core went on after the last of `calls`.
     pub fn work_after(&mut self, calls: &[Activation]) -> Option<u32> {
-        let (roles, mut seen) = (self.roles(), HashSet::new());
+        let (abi, mut seen) = (self.abi(), HashSet::new());
         for call in calls.iter().rev() {
             let starts = self.code.successors(call.at).into_iter();
-            let mut waiting: Vec<_> = starts.map(|start| (start, roles.stack | roles.link, true)).collect();
+            let mut waiting: Vec<_> = starts.map(|start| (start, abi.stack | abi.link, true)).collect();
             let mut returns = false;
             while let Some((address, harmless, is_own)) = waiting.pop() {
                 let effect = self.code.effect(address);
                 if !seen.insert((address, is_own)) || effect.traps || effect.flow == Flow::Halt && !is_own {
                     continue;
                 }
-                let frames = roles.stack | roles.frame;
+                let frames = abi.stack | abi.frame;
                 let moves_frame =
                     effect.access.is_none() && (effect.reads | effect.writes) & !(frames | FLAGS) == 0;
                 let is_idle = match effect.flow {
                     Flow::Call(None) | Flow::Unknown => false,
                     _ if effect.access.is_some() => {
-                        effect.literal.is_some() || saves_or_restores(&effect, &roles)
+                        effect.literal.is_some() || saves_or_restores(&effect, abi)
                     }
                     _ => moves_frame || effect.reads & !harmless == 0,
                 };
@@ -145,7 +150,7 @@ impl Inquest<'_> {
     /// The code of a call up to where it rests, with the constants on one path to each instruction.
     fn walk(&mut self, call: Activation) -> HashMap<u32, Constants> {
         let mut constants = Constants::default();
-        constants.0[self.roles().stack.ilog2() as usize] = Some(STACK);
+        constants.0[self.abi().stack.ilog2() as usize] = Some(STACK);
         constants.0[3] = self.code.firmware.symbol("__global_pointer$").ok().map(|symbol| symbol.address);
         let (mut body, mut waiting) = (HashMap::new(), vec![(call.entry, constants)]);
         while let Some((address, mut constants)) = waiting.pop() {
@@ -166,7 +171,7 @@ impl Inquest<'_> {
             constants.0[usize::from(register)] = pointer;
         }
         if let Flow::Call(_) = effect.flow {
-            numbers(!self.roles().preserved & 0xffff_ffff)
+            numbers(!self.abi().preserved & 0xffff_ffff)
                 .for_each(|register| constants.0[usize::from(register)] = None);
         }
     }
@@ -179,12 +184,7 @@ impl Inquest<'_> {
                 .into_iter()
                 .for_each(|next| predecessors.entry(next).or_default().push(address));
         }
-        let (mut leading, mut waiting) = (HashSet::new(), vec![goal]);
-        while let Some(address) = waiting.pop() {
-            leading.insert(address);
-            waiting.extend(predecessors.remove(&address).unwrap_or_default());
-        }
-        leading
+        reachable([goal], |address| predecessors.remove(&address).unwrap_or_default())
     }
 
     /// Whether the run gave up labelled work when the branch went to `taken`. `leading` is the code that can come to `rest`.
@@ -227,7 +227,7 @@ impl Inquest<'_> {
         constants: &Constants,
         registers: Registers,
     ) -> Exposure {
-        let (roles, mut exposure) = (self.roles(), Exposure::None);
+        let (abi, mut exposure) = (self.abi(), Exposure::None);
         // A callee is looked at anew for each call, which may pass it other pointers.
         let (mut seen, mut waiting) =
             (HashSet::new(), vec![(start, None, constants.clone(), registers & !FLAGS)]);
@@ -239,19 +239,19 @@ impl Inquest<'_> {
             {
                 continue;
             }
-            if !saves_or_restores(&effect, &roles) {
+            if !saves_or_restores(&effect, abi) {
                 let is_labelled = address_of(&effect, &constants).map(|address| self.is_labelled(address));
                 if effect.reads & registers != 0 || is_labelled == Some(true) {
                     return Exposure::Evident;
                 }
-                let is_blind = effect.loads() && effect.literal.is_none() && is_labelled.is_none();
-                if is_blind || matches!(effect.flow, Flow::Call(None) | Flow::Unknown) {
+                let is_opaque = effect.loads() && effect.literal.is_none() && is_labelled.is_none();
+                if is_opaque || matches!(effect.flow, Flow::Call(None) | Flow::Unknown) {
                     exposure = Exposure::Possible;
                 }
             }
             if let Flow::Call(Some(callee)) = effect.flow {
                 let mut passed = constants.clone();
-                passed.0[roles.stack.ilog2() as usize] = None;
+                passed.0[abi.stack.ilog2() as usize] = None;
                 waiting.push((callee, Some(address), passed, registers));
             }
             self.advance(&mut constants, &effect);

@@ -4,17 +4,16 @@ use std::ops::Range;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::dialect::{Context, Dialect, Remedy};
-use super::flow::{Boundary, FlowGraph, FlowNode};
+use super::dialect::{Context, Dialect};
 use super::layout::{SiteMap, SiteSpan};
 use super::listing::{Id, Listing};
-use super::plan::Addition;
+use super::plan::{Addition, Remedy};
 use super::recording::Recording;
-use super::spill::StackFrame;
 use super::syntax::StatementKind;
+use crate::cfg::{Boundary, FlowGraph, FlowNode};
 use crate::firmware::Firmware;
 use crate::isa::text::{names, split_name};
-use crate::isa::{self, Effect, Flow, Registers, Stack, numbers};
+use crate::isa::{Abi, Effect, Flow, Registers, Stack, numbers};
 
 /// A load's offset addresses a read port with its low five bits, so those of the scratch word are zero.
 const SCRATCH_ALIGNMENT: i32 = 32;
@@ -50,6 +49,15 @@ pub(super) struct Site {
     pub visits: usize,
 }
 
+/// A function whose use of the stack is understood.
+pub(super) struct StackFrame {
+    pub function: usize,
+    /// For each node, how far the stack pointer is below its value at the entry.
+    pub depths: HashMap<usize, i32>,
+    /// The label of a loop that starts at the entry, and must not set up the frame again.
+    pub first_loop: Option<Id>,
+}
+
 pub(super) struct SiteList<'a> {
     pub listing: &'a Listing,
     pub dialect: &'static dyn Dialect,
@@ -60,7 +68,7 @@ pub(super) struct SiteList<'a> {
     pub sites: Vec<Site>,
     /// For each node, its site.
     pub owners: Vec<Option<usize>>,
-    /// The functions that can be given stack slots.
+    /// The functions that can be given stack slots. Empty until they have been sought.
     pub frames: Vec<StackFrame>,
     scratch: i32,
     /// The source keeps data below the stack pointer, which a push would overwrite.
@@ -82,7 +90,7 @@ impl Original<'_> {
     pub fn entries(&self) -> HashSet<u32> {
         let is_branch = |id: Id| {
             let addresses = self.extents.get(&id).cloned().unwrap_or_default();
-            let effect = |&at: &u32| isa::effect(self.firmware, at);
+            let effect = |&at: &u32| self.firmware.effect_alone(at);
             let starts = std::iter::successors(Some(addresses.start), |at| Some(at + effect(at).size));
             let last = starts.take_while(|at| addresses.contains(at)).last();
             last.is_some_and(|at| matches!(effect(&at).flow, Flow::Jump(_) | Flow::Call(Some(_))))
@@ -112,13 +120,13 @@ impl Original<'_> {
 
 impl<'a> SiteList<'a> {
     pub fn new(original: &Original<'a>, dialect: &'static dyn Dialect, boundary: &Boundary) -> Self {
-        let graph = FlowGraph::new(dialect, original.firmware, boundary);
+        let graph = FlowGraph::new(original.firmware, boundary);
         let offsets = graph.nodes.iter().filter_map(|node| match node.effect.stack {
             Some(Stack::Access { offset, .. }) => Some(offset),
             _ => None,
         });
         let lowest = offsets.fold(0, i32::min);
-        let stack_pointer = isa::roles(original.firmware.architecture).stack;
+        let stack_pointer = original.firmware.architecture.abi().stack;
         let is_below_stack = |FlowNode { effect, .. }: &FlowNode| {
             effect.writes & stack_pointer == 0
                 && effect.access.is_some_and(|it| 1 << it.base == stack_pointer && it.offset < 0)
@@ -143,10 +151,12 @@ impl<'a> SiteList<'a> {
             }
         }
         program.observe(original.recording);
-        if dialect.convention().spills {
-            program.frames = StackFrame::find_all(&program);
-        }
+
         program
+    }
+
+    pub fn abi(&self) -> &'static Abi {
+        self.firmware.architecture.abi()
     }
 
     fn add_sites(&mut self, id: Id, extent: &Range<u32>, labels: Vec<Id>, is_opaque: bool) {
@@ -212,7 +222,7 @@ impl<'a> SiteList<'a> {
             SiteSpan {
                 site,
                 start: *address,
-                gap: *address,
+                added: *address,
                 own: *address,
                 end: last.address + last.effect.size,
             }
@@ -250,7 +260,7 @@ impl<'a> SiteList<'a> {
     }
 
     /// Whether every build passes the site equally often, so that it can measure how far a run has got.
-    pub fn is_milestone(&self, site: usize) -> bool {
+    pub fn counts_progress(&self, site: usize) -> bool {
         let opens_block = self.sites.get(site + 1).is_some_and(|next| next.block == Some(site));
         self.sites[site].pieces.start == site && !opens_block
     }
@@ -261,8 +271,8 @@ impl<'a> SiteList<'a> {
 
     /// Whether the addition can be made without changing what the program computes.
     pub fn allows(&self, &Addition { site: number, remedy }: &Addition) -> bool {
-        let (site, convention) = (&self.sites[number], self.dialect.convention());
-        let has_frame = || self.frames.iter().any(|frame| frame.covers(site.nodes.start));
+        let (site, abi) = (&self.sites[number], self.abi());
+        let has_frame = || self.frames.iter().any(|frame| frame.depths.contains_key(&site.nodes.start));
         let mut block = site
             .block
             .into_iter()
@@ -271,9 +281,9 @@ impl<'a> SiteList<'a> {
             return false;
         }
         match remedy {
-            Remedy::Clear(register) if !numbers(convention.general).any(|it| it == register) => false,
+            Remedy::Clear(register) if !numbers(abi.general).any(|it| it == register) => false,
             Remedy::Clear(register) if self.is_live(number, register) => {
-                let is_needed = |node| self.graph.needs(node, convention.preserved) >> register & 1 == 1;
+                let is_needed = |node| self.graph.needs(node) >> register & 1 == 1;
                 has_frame() && !site.nodes.clone().any(is_needed)
             }
             Remedy::WipeSlot => has_frame(),

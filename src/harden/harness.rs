@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::recording::{Leak, Recorder, Recording, Seat};
+use super::recording::{CorePart, Leak, Recorder, Recording};
 use crate::base::error::{Result, bail};
 use crate::base::limits::Limits;
 use crate::cpu::{self, RegisterBit};
@@ -28,7 +28,7 @@ use crate::verify::{FirstOrder, Sink};
 const LEAKING_CYCLES_PER_INSTRUCTION: usize = 8;
 
 /// A core that runs one build after another.
-pub(crate) struct Bench {
+pub(crate) struct Harness {
     design: Design,
     settings: Settings,
     started: Instant,
@@ -38,7 +38,7 @@ pub(crate) struct Bench {
 
 /// What to do with the cycles of an instruction.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Course {
+pub(crate) enum TrialAction {
     Check,
     Skip,
     Stop,
@@ -58,18 +58,18 @@ pub(crate) enum Agreement {
     Differs(String),
 }
 
-impl Bench {
+impl Harness {
     /// `followed` are the numbers of the registers whose contents are recorded.
     pub fn new(elf: &Path, policy: &Policy, settings: &Settings, followed: &[usize]) -> Result<Self> {
         let design = Design::load(elf, policy, settings)?;
-        let Design::Firmware(core, firmware) = &design else { unreachable!("the input is an ELF") };
+        let Design::Firmware(core, _) = &design else { unreachable!("the input is an ELF") };
         if !core.has_trace {
             bail!(
                 "hardening needs the core's instruction trace, and this netlist has none; harden on the \
                  built-in core, then check the result with `aleak verify --netlist`"
             );
         }
-        let found = cpu::find_registers(core, cpu::isa(firmware.architecture), followed)
+        let found = cpu::find_registers(core, followed)
             .map_err(|cause| cause.within("a register of the core was not found"))?;
         let mut registers = vec![Vec::new(); 32];
         followed.iter().zip(found).for_each(|(&number, bits)| registers[number] = bits);
@@ -83,7 +83,7 @@ impl Bench {
     }
 
     pub fn firmware(&self) -> &Firmware {
-        self.design.firmware().expect("a bench runs firmware")
+        self.design.firmware().expect("a harness runs firmware")
     }
 
     /// The settings, with what is left of the time limit.
@@ -92,13 +92,17 @@ impl Bench {
         Settings { timeout, ..self.settings.clone() }
     }
 
-    /// `course` is asked whenever an instruction begins.
-    pub fn check(&self, policy: &Policy, course: impl FnMut(&Recording) -> Course) -> Result<Recording> {
+    /// `schedule` is asked whenever an instruction begins.
+    pub fn check(
+        &self,
+        policy: &Policy,
+        schedule: impl FnMut(&Recording) -> TrialAction,
+    ) -> Result<Recording> {
         let settings = self.settings();
         let (limits, halt) = (settings.start_limits(), Arc::<AtomicBool>::default());
         let mut session = Session::start(&self.design, policy, &settings, &Leakage::new(&settings))?;
         session.sim.store_mut().halt_on(halt.clone());
-        limits.guard(&halt, || self.follow(session, policy, &limits, course))
+        limits.guard(&halt, || self.follow(session, policy, &limits, schedule))
     }
 
     fn follow(
@@ -106,25 +110,25 @@ impl Bench {
         mut session: Session,
         policy: &Policy,
         limits: &Limits,
-        mut course: impl FnMut(&Recording) -> Course,
+        mut schedule: impl FnMut(&Recording) -> TrialAction,
     ) -> Result<Recording> {
         let prover = Prover::new(self.settings.effort);
         let mut checker = FirstOrder::new(Leakage::new(&self.settings), &prover, limits, &session.sim);
         let mut recorder = Recorder::new(self.design.netlist(), &session.sim, &self.registers);
         let (mut leaking_cycles, mut seen) = (HashMap::new(), HashSet::new());
-        let mut current = Course::Check;
+        let mut current = TrialAction::Check;
         while let Some(mut cycle) = session.step()? {
             if recorder.follow(&mut session.sim, &cycle) {
-                current = course(&recorder.recording);
+                current = schedule(&recorder.recording);
             }
-            if current == Course::Stop || limits.is_hit() {
+            if current == TrialAction::Stop || limits.is_hit() {
                 recorder.recording.limit = limits.reason();
                 return Ok(recorder.recording);
             }
             let count = leaking_cycles.entry(cycle.pcs.map(|[pc, _]| pc)).or_insert(0);
-            recorder.recording.has_gaps |= current == Course::Skip;
+            recorder.recording.has_skipped |= current == TrialAction::Skip;
             if cycle.checked == Checked::Nothing
-                || current == Course::Skip
+                || current == TrialAction::Skip
                 || *count >= LEAKING_CYCLES_PER_INSTRUCTION
             {
                 continue;
@@ -206,20 +210,20 @@ impl Leaks<'_, '_> {
         if !self.seen.insert((cycle.pcs, probe)) {
             return;
         }
-        let seat = match probe {
-            ProbePoint::Ram(index, _) if cycle.ram[index].name == "ram.written_word" => Seat::Memory,
-            ProbePoint::Ram(..) => Seat::WriteBus,
-            ProbePoint::Bit(cell) => self.recorder.seat(cell),
+        let part = match probe {
+            ProbePoint::Ram(index, _) if cycle.ram[index].name == "ram.written_word" => CorePart::Memory,
+            ProbePoint::Ram(..) => CorePart::WriteBus,
+            ProbePoint::Bit(cell) => self.recorder.part(cell),
             ProbePoint::Word(word) => {
                 let cells = &sim.program.words[word].cells;
-                cells.last().map_or(Seat::Elsewhere, |&cell| self.recorder.seat(cell as usize))
+                cells.last().map_or(CorePart::Elsewhere, |&cell| self.recorder.part(cell as usize))
             }
         };
         let wording = Wording { store: sim.store(), labels: self.labels };
         let leak = Leak {
             step: self.recorder.recording.steps.len() - 1,
             oldest_step: self.recorder.finished,
-            seat,
+            part,
             signal: describe::locate(self.design, sim, cycle, probe).name,
             secrets: wording.secrets_in(&members),
             expression: wording.list(&members),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use hashbrown::HashSet;
 
 use super::layout::SiteMap;
-use super::program::SiteList;
+use super::sites::SiteList;
 use crate::base::error::Result;
 use crate::firmware::Firmware;
 use crate::isa::Registers;
@@ -18,7 +18,8 @@ use crate::policy::{
 /// Without `[[output]]`, variables up to this size are compared.
 const LARGEST_COMPARED: u32 = 1 << 16;
 
-pub(super) struct Brief {
+/// Loads the policy anew for each build, since its marks and addresses move with the code.
+pub(super) struct PolicySource {
     pub options: Options,
     /// The name of the source file.
     pub name: String,
@@ -59,7 +60,7 @@ pub(super) fn marks(policy: &mut Policy, firmware: &Firmware) -> HashSet<u32> {
 
 /// The registers that the policy reads outputs from, and whether it may do so in the midst of the code.
 pub(super) fn output_registers(policy: &mut Policy, firmware: &Firmware) -> (Registers, bool) {
-    let known = crate::cpu::isa(firmware.architecture).register_names();
+    let known = firmware.architecture.register_names();
     let places = policy.outputs.iter().flat_map(|output| &output.shares).flat_map(|share| &share.places);
     let numbers =
         places.filter_map(|place| known.iter().find(|(name, _)| place.base == Base::Register(name.clone())));
@@ -101,7 +102,7 @@ pub(super) fn watch_all_memory(policy: &mut Policy, original: &Firmware) {
     policy.outputs = names.into_iter().map(output).collect();
 }
 
-impl Brief {
+impl PolicySource {
     /// With `moved`, the points that count lines or bytes follow their instructions into that build.
     pub fn policy(&self, elf: &Path, moved: Option<(&SiteList, &SiteMap)>) -> Result<Policy> {
         let mut policy = self.as_written(elf, moved)?;

@@ -1,8 +1,11 @@
-//! Rewrites the branches and literal loads whose targets the additions may push out of range.
+//! Branch relaxation: rewrites the branches and literal loads whose targets the additions may push out of range.
+//!
+//! Distances are bounded from above, so a branch may be lengthened without need, but none is missed. One longer branch
+//! can push out another, so this repeats until nothing changes.
 
 use super::listing::{Edit, Edits, Id};
-use super::plan::{Patch, line};
-use super::program::{Site, SiteList};
+use super::patch::{Patch, line};
+use super::sites::{Site, SiteList};
 use super::syntax::StatementKind;
 use crate::isa::Flow;
 use crate::isa::text::{names, operands, split_name};
@@ -38,7 +41,7 @@ fn target(program: &SiteList, site: &Site) -> Option<u32> {
 }
 
 /// Returns the edits to branch tables.
-pub(super) fn extend(program: &SiteList, patches: &mut [Patch]) -> Edits {
+pub(super) fn relax(program: &SiteList, patches: &mut [Patch]) -> Edits {
     let mut by_address: Vec<usize> = (0..program.sites.len()).collect();
     by_address.sort_by_key(|&site| program.sites[site].address);
     let position = |address| by_address.partition_point(|&site| program.sites[site].address < address);

@@ -1,13 +1,13 @@
 //! Instructions whose time the model of a core only guesses.
 
-use super::Audit;
+use super::Monitor;
 use super::taint::LABELS;
 use crate::cpu::{LinkedCore, Trace};
 use crate::isa::{self, Effect, Unit, numbers};
 use crate::run::Gap;
 use crate::run::driver::Backend;
 
-impl Audit {
+impl Monitor {
     pub fn distrust_guessed_timing(&mut self, core: &LinkedCore) {
         self.guessed.clone_from(&core.profile.guessed_timing);
         let mut operands = 0;
@@ -16,13 +16,13 @@ impl Audit {
         {
             let code = self.code.sweep(section);
             let guessed =
-                code.iter().filter(|(address, effect)| self.guessed_name(*address, effect).is_some());
+                code.iter().filter(|(address, effect)| self.guessed_mnemonic(*address, effect).is_some());
             operands |= guessed.fold(0, |all, (_, effect)| all | effect.reads);
         }
         self.find_registers(core, operands);
     }
 
-    pub(super) fn guessed_name(&self, address: u32, effect: &Effect) -> Option<String> {
+    pub(super) fn guessed_mnemonic(&self, address: u32, effect: &Effect) -> Option<String> {
         (!self.guessed.is_empty() && matches!(effect.unit, Some(Unit::Multiplier | Unit::Divider)))
             .then_some(())?;
         let text = self.code.firmware.disassemble_alone(address)?.text;
@@ -34,11 +34,11 @@ impl Audit {
         while self.guesses.first().is_some_and(|(fence, ..)| trace.has_passed(*fence)) {
             let (_, pc, operands) = self.guesses.remove(0);
             let is_labelled = match backend.is_concrete() {
-                true => self.tracker.operands(|flight| flight.pc == pc) & LABELS != 0,
+                true => self.tracker.operands(|instruction| instruction.pc == pc) & LABELS != 0,
                 false => numbers(operands).any(|register| self.value(register, backend).is_none()),
             };
             let effect = self.code.effect(pc);
-            if let Some(name) = self.guessed_name(pc, &effect).filter(|_| is_labelled) {
+            if let Some(name) = self.guessed_mnemonic(pc, &effect).filter(|_| is_labelled) {
                 let reason = format!(
                     "`{name}` has labelled operands, and the model only guesses how its time depends on them"
                 );

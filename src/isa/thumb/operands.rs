@@ -1,16 +1,10 @@
-//! What a Thumb instruction does, from its disassembly. One that is not listed reads all that it names.
+//! What a Thumb instruction reads and writes, from its disassembly. One that is not listed reads all that it names.
 
-use super::text::{names, operands, split_name};
-use super::{Access, CARRY_AND_OVERFLOW, Constant, Effect, FLAGS, Flow, Registers, Unit, ZERO_AND_SIGN};
-use crate::firmware::Firmware;
-
-pub(crate) const NAMES: [&str; 16] =
-    ["r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "sp", "lr", "pc"];
-pub(crate) const CONDITIONS: [&str; 15] =
-    ["eq", "ne", "cs", "cc", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le", "al"];
-pub(crate) const SP: u8 = 13;
-const LR: Registers = 1 << 14;
-pub(crate) const PC: Registers = 1 << 15;
+use super::syntax::{PC, SP, constant, parts, register, registers};
+use crate::isa::effect::{
+    Access, CARRY_AND_OVERFLOW, Constant, Effect, FLAGS, Flow, Registers, Unit, ZERO_AND_SIGN,
+};
+use crate::isa::text::{names, split_name};
 
 const ARITHMETIC: [&str; 7] = ["add", "sub", "rsb", "adc", "sbc", "cmp", "cmn"];
 const LOGICAL: [&str; 15] =
@@ -27,53 +21,16 @@ const REPLACING: [&str; 20] = [
     "usub", "sel", "pkh", "sxt", "uxt", "qadd", "qsub",
 ];
 
-pub(crate) fn register(name: &str) -> Option<u8> {
-    let alias = ["sb", "sl", "fp", "ip"].iter().position(|alias| *alias == name).map(|at| at + 9);
-    NAMES.iter().position(|known| *known == name).or(alias).map(|number| number as u8)
-}
-
-pub(crate) fn registers(text: &str) -> Registers {
-    names(text).filter_map(register).fold(0, |set, number| set | 1 << number)
-}
-
-/// The last constant in `text`, such as `#-0x10`.
-pub(crate) fn constant(text: &str) -> Option<i64> {
-    let (_, number) = text.rsplit_once('#')?;
-    let digits = names(number).next()?;
-    let size = digits.strip_prefix("0x").map_or(digits.parse(), |hex| i64::from_str_radix(hex, 16)).ok()?;
-    Some(if number.starts_with('-') { -size } else { size })
-}
-
-/// The mnemonic without a width, and the operands.
-pub(crate) fn parts(text: &str) -> (&str, Vec<&str>) {
-    let (name, rest) = split_name(text);
-    (name.trim_end_matches(".w").trim_end_matches(".n"), operands(rest))
-}
-
-pub(crate) fn tested_flags(condition: &str) -> Registers {
-    if ["eq", "ne", "mi", "pl"].contains(&condition) { ZERO_AND_SIGN } else { FLAGS }
-}
-
-pub(super) fn effect_at(firmware: &Firmware, address: u32) -> Effect {
-    let Some(instruction) = firmware.disassemble_alone(address) else { return Effect::unknown() };
-    let mut effect = Effect { size: instruction.size, ..effect(&instruction.text, address) };
-    if let Some(literal) = effect.literal {
-        let value = if effect.loads() { firmware.word(literal) } else { Some(literal) };
-        effect.constant = value.map(Constant::Whole);
+/// Adds the operands to what is known of an instruction's `control` flow.
+pub(super) fn complete(control: Effect, text: &str, address: u32) -> Effect {
+    let Effect { size, flow, may_return, writes, .. } = control;
+    if flow != Flow::Next && writes & PC == 0 {
+        return control;
     }
-    effect
-}
-
-fn effect(text: &str, address: u32) -> Effect {
     let (name, operands) = parts(text);
-    let named = registers(split_name(text).1);
-    let mut effect = control(name, text, named)
-        .or_else(|| transfer(name, &operands, text))
-        .unwrap_or_else(|| computation(name, &operands, named));
-    if effect.writes & PC != 0 {
-        let returns = name == "pop" || text.contains("[sp], #4") || name == "mov" && effect.reads == LR;
-        effect.flow = if returns { Flow::Return } else { Flow::Unknown };
-    }
+    let data = transfer(name, &operands, text)
+        .unwrap_or_else(|| computation(name, &operands, registers(split_name(text).1)));
+    let mut effect = Effect { size, flow, may_return, ..data };
     if name == "adr" || effect.reads & !FLAGS == PC && effect.flow == Flow::Next && name != "mov" {
         let offset = constant(text).unwrap_or(0) * if name.starts_with("sub") { -1 } else { 1 };
         effect.literal = Some((address.wrapping_add(4) & !3).wrapping_add(offset as u32));
@@ -91,23 +48,7 @@ fn effect(text: &str, address: u32) -> Effect {
         }
         _ => None,
     };
-    Effect { is_floating: name.starts_with('v'), traps: name == "udf", ..effect }
-}
-
-fn control(name: &str, text: &str, named: Registers) -> Option<Effect> {
-    let target = constant(text).map(|target| target as u32);
-    let flowing = |flow| Effect { flow, reads: named, ..Effect::default() };
-    let condition = name.strip_prefix('b').filter(|it| CONDITIONS.contains(it) || ["hs", "lo"].contains(it));
-    Some(match name {
-        "b" => flowing(Flow::Jump(target?)),
-        "cbz" | "cbnz" => Effect { is_conditional: true, ..flowing(Flow::Jump(target?)) },
-        "bl" | "blx" => Effect { writes: LR, kills: LR, ..flowing(Flow::Call(target)) },
-        "bx" if named == LR => flowing(Flow::Return),
-        "bx" | "tbb" | "tbh" | "udf" => flowing(Flow::Unknown),
-        "svc" => flowing(Flow::Call(None)),
-        "bkpt" | "wfi" | "wfe" => flowing(Flow::Halt),
-        _ => Effect { is_conditional: true, reads: tested_flags(condition?), ..flowing(Flow::Jump(target?)) },
-    })
+    Effect { is_floating: name.starts_with('v'), ..effect }
 }
 
 fn transfer(name: &str, operands: &[&str], text: &str) -> Option<Effect> {
@@ -193,6 +134,10 @@ fn computation(name: &str, operands: &[&str], named: Registers) -> Effect {
 mod tests {
     use super::*;
 
+    fn effect(text: &str, address: u32) -> Effect {
+        complete(Effect::default(), text, address)
+    }
+
     #[test]
     fn what_is_read_and_replaced() {
         let check = |text, reads: &str, kills: &str| {
@@ -212,7 +157,6 @@ mod tests {
         check("ldrd r0, r1, [r2], #8", "r2", "r0 r1");
         check("stmdb r0!, {r1, r2}", "r0 r1 r2", "");
         check("vmov s0, r1", "r1", "");
-        assert_eq!(effect("pop.w {r4, pc}", 0).flow, Flow::Return);
         assert_eq!(effect("ldr r0, [pc, #0x10]", 0x102).literal, Some(0x114));
         assert_eq!(effect("ands r0, r1", 0).kills, ZERO_AND_SIGN);
     }

@@ -2,11 +2,11 @@
 
 use hashbrown::HashSet;
 
-use super::idle::{Activation, Inquest};
+use super::idle::{Activation, ExitAnalysis};
 use super::motion::SourceOrigin;
 use super::taint::LABELS;
-use super::{Audit, computes, taint_of};
-use crate::cpu::Park;
+use super::{Monitor, computes, taint_of};
+use crate::isa::Standstill;
 use crate::run::Gap;
 use crate::run::calls::Calls;
 use crate::run::driver::{Backend, Finish};
@@ -17,9 +17,9 @@ const EXITS: [u32; 2] = [0x18, 0x20];
 const NAME_THE_END: &str = "If the program is meant to end here, name this place as `stop`. If it waits for set-up \
     that the run skips, or for a device, give the values with [[fixed]].";
 
-impl Audit {
+impl Monitor {
     /// Says why `finish` at `pc` is the end of the program, or why it is not. `in_function` is one of `within`.
-    pub fn judge(
+    pub fn classify_end(
         &mut self,
         finish: Finish,
         pc: u32,
@@ -27,7 +27,7 @@ impl Audit {
         calls: &Calls,
         backend: &mut impl Backend,
     ) -> std::result::Result<String, Gap> {
-        let park = match finish {
+        let standstill = match finish {
             Finish::Stopped => {
                 let Some(address) = self.sunk_behind(pc) else { return Ok("it came to `stop`".into()) };
                 let reason =
@@ -40,17 +40,18 @@ impl Audit {
                     .as_ref()
                     .map_or("the entry returned".into(), |call| format!("`{call}` returned")));
             }
-            Finish::Parked(park) => park,
+            Finish::Standstill(standstill) => standstill,
         };
-        let gap =
-            |why: String| Err(Gap::new(format!("the core rests in {park}, {why}")).with_remedy(NAME_THE_END));
+        let gap = |why: String| {
+            Err(Gap::new(format!("the core rests in {standstill}, {why}")).with_remedy(NAME_THE_END))
+        };
         if let Some(call) = self.call.as_ref().filter(|_| self.executed.is_none()) {
             return gap(format!("and `{call}` has not returned"));
         }
         if in_function {
             return gap("and the function of `within` has not returned".into());
         }
-        if park == Park::Semihosting {
+        if standstill == Standstill::Semihosting {
             let exits = self
                 .value(self.first_argument(), backend)
                 .is_some_and(|operation| EXITS.contains(&operation));
@@ -71,7 +72,7 @@ impl Audit {
             self.places.words().filter(|&(_, label)| taint_of(&self.places, label) != 0).map(|it| it.0),
         );
         labelled.sort_unstable();
-        let mut inquest = Inquest {
+        let mut analysis = ExitAnalysis {
             code: &mut self.code,
             executed: self.executed.as_ref().filter(|_| self.is_exact),
             labelled,
@@ -89,20 +90,20 @@ impl Audit {
                 self.has_left_main,
             )
         } else {
-            match main.and_then(|main| inquest.find_calls(main, pc, &mut HashSet::new())) {
+            match main.and_then(|main| analysis.find_calls(main, pc, &mut HashSet::new())) {
                 Some(activations) => (Some(activations), false),
-                None => (inquest.find_calls(self.target, pc, &mut HashSet::new()), main.is_some()),
+                None => (analysis.find_calls(self.target, pc, &mut HashSet::new()), main.is_some()),
             }
         };
         let Some(activations): Option<Vec<Activation>> = activations else {
             return gap("to which no call of the program leads".into());
         };
-        if let Some(address) = inquest.work_after(&activations).filter(|_| park != Park::Loop) {
+        if let Some(address) = analysis.work_after(&activations).filter(|_| standstill != Standstill::Loop) {
             return gap(format!("and the code at {address:#x} would follow it"));
         }
-        match (!is_after_main).then(|| inquest.abandoned_work(&activations)).flatten() {
+        match (!is_after_main).then(|| analysis.abandoned_work(&activations)).flatten() {
             Some(address) => gap(format!("and has left out the code at {address:#x}")),
-            None => Ok(format!("the program ends in {park}")),
+            None => Ok(format!("the program ends in {standstill}")),
         }
     }
 

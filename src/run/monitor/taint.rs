@@ -20,7 +20,7 @@ pub(super) const OTHER_LABEL: Taint = 1 << 63;
 pub(super) const FROM_WINDOW: Taint = 1 << 62;
 /// It was computed outside a window, by an instruction that may belong to one.
 pub(super) const HOISTED: Taint = 1 << 61;
-/// It was read from the place of a secret before the labels were laid.
+/// It was read from the place of a secret before the labels were applied.
 pub(super) const UNLABELLED: Taint = 1 << 60;
 /// Any label.
 pub(super) const LABELS: Taint = !UNLABELLED;
@@ -37,7 +37,7 @@ pub(super) fn of_secret(number: usize) -> Taint {
 
 /// An instruction that has begun and not finished.
 #[derive(Clone)]
-pub(super) struct Flight {
+pub(super) struct Unfinished {
     pub pc: u32,
     pub effect: Effect,
     /// What it adds to its results. `None` is a load that has not read yet.
@@ -50,7 +50,7 @@ fn union(file: &RegisterTaints, registers: Registers) -> Taint {
     set_bits(registers).fold(0, |taint, register| taint | file[register])
 }
 
-impl Flight {
+impl Unfinished {
     pub fn reads(&self) -> Registers {
         self.effect.reads | if self.effect.is_floating { FLOATING } else { 0 }
     }
@@ -74,18 +74,18 @@ impl Flight {
 }
 
 #[derive(Clone)]
-pub(super) struct Tracker {
+pub(super) struct TaintTracker {
     /// After the finished instructions.
     registers: RegisterTaints,
     /// The oldest first.
-    pub flights: VecDeque<Flight>,
+    pub unfinished: VecDeque<Unfinished>,
     /// By aligned address, and without zeroes.
     pub memory: HashMap<u32, Taint>,
 }
 
-impl Tracker {
+impl TaintTracker {
     pub fn new() -> Self {
-        Self { registers: [0; _], flights: VecDeque::new(), memory: HashMap::new() }
+        Self { registers: [0; _], unfinished: VecDeque::new(), memory: HashMap::new() }
     }
 
     pub fn label_register(&mut self, register: usize, taint: Taint) {
@@ -93,16 +93,16 @@ impl Tracker {
         self.registers[if register < 32 { register } else { FLOATING.ilog2() as usize }] |= taint;
     }
 
-    pub fn retire(&mut self, unfinished: usize) {
-        for flight in self.flights.drain(..self.flights.len().saturating_sub(unfinished)) {
-            flight.apply(&mut self.registers, 0);
+    pub fn retire(&mut self, remaining: usize) {
+        for instruction in self.unfinished.drain(..self.unfinished.len().saturating_sub(remaining)) {
+            instruction.apply(&mut self.registers, 0);
         }
     }
 
     /// The registers as the next instruction will find them. `unread` stands for what a load has yet to read.
     fn ahead(&self, unread: Taint) -> RegisterTaints {
         let mut file = self.registers;
-        self.flights.iter().for_each(|flight| _ = flight.apply(&mut file, unread));
+        self.unfinished.iter().for_each(|instruction| _ = instruction.apply(&mut file, unread));
         file
     }
 
@@ -113,14 +113,15 @@ impl Tracker {
 
     /// All that the core holds or is loading.
     pub fn in_core(&self) -> Taint {
-        let added = self.flights.iter().filter_map(|flight| flight.added);
+        let added = self.unfinished.iter().filter_map(|instruction| instruction.added);
         self.registers.into_iter().chain(added).fold(0, |all, taint| all | taint)
     }
 
     /// Of the operands of those unfinished instructions that are `wanted`.
-    pub fn operands(&self, wanted: impl Fn(&Flight) -> bool) -> Taint {
+    pub fn operands(&self, wanted: impl Fn(&Unfinished) -> bool) -> Taint {
         let mut file = self.registers;
-        let operands = self.flights.iter().map(|flight| (wanted(flight), flight.apply(&mut file, 0)));
+        let operands =
+            self.unfinished.iter().map(|instruction| (wanted(instruction), instruction.apply(&mut file, 0)));
         operands.fold(0, |all, (is_wanted, taint)| if is_wanted { all | taint } else { all })
     }
 
@@ -129,15 +130,15 @@ impl Tracker {
         let words = targets.known.iter().chain(&targets.possible);
         let taint =
             words.filter_map(|address| self.memory.get(&(address & !3))).fold(more, |all, taint| all | taint);
-        for flight in self.flights.iter_mut().filter(|flight| flight.effect.loads()) {
-            *flight.added.get_or_insert(0) |= taint;
+        for instruction in self.unfinished.iter_mut().filter(|instruction| instruction.effect.loads()) {
+            *instruction.added.get_or_insert(0) |= taint;
         }
         taint
     }
 
     /// Returns the taint of what was written.
     pub fn store(&mut self, targets: &Targets, lanes: u32) -> Taint {
-        let taint = self.operands(|flight| flight.effect.stores()) & !(FROM_WINDOW | HOISTED);
+        let taint = self.operands(|instruction| instruction.effect.stores()) & !(FROM_WINDOW | HOISTED);
         if let Some(address) = targets.known.filter(|_| lanes == 15 && targets.possible.is_empty()) {
             self.memory.remove(&(address & !3));
         }

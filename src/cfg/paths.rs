@@ -1,15 +1,20 @@
-//! Where the firmware's code can lead, on paths that the run does not take. Errs on the side of more paths.
+//! Where the firmware's code can lead, on paths that the run does not take.
+//!
+//! Instructions are decoded as they are asked for, and each query is a walk over their successors. A computed jump may
+//! go to any code of its function that nothing runs into, and a call through a pointer to any function whose address
+//! the image holds. So the answers err on the side of more paths, which can only turn `secure` into `unknown`.
 
 use std::ops::Range;
 
 use hashbrown::{HashMap, HashSet};
 
+use super::worklist::reachable;
 use crate::firmware::Firmware;
-use crate::isa::{self, Constant, Effect, FLAGS, Flow, numbers};
+use crate::isa::{Constant, Effect, Flow, numbers};
 
 /// The firmware's instructions, decoded as they are asked for.
 #[derive(Clone)]
-pub(super) struct DecodedCode {
+pub(crate) struct DecodedCode {
     pub firmware: Firmware,
     effects: HashMap<u32, Effect>,
     returns: HashMap<u32, bool>,
@@ -17,7 +22,7 @@ pub(super) struct DecodedCode {
 
 /// The constant or the address that each register holds along one path.
 #[derive(Clone, Default)]
-pub(super) struct Constants(pub [Option<u32>; 32]);
+pub(crate) struct Constants(pub [Option<u32>; 32]);
 
 impl Constants {
     /// Returns the constant that the instruction makes.
@@ -46,11 +51,8 @@ impl DecodedCode {
 
     pub fn effect(&mut self, address: u32) -> Effect {
         *self.effects.entry(address).or_insert_with(|| {
-            let effect = isa::effect(&self.firmware, address);
-            match self.firmware.it_block(address) {
-                Some(_) => Effect { is_conditional: true, reads: effect.reads | FLAGS, ..effect },
-                None => effect,
-            }
+            let effect = self.firmware.effect_alone(address);
+            self.firmware.it_block(address).map_or(effect, |(_, condition)| effect.under(condition))
         })
     }
 
@@ -100,7 +102,7 @@ impl DecodedCode {
         self.returns.insert(entry, true);
         let returns = self.reach([entry], &[]).into_iter().any(|address| {
             let effect = self.effect(address);
-            let leaves = effect.flow == Flow::Return || effect.flow == Flow::Unknown && !effect.traps;
+            let leaves = effect.flow == Flow::Return || effect.is_computed_jump();
             leaves || !self.firmware.is_code(address)
         });
         self.returns.insert(entry, returns);
@@ -109,13 +111,10 @@ impl DecodedCode {
 
     /// All that [`successors`](Self::successors) lead to, up to and including `ends`.
     pub fn reach(&mut self, starts: impl IntoIterator<Item = u32>, ends: &[u32]) -> HashSet<u32> {
-        let (mut seen, mut waiting) = (HashSet::new(), Vec::from_iter(starts));
-        while let Some(address) = waiting.pop() {
-            if seen.insert(address) && !ends.contains(&address) {
-                waiting.extend(self.successors(address));
-            }
-        }
-        seen
+        reachable(
+            starts,
+            |address| if ends.contains(&address) { Vec::new() } else { self.successors(address) },
+        )
     }
 
     /// Whether a path from `starts`, through calls of any kind and not past `ends`, comes to a `wanted` instruction.

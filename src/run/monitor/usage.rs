@@ -16,7 +16,7 @@ struct State {
     /// It is new at each read, whatever was written.
     is_renewed: bool,
     is_read: bool,
-    /// Before the labels were laid.
+    /// Before the labels were applied.
     was_read_early: bool,
     /// The instruction that overwrote it before any read.
     overwriter: Option<u32>,
@@ -84,7 +84,7 @@ impl PlaceUses {
         self.cells.get(&cell).is_some_and(|state| !state.is_renewed && state.labels.iter().any(is_secret))
     }
 
-    /// Labels in registers are laid anew for each call.
+    /// Labels in registers are applied anew for each call.
     pub fn relabel(&mut self, register: usize) {
         self.cells
             .get_mut(&Granule::Register(register))
@@ -127,8 +127,10 @@ impl PlaceUses {
 
     /// `is_derived` says that the new value comes from labels.
     pub fn write(&mut self, cell: Granule, pc: u32, is_derived: bool) {
-        let is_laid = self.is_labelled || matches!(cell, Granule::Register(_));
-        if let Some(state) = self.cells.get_mut(&cell).filter(|it| is_laid && !it.is_read && !it.is_renewed) {
+        let is_labelled = self.is_labelled || matches!(cell, Granule::Register(_));
+        if let Some(state) =
+            self.cells.get_mut(&cell).filter(|it| is_labelled && !it.is_read && !it.is_renewed)
+        {
             let is_mask =
                 state.labels.iter().all(|&label| self.places.labels[label].0.role == LabelRole::Mask);
             state.is_cleared |= is_mask && is_derived && state.overwriter.is_none();

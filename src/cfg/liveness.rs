@@ -1,19 +1,20 @@
-//! The control flow of the linked program, and which registers are live where.
+//! The control-flow graph of a linked program, and which registers are live where.
 //!
-//! It follows every path, also those that the policy's run does not take. Calls are followed too, because
-//! compilers keep values in scratch registers across calls to functions that they know.
+//! This is backward data flow to a fixed point, on every path. Each function is summarised by what it uses, passes on
+//! and clobbers, since compilers keep values in caller-saved registers across calls to functions that they know. Where
+//! the code does not show what follows, every register counts as live, so a dead one is surely dead. A sweep is linear
+//! in a function's size, and a few suffice.
 
 use std::collections::BTreeMap;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::dialect::Dialect;
+use super::worklist::reachable;
 use crate::firmware::Firmware;
-use crate::isa::thumb::tested_flags;
-use crate::isa::{self, EVERYTHING, Effect, Flow, Registers, Stack, Unit};
+use crate::isa::{Abi, EVERYTHING, Effect, Flow, Registers, Stack, Unit};
 
 /// One machine instruction.
-pub(super) struct FlowNode {
+pub(crate) struct FlowNode {
     pub address: u32,
     pub effect: Effect,
     /// In an IT block: the address of the `it`, and the condition.
@@ -27,7 +28,7 @@ pub(super) struct FlowNode {
     pub live: Registers,
 }
 
-pub(super) struct Function {
+pub(crate) struct Function {
     pub entry: usize,
     /// By falling address, so that one sweep carries liveness far.
     pub body: Vec<usize>,
@@ -40,7 +41,7 @@ pub(super) struct Function {
 }
 
 /// What the source and the policy say about the program's edges.
-pub(super) struct Boundary {
+pub(crate) struct Boundary {
     /// Where the source's instructions start, in rising order.
     pub roots: Vec<u32>,
     /// Where unknown code may call, by the calling convention.
@@ -53,16 +54,16 @@ pub(super) struct Boundary {
     pub watched: Registers,
 }
 
-pub(super) struct FlowGraph {
+pub(crate) struct FlowGraph {
     /// By address.
     pub nodes: Vec<FlowNode>,
     pub functions: Vec<Function>,
-    arguments: Registers,
+    abi: &'static Abi,
 }
 
-/// What one sweep through a function computes.
+/// The parameters of the transfer function for one sweep through a function.
 #[derive(Clone, Copy)]
-struct Question {
+struct Transfer {
     exit: Registers,
     /// Whether reading a register makes it live.
     counts_reads: bool,
@@ -76,18 +77,17 @@ impl FlowNode {
     }
 }
 
-fn discover(dialect: &dyn Dialect, firmware: &Firmware, boundary: &Boundary) -> Vec<FlowNode> {
+fn discover(firmware: &Firmware, boundary: &Boundary) -> Vec<FlowNode> {
     let (mut nodes, mut blocks) = (BTreeMap::new(), HashMap::new());
     let mut waiting: Vec<u32> = boundary.roots.iter().rev().copied().collect();
     while let Some(address) = waiting.pop() {
         if nodes.contains_key(&address) {
             continue;
         }
-        let mut effect = isa::effect(firmware, address);
+        let mut effect = firmware.effect_alone(address);
         let block: Option<(u32, &str)> = blocks.get(&address).copied();
         if let Some((_, condition)) = block {
-            effect.is_conditional = true;
-            effect.reads |= tested_flags(condition);
+            effect = effect.under(condition);
         }
         if effect.flow == Flow::Halt || effect.flow == Flow::Jump(address) {
             effect.reads |= boundary.results;
@@ -95,9 +95,9 @@ fn discover(dialect: &dyn Dialect, firmware: &Firmware, boundary: &Boundary) -> 
         effect.reads |= boundary.watched;
         let next = address.wrapping_add(effect.size);
         let mut member = next;
-        for condition in dialect.conditions(firmware, address) {
+        for condition in firmware.architecture.conditions(firmware, address) {
             blocks.insert(member, (address, condition));
-            member = member.wrapping_add(isa::effect(firmware, member).size);
+            member = member.wrapping_add(firmware.effect_alone(member).size);
         }
         if let Flow::Jump(target) | Flow::Call(Some(target)) = effect.flow {
             waiting.push(target);
@@ -123,12 +123,12 @@ fn goes_on(effect: &Effect, next: u32, boundary: &Boundary) -> bool {
 }
 
 impl FlowGraph {
-    pub fn new(dialect: &dyn Dialect, firmware: &Firmware, boundary: &Boundary) -> Self {
-        let convention = dialect.convention();
-        let nodes = discover(dialect, firmware, boundary);
-        let mut graph = Self { nodes, functions: Vec::new(), arguments: convention.arguments };
-        graph.link(boundary, convention.preserved | boundary.results);
-        graph.summarise(convention.preserved);
+    pub fn new(firmware: &Firmware, boundary: &Boundary) -> Self {
+        let abi = firmware.architecture.abi();
+        let nodes = discover(firmware, boundary);
+        let mut graph = Self { nodes, functions: Vec::new(), abi };
+        graph.link(boundary, abi.preserved | boundary.results);
+        graph.summarise();
         graph.find_live_registers();
         graph
     }
@@ -178,21 +178,15 @@ impl FlowGraph {
     }
 
     fn add_function(&mut self, entry: usize, exit: Registers, reached: &mut [bool]) {
-        let (mut body, mut waiting) = (HashSet::new(), vec![entry]);
-        while let Some(at) = waiting.pop() {
-            reached[at] = true;
-            if body.insert(at) {
-                waiting.extend(self.nodes[at].successors());
-            }
-        }
-        let mut body: Vec<usize> = body.into_iter().collect();
+        let mut body = Vec::from_iter(reachable([entry], |at| self.nodes[at].successors()));
+        body.iter().for_each(|&at| reached[at] = true);
         body.sort_unstable_by(|a, b| b.cmp(a));
         self.functions.push(Function { entry, body, exit, uses: 0, passes: 0, clobbers: 0 });
     }
 
     /// Grows `live` over a function's body until nothing changes.
-    fn sweep(&self, function: &Function, question: Question, live: &mut [Registers]) {
-        let counted = if question.counts_reads { EVERYTHING } else { 0 };
+    fn sweep(&self, function: &Function, transfer: Transfer, live: &mut [Registers]) {
+        let counted = if transfer.counts_reads { EVERYTHING } else { 0 };
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for &at in &function.body {
@@ -200,18 +194,18 @@ impl FlowGraph {
                 let next = node.next.map_or(0, |next| live[next]);
                 let through = |after: Registers| match node.callee.map(|callee| &self.functions[callee]) {
                     Some(callee) => callee.uses & counted | after & callee.passes,
-                    None => self.arguments & counted | after,
+                    None => self.abi.arguments & counted | after,
                 };
                 let taken = match (effect.flow, node.target) {
                     (Flow::Next | Flow::Halt, _) => next,
                     (Flow::Jump(_), Some(target)) => live[target],
-                    (Flow::Jump(_), None) => through(question.exit),
+                    (Flow::Jump(_), None) => through(transfer.exit),
                     (Flow::Call(_), _) => through(next),
-                    (Flow::Return, _) => question.exit,
+                    (Flow::Return, _) => transfer.exit,
                     (Flow::Unknown, _) => EVERYTHING,
                 };
                 let spared = if effect.unit == Some(Unit::Store) && effect.stack.is_some() {
-                    question.saved
+                    transfer.saved
                 } else {
                     0
                 };
@@ -223,7 +217,7 @@ impl FlowGraph {
     }
 
     /// Those of `preserved` that a function stores in one stack slot, which it loads only back into them.
-    fn saved(&self, function: &Function, preserved: Registers) -> Registers {
+    fn saved(&self, function: &Function) -> Registers {
         let accesses = function.body.iter().filter_map(|&at| match self.nodes[at].effect {
             Effect { stack: Some(Stack::Access { register, offset }), unit, .. } => {
                 Some((unit?, register, offset))
@@ -236,22 +230,22 @@ impl FlowGraph {
                 accesses.iter().filter(|access| (access.0, access.2) == (Unit::Load, offset)).peekable();
             unit == Unit::Store && loads.peek().is_some() && loads.all(|access| access.1 == register)
         };
-        let candidates = accesses.iter().filter(|access| preserved >> access.1 & 1 == 1);
+        let candidates = accesses.iter().filter(|access| self.abi.preserved >> access.1 & 1 == 1);
         candidates.filter(is_saved).fold(0, |saved, access| saved | 1 << access.1)
     }
 
-    fn summarise(&mut self, preserved: Registers) {
-        let saved: Vec<_> = self.functions.iter().map(|function| self.saved(function, preserved)).collect();
+    fn summarise(&mut self) {
+        let saved: Vec<_> = self.functions.iter().map(|function| self.saved(function)).collect();
         let (mut live, mut changed) = (vec![0; self.nodes.len()], true);
         while std::mem::take(&mut changed) {
             for (number, &saved) in saved.iter().enumerate() {
                 let function = &self.functions[number];
                 let [uses, passes] = [(0, true), (EVERYTHING, false)].map(|(exit, counts_reads)| {
                     function.body.iter().for_each(|&at| live[at] = 0);
-                    self.sweep(function, Question { exit, counts_reads, saved }, &mut live);
+                    self.sweep(function, Transfer { exit, counts_reads, saved }, &mut live);
                     live[function.entry]
                 });
-                let written = function.body.iter().fold(0, |all, &at| all | self.writes(at, preserved));
+                let written = function.body.iter().fold(0, |all, &at| all | self.writes(at));
                 let summary = (uses, passes | saved, written & !saved);
                 let function = &mut self.functions[number];
                 changed |= summary != (function.uses, function.passes, function.clobbers);
@@ -261,27 +255,27 @@ impl FlowGraph {
     }
 
     /// What a node may change, with all that it calls.
-    pub fn writes(&self, at: usize, preserved: Registers) -> Registers {
+    pub fn writes(&self, at: usize) -> Registers {
         let node = &self.nodes[at];
         node.effect.writes
             | match (node.callee, node.effect.flow) {
                 (Some(callee), _) => self.functions[callee].clobbers,
-                (None, Flow::Call(_)) => EVERYTHING & !preserved,
+                (None, Flow::Call(_)) => EVERYTHING & !self.abi.preserved,
                 (None, Flow::Unknown) => EVERYTHING,
                 _ => 0,
             }
     }
 
     /// What must be in the registers when a node runs: all that is live, except what merely outlasts it.
-    pub fn needs(&self, at: usize, preserved: Registers) -> Registers {
+    pub fn needs(&self, at: usize) -> Registers {
         let node = &self.nodes[at];
         let handed_over = match (node.effect.flow, node.callee) {
             (Flow::Return | Flow::Unknown, _) | (Flow::Jump(_), Some(_)) => EVERYTHING,
             (Flow::Call(_), Some(callee)) => self.functions[callee].uses,
-            (Flow::Call(_), None) => self.arguments,
+            (Flow::Call(_), None) => self.abi.arguments,
             _ => 0,
         };
-        node.live & (node.effect.reads | handed_over | self.writes(at, preserved))
+        node.live & (node.effect.reads | handed_over | self.writes(at))
     }
 
     fn find_live_registers(&mut self) {
@@ -291,7 +285,7 @@ impl FlowGraph {
                 let (function, old) = (&self.functions[number], live.clone());
                 self.sweep(
                     function,
-                    Question { exit: function.exit, counts_reads: true, saved: 0 },
+                    Transfer { exit: function.exit, counts_reads: true, saved: 0 },
                     &mut live,
                 );
                 changed |= live != old;

@@ -1,19 +1,20 @@
 //! Builds a plan and runs it on the core.
 
-use super::brief::{Brief, run_of};
 use super::build::BuildCommand;
-use super::history::{SourceHistory, milestone};
+use super::harness::{Harness, TrialAction};
+use super::history::{SourceHistory, progress_site};
 use super::layout::SiteMap;
-use super::plan::{Draft, Plan};
-use super::program::SiteList;
+use super::plan::Plan;
+use super::policy::{PolicySource, run_of};
 use super::recording::Recording;
-use super::watch::{Bench, Course};
+use super::rewrite::Rewrite;
+use super::sites::SiteList;
 use crate::base::error::Result;
 use crate::base::progress::Progress;
-use crate::policy::Policy;
+use crate::policy::{Model, Policy};
 
 /// A run that has found leaks ends after this many steps without a new one.
-const PATIENCE: usize = 3000;
+const QUIET_STEPS: usize = 3000;
 /// Building and starting a run cost about as much as this many cycles.
 pub(super) const START_CYCLES: u64 = 1500;
 
@@ -32,25 +33,30 @@ pub(super) enum TrialLength<'a> {
     FirstLeak,
 }
 
-pub(super) struct Workshop<'a> {
+/// Builds and runs one plan after another, and counts what that costs.
+pub(super) struct TrialRunner<'a> {
     pub program: &'a SiteList<'a>,
     pub builder: &'a BuildCommand,
-    pub brief: &'a Brief,
-    pub bench: &'a mut Bench,
+    pub policies: &'a PolicySource,
+    pub harness: &'a mut Harness,
     pub progress: &'a dyn Progress,
     /// The trials so far, and their cost in cycles.
     pub trials: usize,
     pub work: u64,
 }
 
-impl<'a> Workshop<'a> {
-    /// Puts the plan's build on the bench. Returns where its sites lie, and the policy for it.
+impl<'a> TrialRunner<'a> {
+    pub fn has_glitches(&self) -> bool {
+        matches!(self.harness.settings().model, Model::Glitch | Model::Robust)
+    }
+
+    /// Builds the plan and loads it into the harness. Returns where its sites lie, and the policy for it.
     pub fn build(&mut self, plan: &Plan) -> Result<(SiteMap, Policy)> {
-        let built = self.builder.build(&Draft::new(self.program, plan).text(true));
-        self.bench
+        let built = self.builder.build(&Rewrite::new(self.program, plan).text(true));
+        self.harness
             .load(built.map_err(|cause| cause.within("the source builds, but not with aleak's additions"))?);
-        let layout = SiteMap::read(self.bench.firmware());
-        let policy = self.brief.policy(&self.builder.elf, Some((self.program, &layout)))?;
+        let layout = SiteMap::read(self.harness.firmware());
+        let policy = self.policies.policy(&self.builder.elf, Some((self.program, &layout)))?;
         Ok((layout, policy))
     }
 
@@ -58,33 +64,33 @@ impl<'a> Workshop<'a> {
         let (layout, mut policy) = self.build(plan)?;
         let (program, calls) = (self.program, run_of(&mut policy).calls.unwrap_or(1) as usize);
         let (mut progress, mut passes, mut is_sampled) = (0usize, vec![0; program.sites.len()], true);
-        let course = |recording: &Recording| {
+        let schedule = |recording: &Recording| {
             let last = recording.steps.len() - 1;
-            if let Some(site) = milestone(program, &layout, recording.steps[last].pc) {
+            if let Some(site) = progress_site(program, &layout, recording.steps[last].pc) {
                 let per_call = (program.sites[site].visits / calls).max(1);
                 is_sampled = (passes[site] + 1) % per_call <= SAMPLED_PASSES;
                 (progress, passes[site]) = (progress + 1, passes[site] + 1);
             }
             let quiet = recording.leaks.last().map(|leak| last - leak.step);
             match extent {
-                _ if quiet.is_some_and(|steps| steps >= PATIENCE) => Course::Stop,
-                TrialLength::FirstLeak if quiet.is_some() => Course::Stop,
+                _ if quiet.is_some_and(|steps| steps >= QUIET_STEPS) => TrialAction::Stop,
+                TrialLength::FirstLeak if quiet.is_some() => TrialAction::Stop,
                 TrialLength::Around(points) if points.iter().all(|&point| progress > point + MARGIN) => {
-                    Course::Stop
+                    TrialAction::Stop
                 }
                 TrialLength::Around(points)
                     if points.iter().any(|&point| progress.abs_diff(point) <= MARGIN) =>
                 {
-                    Course::Check
+                    TrialAction::Check
                 }
-                TrialLength::Sample | TrialLength::Around(_) if !is_sampled => Course::Skip,
-                _ => Course::Check,
+                TrialLength::Sample | TrialLength::Around(_) if !is_sampled => TrialAction::Skip,
+                _ => TrialAction::Check,
             }
         };
-        let recording = self.bench.check(&policy, course)?;
+        let recording = self.harness.check(&policy, schedule)?;
         self.trials += 1;
         self.work += recording.cycles + START_CYCLES;
         self.progress.advance(1);
-        Ok(SourceHistory::new(program, self.bench.firmware(), recording, layout))
+        Ok(SourceHistory::new(program, self.harness.firmware(), recording, layout))
     }
 }
