@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Deref;
 use std::path::Path;
 
 use crate::base::error::{Error, Result};
@@ -33,6 +34,23 @@ impl FileKind {
     /// The bytes of the whole file. An error names the file.
     pub fn read(self, path: &Path) -> Result<Vec<u8>> {
         self.read_unnamed(path).map_err(|cause| Error::in_file(path, cause))
+    }
+
+    pub fn most_bytes(self) -> u64 {
+        self.most_mib() << 20
+    }
+
+    /// The same bytes as [`FileKind::read`] gives, mapped into memory where they are in a regular file.
+    pub fn map(self, path: &Path) -> Result<Box<dyn Deref<Target = [u8]>>> {
+        if !path
+            .metadata()
+            .is_ok_and(|found| found.is_file() && (1..=self.most_bytes()).contains(&found.len()))
+        {
+            return Ok(Box::new(self.read(path)?));
+        }
+        // SAFETY: aleak never writes to its inputs, and no other program may while it loads them.
+        let mapped = File::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
+        Ok(Box::new(mapped.map_err(|cause| Error::in_file(path, cause))?))
     }
 
     /// The whole file as text. Fails on bytes that are no characters.

@@ -29,7 +29,7 @@ impl Harden {
     pub fn run(self) -> Result<ExitCode> {
         let Self { source, build, output, json, options } = self;
         let policy = options.policy_file(&source);
-        let inputs = [&source, &policy].into_iter().chain(&options.netlist).chain(&options.liberty);
+        let inputs = [&source, &policy].into_iter().chain(&options.netlist).chain(options.library_files());
         let (assembly, summary) = (Destination(&output), json.as_deref().map(Destination));
         if json.as_ref() == Some(&output) {
             bail!("--output and --json name the same file");

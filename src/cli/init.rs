@@ -39,9 +39,15 @@ pub(super) struct Init {
     /// The netlist's clock
     #[arg(long, value_name = "PORT")]
     clock: Option<String>,
-    /// A Liberty file with the functions of the netlist's cells
+    /// A list of more Verilog files and options
+    #[arg(long = "file-list", short = 'f', value_name = "FILE")]
+    file_lists: Vec<PathBuf>,
+    /// A folder in which to look for missing Verilog modules, packages and headers
+    #[arg(long = "library-folder", short = 'y', value_name = "DIR")]
+    library_folders: Vec<PathBuf>,
+    /// A Liberty file or Verilog models with the functions of the netlist's cells; repeat it for more
     #[arg(long, value_name = "FILE")]
-    liberty: Option<PathBuf>,
+    liberty: Vec<PathBuf>,
     /// Built-in cell functions
     #[arg(long, ignore_case = true)]
     cells: Option<CellFamily>,
@@ -75,12 +81,14 @@ impl Init {
     }
 
     fn starter(&self, input: &Path, policy_file: &Path) -> Result<String> {
-        let has_verilog_options =
-            !(self.sources.is_empty() && self.include.is_empty() && self.define.is_empty());
+        let has_verilog_options = ![&self.sources, &self.include, &self.file_lists, &self.library_folders]
+            .iter()
+            .all(|paths| paths.is_empty())
+            || !self.define.is_empty();
         if has_verilog_options && !policy::is_verilog(input) {
             return Err(Error::in_file(
                 input,
-                "is not Verilog, which more files, --include and --define need",
+                "is not Verilog, which more files, -f, -y, --include and --define need",
             ));
         }
         if policy::is_firmware(input)? {
@@ -93,7 +101,7 @@ impl Init {
             top: self.top.clone(),
             clock: self.clock.clone(),
             cells: self.cells,
-            liberty: self.liberty.iter().cloned().collect(),
+            liberty: self.liberty.clone(),
             ..LoadOptions::default()
         };
         // The input comes last, as in `aleak verify`. A wildcard may have named it twice.
@@ -102,12 +110,13 @@ impl Init {
             sources: others.chain([input]).map(Path::to_owned).collect(),
             include: self.include.clone(),
             define: self.define.clone(),
+            library_folders: self.library_folders.clone(),
             ..Verilog::default()
         };
         let netlist = match policy::is_verilog(input) {
-            true => netlist::from_verilog(&verilog, &options)?,
+            true => netlist::from_verilog(&verilog.clone().with_file_lists(&self.file_lists)?, &options)?,
             false => netlist::load(input, &options)?,
         };
-        Ok(starter::for_netlist(&netlist, &options, &verilog, policy_file))
+        Ok(starter::for_netlist(&netlist, &options, &verilog, &self.file_lists, policy_file))
     }
 }

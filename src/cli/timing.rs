@@ -59,7 +59,8 @@ impl Timing {
         let policy = options.policy_file(&self.input);
         let named = super::files_of(&self.input, &options);
         for destination in json.iter().chain(&html) {
-            let inputs = [&self.input, &policy].into_iter().chain(&options.netlist).chain(&options.liberty);
+            let inputs =
+                [&self.input, &policy].into_iter().chain(&options.netlist).chain(options.library_files());
             destination.clear(inputs.chain(&named))?;
         }
         if self.json.is_some() && self.json == self.html {

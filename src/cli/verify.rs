@@ -44,7 +44,7 @@ impl Verify {
         let inputs: Vec<_> = [&input, &policy]
             .into_iter()
             .chain(&options.netlist)
-            .chain(&options.liberty)
+            .chain(options.library_files())
             .chain(&named)
             .collect();
         let baseline = formats.prepare(&inputs, vcd)?;

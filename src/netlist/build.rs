@@ -72,9 +72,12 @@ pub(super) fn finish(
     let black_boxes = lower::all_cells(&flat, library, &mut import.circuit, &mut import.names)?;
     import.assumptions.extend(black_boxes);
     inouts.into_iter().try_for_each(|port| import.add_inout(port))?;
+    import.drop_supply_ports(options);
     import.inputs.extend(cuts.iter().cloned());
     match flat.undefined {
-        UNDEFINED => import.free_undefined(implicit_nets)?,
+        UNDEFINED => {
+            import.free_undefined(implicit_nets)?;
+        }
         _ => import.zero_undefined(flat.undefined_bits.get()),
     }
     clock::resolve(&mut import, options)?;

@@ -6,6 +6,7 @@ use super::graph::Netlist;
 use super::names::{NameRole, NameTable};
 use super::options::LoadOptions;
 use crate::base::error::{Error, Result, bail};
+use crate::yosys::is_supply;
 
 /// A design between lowering and numbering. Its signals hold wires.
 pub(super) struct Import {
@@ -39,6 +40,34 @@ impl Import {
         }
         self.outputs.push(port);
         Ok(())
+    }
+
+    /// A power or ground port that feeds only the supply pins of cells is no input, unless the user labels it.
+    pub fn drop_supply_ports(&mut self, options: &LoadOptions) {
+        let supplies =
+            self.inputs.iter().filter(|port| is_supply(&port.name) && !options.cuts.contains(&port.name));
+        let unread: Vec<WireId> = supplies
+            .filter(|port| port.nets.len() == 1 && !self.is_read(port.nets[0]))
+            .map(|port| port.nets[0])
+            .collect();
+        for wire in unread {
+            self.circuit.nodes[wire.index()] = CircuitNode::Alias(Net::ZERO);
+        }
+    }
+
+    /// Whether a gate, a register or an output reads `wire`.
+    fn is_read(&self, wire: WireId) -> bool {
+        let circuit = &self.circuit;
+        let mut is_read = circuit.flops.iter().any(|flop| flop.next == wire)
+            || circuit.domains.iter().any(|domain| domain.clock.wire == wire)
+            || self.outputs.iter().any(|port| port.nets.contains(&wire));
+        for node in &circuit.nodes {
+            node.map(|input| {
+                is_read |= input == wire;
+                input
+            });
+        }
+        is_read
     }
 
     /// Returns the cuts that made new inputs.

@@ -14,6 +14,7 @@ use super::names::{NameRole, NameTable, RtlLine};
 use super::options::LoadOptions;
 use crate::base::error::{Result, bail, suggestion};
 use crate::base::text::{counted, listing};
+use crate::yosys::Verilog;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Link {
@@ -30,7 +31,7 @@ pub(crate) struct Link {
 
 /// Joins a core and its glue, both as Yosys JSON. The result's ports are the glue's unconnected ones.
 pub(crate) fn link(core: &[u8], glue: &[u8], link: &Link, options: &LoadOptions) -> Result<Netlist> {
-    let library = Library::load(options)?;
+    let library = Library::load(options, &Verilog::default())?;
     let (core, glue) = (json::parse(core)?, json::parse(glue).map_err(|error| error.within("the glue"))?);
     let mut flat = Flat::new(Net::ZERO);
     let core_top = options.top.as_deref().or(link.core_top.as_deref());

@@ -6,9 +6,11 @@ use yosys_netlist_json::PortDirection;
 use super::cells::{Memories, Pins, check_cell, in_cell, lower_internal};
 use super::circuit::{Circuit, WireId};
 use super::flatten::{Flat, is_internal};
+use super::json::Module;
 use super::library::Library;
 use super::names::NameTable;
 use crate::base::error::Result;
+use crate::yosys::is_supply;
 
 /// Returns assumptions about black boxes.
 pub(super) fn all_cells(
@@ -19,7 +21,7 @@ pub(super) fn all_cells(
 ) -> Result<Vec<String>> {
     let starts = start_values(flat);
     let mut assumptions = Vec::new();
-    let mut memories = Memories::default();
+    let (mut memories, mut memory_primitives) = (Memories::default(), Vec::new());
     for leaf in &flat.leaves {
         let (instance, kind) = (&flat.instances[leaf.instance], &*leaf.cell.kind);
         let one_bit = !is_internal(kind) || kind.starts_with("$_") || ["$lut", "$sop"].contains(&kind);
@@ -35,6 +37,9 @@ pub(super) fn all_cells(
             memories.add(pins)
         } else if is_internal(kind) {
             lower_internal(&pins, circuit)
+        } else if library.is_memory(kind) {
+            memory_primitives.push(pins);
+            Ok(())
         } else if !library.knows(kind) && has_no_outputs(&pins) {
             Ok(())
         } else if !library.knows(kind) && is_cut_off(&pins, circuit) {
@@ -48,19 +53,24 @@ pub(super) fn all_cells(
                 .push(format!("The {cell} is a black box whose outputs are cut; its inside is not checked."));
             Ok(())
         } else {
-            library.lower(&pins, circuit)
+            library.lower(&pins, circuit, names)
         };
         lowered.and_then(|()| check_cell(circuit, names)).map_err(|error| in_cell(error, &pins, names))?;
     }
     memories.lower(circuit, names)?;
+    for pins in &memory_primitives {
+        circuit.begin_cell(pins.number, pins.instance().probed);
+        let lowered = library.lower(pins, circuit, names).and_then(|()| check_cell(circuit, names));
+        lowered.map_err(|error| in_cell(error, pins, names))?;
+    }
     Ok(assumptions)
 }
 
-/// Whether a black box only watches, as a checker does that synthesis sees empty.
+/// Whether a cell only watches, as a checker does that synthesis sees empty, or has no signal pins, as a tap or a filler.
 fn has_no_outputs(pins: &Pins) -> bool {
-    pins.leaf
-        .declaration
-        .is_some_and(|module| module.ports.iter().all(|(_, port)| port.direction == PortDirection::Input))
+    let has_only_inputs =
+        |module: &Module| module.ports.iter().all(|(_, port)| port.direction == PortDirection::Input);
+    pins.leaf.declaration.is_some_and(has_only_inputs) || pins.connected().all(is_supply)
 }
 
 /// Whether a black box, such as a random generator, drives only nets that the user has cut.

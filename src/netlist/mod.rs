@@ -9,6 +9,7 @@ mod build;
 mod cells;
 mod circuit;
 mod clock;
+mod constants;
 mod flatten;
 mod gate;
 mod graph;
@@ -33,7 +34,7 @@ mod words;
 use std::path::Path;
 
 use crate::base::error::Result;
-use crate::base::input::FileKind;
+use crate::base::input::{FileKind, decode};
 pub(crate) use crate::yosys::Verilog;
 pub(crate) use gate::{Gate, Net, Register, Signal};
 pub(crate) use graph::{Location, Netlist};
@@ -45,14 +46,16 @@ pub(crate) use verilog::from_verilog;
 
 /// Reads a Yosys JSON file.
 pub(crate) fn load(path: &Path, options: &LoadOptions) -> Result<Netlist> {
-    let library = Library::load(options)?;
-    let json = FileKind::Design.lossy_text(path)?.into_bytes();
-    let netlist = json::parse(&json).and_then(|design| build::design(&design, None, &library, options));
+    let library = Library::load(options, &Verilog::default())?;
+    let bytes = FileKind::Design.map(path)?;
+    let (json, _) = decode(&bytes);
+    let netlist =
+        json::parse(json.as_bytes()).and_then(|design| build::design(&design, None, &library, options));
     netlist.map_err(|error| error.within(path.display()))
 }
 
 /// Reads Yosys JSON. The caller adds the file's name to an error.
 #[cfg(test)]
 fn from_json(json: &[u8], options: &LoadOptions) -> Result<Netlist> {
-    build::design(&json::parse(json)?, None, &Library::load(options)?, options)
+    build::design(&json::parse(json)?, None, &Library::load(options, &Verilog::default())?, options)
 }

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 pub(crate) enum CellFamily {
     Nangate45,
     Xilinx,
+    Ice40,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -23,5 +24,6 @@ pub(crate) struct LoadOptions {
     /// Where the user wrote a cut, for messages.
     pub cut_origins: BTreeMap<String, String>,
     pub cells: Option<CellFamily>,
+    /// Liberty files and Verilog models.
     pub liberty: Vec<PathBuf>,
 }

@@ -9,7 +9,7 @@ use crate::base::error::{Result, bail};
 use crate::base::text::{counted, listing};
 
 impl CircuitNode {
-    fn map(self, mut replace: impl FnMut(WireId) -> WireId) -> CircuitNode {
+    pub fn map(self, mut replace: impl FnMut(WireId) -> WireId) -> CircuitNode {
         match self {
             CircuitNode::Gate(gate) => CircuitNode::Gate(gate.map(replace)),
             CircuitNode::Undriven => self,

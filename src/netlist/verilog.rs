@@ -5,6 +5,7 @@ use super::library::Library;
 use super::options::LoadOptions;
 use super::{build, json};
 use crate::base::error::{Result, bail};
+use crate::base::input::FileKind;
 use crate::base::text::printable;
 use crate::yosys::{self, Elaborated, Verilog};
 
@@ -12,9 +13,8 @@ const WARNINGS_SHOWN: usize = 10;
 
 /// Elaborates Verilog with the pinned Yosys. Its warnings go to standard error.
 pub(crate) fn from_verilog(verilog: &Verilog, options: &LoadOptions) -> Result<Netlist> {
-    let library = Library::load(options)?;
-    let cells = library.declarations();
-    let read = yosys::elaborate(verilog, options.top.as_deref(), &cells, |kind| library.lacks(kind))?;
+    let mut library = Library::load(options, verilog)?;
+    let read = yosys::elaborate(verilog, options.top.as_deref(), &mut library)?;
     read.warnings
         .iter()
         .take(WARNINGS_SHOWN)
@@ -26,7 +26,7 @@ pub(crate) fn from_verilog(verilog: &Verilog, options: &LoadOptions) -> Result<N
         let netlist = build::design(&design, Some(&read), &library, options)?;
         check_parameters(verilog, &read, &design).map(|()| netlist)
     });
-    netlist.map_err(|error| error.within(verilog.sources[0].display()))
+    netlist.map_err(|error| error.within(verilog.name().display()))
 }
 
 /// The reader ignores a value for a parameter that the top module lacks, and would verify the default.
@@ -34,18 +34,19 @@ fn check_parameters(verilog: &Verilog, read: &Elaborated, design: &json::JsonDes
     if verilog.parameters.is_empty() {
         return Ok(());
     }
-    let texts = read.files.iter().map(|file| yosys::code(file)).collect::<Result<Vec<_>>>()?;
-    let (sources, headers) = texts.split_at(verilog.sources.len());
-    let words = |text| -> Vec<&str> {
-        let words = str::split(text, |letter| letter != '.' && !yosys::is_name_letter(letter));
-        words.filter(|word| !word.is_empty()).collect()
-    };
-    // A header may declare parameters inside the module.
-    let mut known: Vec<&str> = headers.iter().flat_map(|text| words(text)).collect();
+    let texts =
+        read.files.iter().map(|file| FileKind::Design.lossy_text(file)).collect::<Result<Vec<_>>>()?;
     let is_top = |name: &&str| design.modules.get(name).is_some_and(json::Module::is_marked_top);
-    for text in sources {
-        let words = words(text);
-        let modules = words.split(|&word| word == "module").filter(|rest| rest.iter().take(2).any(is_top));
+    let mut known = Vec::new();
+    for text in &texts {
+        let tokens: Vec<_> = yosys::tokens(text).collect();
+        // After a dot, a name is another module's.
+        let own = tokens.iter().enumerate().filter(|&(index, _)| index == 0 || tokens[index - 1].text != ".");
+        let words: Vec<&str> = own.filter_map(|(_, token)| token.name()).collect();
+        // A header may declare parameters inside the module.
+        let is_header = !words.iter().any(|word| ["module", "package"].contains(word));
+        let modules =
+            words.split(|&word| word == "module").filter(|rest| is_header || rest.iter().take(2).any(is_top));
         known.extend(modules.flatten());
     }
     match verilog.parameters.keys().find(|name| !known.contains(&name.as_str())) {

@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::load::is_verilog;
-use super::model::{Policy, Target};
+use super::model::{NetlistSection, Policy, Target};
 use super::settings::Settings;
+use crate::base::error::Result;
 use crate::base::input::FileKind;
+use crate::yosys::Verilog;
 
 /// Their order does not depend on where they lie.
 ///
@@ -18,16 +20,39 @@ pub(crate) fn files(input: &Path, policy: &Policy, settings: &Settings) -> Vec<P
     let mut next = files.len();
     files.push(input.to_owned());
     let Target::Netlist(run) = &policy.target else { return files };
+    let verilog = verilog(input, run, settings).unwrap_or_default();
     files.extend(run.sources.iter().cloned());
+    let gathered: Vec<_> =
+        verilog.gathered_files().into_iter().filter(|file| !files.contains(file)).collect();
+    files.extend(gathered);
     let mut known: hashbrown::HashSet<PathBuf> = files.iter().flat_map(|file| file.canonicalize()).collect();
     while let Some(file) = files.get(next).filter(|_| is_verilog(input)).cloned() {
         next += 1;
         let text = FileKind::Design.lossy_text(&file).unwrap_or_default();
         for name in text.lines().flat_map(|line| line.split('"').skip(1).step_by(2)) {
-            let places = file.parent().into_iter().chain(run.include.iter().map(PathBuf::as_path));
+            let places = file
+                .parent()
+                .into_iter()
+                .chain(verilog.include.iter().chain(&verilog.library_folders).map(PathBuf::as_path));
             let found = places.map(|folder| folder.join(name)).filter(|path| path.is_file());
             files.extend(found.filter(|path| path.canonicalize().is_ok_and(|path| known.insert(path))));
         }
     }
     files
+}
+
+/// All that the policy and the command line say about how to read `input`, which is Verilog or a file list.
+pub(crate) fn verilog(input: &Path, run: &NetlistSection, settings: &Settings) -> Result<Verilog> {
+    let define = |(name, value): &(String, Option<String>)| {
+        value.as_ref().map_or(name.clone(), |value| format!("{name}={value}"))
+    };
+    let verilog = Verilog {
+        sources: run.sources.iter().cloned().chain([input.to_owned()]).collect(),
+        include: run.include.clone(),
+        define: run.define.iter().map(define).collect(),
+        parameters: run.parameters.iter().cloned().collect(),
+        library_folders: [&run.library_folders[..], &settings.library_folders].concat(),
+        ..Verilog::default()
+    };
+    verilog.with_file_lists(&[&run.file_lists[..], &settings.file_lists].concat())
 }

@@ -41,7 +41,7 @@ pub(super) struct PolicyFile {
     pub no_stability: Option<bool>,
     /// As a table, how a netlist is read and run. As a path, your own netlist of the CPU
     pub netlist: Optional<TableOr<NetlistTable, Text>>,
-    pub liberty: Option<Text>,
+    pub liberty: Option<List<Text>>,
     pub cells: Option<Cells>,
     pub jobs: Option<Positive<usize>>,
     pub timeout: Optional<Scalar>,
@@ -220,6 +220,10 @@ pub(super) struct NetlistTable {
     pub initial: Optional<TableOr<Map<Scalar>, Scalar>>,
     /// More source files
     pub sources: Option<List<Text>>,
+    /// Lists of more Verilog files and options, as for `-f`
+    pub file_lists: Option<List<Text>>,
+    /// Folders in which to look for missing Verilog modules, packages and headers, as for `-y`
+    pub library_folders: Option<List<Text>>,
     /// Folders with Verilog headers
     pub include: Option<List<Text>>,
     /// Verilog macros

@@ -38,8 +38,8 @@ pub(crate) fn load(input: &Path, marks: Option<&[u8]>, command_line: &Options) -
     if command_line.policy.is_some() || path.symlink_metadata().is_ok() {
         let document = Document::read(&path)?;
         document.check_version(format::VERSION)?;
-        let file: PolicyFile = document.decode(format::TITLE, format::advice)?;
-        options = read_options(&document, &file)?;
+        let mut file: PolicyFile = document.decode(format::TITLE, format::advice)?;
+        options = read_options(&document, &mut file)?;
         needs_elf(&options).map_err(|cause| cause.within(path.display()))?;
         add(&document, file, &mut policy, is_verilog(input))?;
         policy.path = path;
@@ -81,14 +81,14 @@ pub(crate) fn is_firmware(input: &Path) -> Result<bool> {
 }
 
 pub(crate) fn is_verilog(input: &Path) -> bool {
-    ["v", "sv", "vg", "gv", "vm"].iter().any(|extension| has_extension(input, extension))
+    ["v", "sv", "vg", "gv", "vm", "f"].iter().any(|extension| has_extension(input, extension))
 }
 
 fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
-fn read_options(document: &Document, file: &PolicyFile) -> Result<Options> {
+fn read_options(document: &Document, file: &mut PolicyFile) -> Result<Options> {
     fn parsed<T>(
         document: &Document,
         key: &Option<At<Scalar>>,
@@ -109,7 +109,7 @@ fn read_options(document: &Document, file: &PolicyFile) -> Result<Options> {
             Some(TableOr::Short(path)) => Some(document.path(path)),
             _ => None,
         },
-        liberty: file.liberty.as_ref().map(|path| document.path(path)),
+        libraries: each(file.liberty.take(), |path| Ok(document.path(&path)))?,
         cells: file.cells,
         jobs: file.jobs.as_ref().map(|jobs| jobs.0),
         timeout: parsed(document, &file.timeout, duration)?,

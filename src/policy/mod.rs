@@ -23,7 +23,7 @@ mod value;
 
 pub(crate) use choices::{Choice, ChoiceParser, choice, choose};
 pub(crate) use document::{Document, Origin};
-pub(crate) use files::files;
+pub(crate) use files::{files, verilog};
 pub(crate) use format::json_schema;
 pub(crate) use limits::MOST_BITS;
 pub(crate) use load::{is_firmware, is_verilog, load};

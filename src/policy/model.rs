@@ -160,6 +160,8 @@ pub(crate) struct NetlistSection {
     pub check: Option<Cycles>,
     pub initial: Initial,
     pub sources: Vec<PathBuf>,
+    pub file_lists: Vec<PathBuf>,
+    pub library_folders: Vec<PathBuf>,
     pub include: Vec<PathBuf>,
     pub define: Vec<(String, Option<String>)>,
     pub parameters: Vec<(String, String)>,

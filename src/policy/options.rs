@@ -80,6 +80,8 @@ choice! {
         Nangate45 = "nangate45",
         /// Xilinx FPGA primitives.
         Xilinx = "xilinx",
+        /// Lattice iCE40 primitives.
+        Ice40 = "ice40",
     }
 }
 
@@ -149,12 +151,21 @@ pub struct Options {
     /// Your own netlist of the CPU
     #[arg(long, value_name = "FILE")]
     pub netlist: Option<PathBuf>,
-    /// A Liberty file with the functions of the netlist's cells
-    #[arg(long, value_name = "FILE")]
+    /// One file with the functions of the netlist's cells, which is read before `libraries`
+    #[arg(skip)]
     pub liberty: Option<PathBuf>,
-    /// Built-in cell functions: nangate45 or xilinx
+    /// A Liberty file or Verilog models, plain or gzipped, with the functions of the netlist's cells; repeat it for more
+    #[arg(id = "liberty", long, value_name = "FILE")]
+    pub libraries: Vec<PathBuf>,
+    /// Built-in cell functions: nangate45, xilinx or ice40
     #[arg(long, hide_possible_values = true)]
     pub cells: Option<Cells>,
+    /// A list of more Verilog files and options, besides those of the policy
+    #[arg(long = "file-list", short = 'f', value_name = "FILE")]
+    pub file_lists: Vec<PathBuf>,
+    /// A folder in which to look for missing Verilog modules, packages and headers, besides those of the policy
+    #[arg(long = "library-folder", short = 'y', value_name = "DIR")]
+    pub library_folders: Vec<PathBuf>,
     /// How many threads to use (default: all cores)
     #[arg(long, short, value_name = "N", value_parser = positive::<usize>)]
     pub jobs: Option<usize>,
@@ -194,12 +205,20 @@ impl Options {
         self.policy.clone().unwrap_or_else(|| beside(input))
     }
 
+    pub(crate) fn library_files(&self) -> impl Iterator<Item = &PathBuf> + Clone {
+        self.liberty.iter().chain(&self.libraries)
+    }
+
     /// These options, with their gaps filled from `weaker`.
     pub(crate) fn over(&self, weaker: Self) -> Self {
         let own = self.clone();
         // An option falls with the choice that it refines.
         let other_model = own.model.is_some_and(|model| model != Model::Transition);
         let other_cpu = own.cpu.is_some() && weaker.cpu.is_some() && own.cpu != weaker.cpu;
+        let libraries = if own.library_files().next().is_some() { &own } else { &weaker }
+            .library_files()
+            .cloned()
+            .collect();
         Self {
             policy: own.policy.or(weaker.policy),
             cpu: own.cpu.or(weaker.cpu),
@@ -211,7 +230,10 @@ impl Options {
             transition: own.transition.or(weaker.transition.filter(|_| !other_model)),
             no_stability: own.no_stability.or(weaker.no_stability),
             netlist: own.netlist.or(weaker.netlist.filter(|_| !other_cpu)),
-            liberty: own.liberty.or(weaker.liberty),
+            liberty: None,
+            libraries,
+            file_lists: [weaker.file_lists, own.file_lists].concat(),
+            library_folders: [weaker.library_folders, own.library_folders].concat(),
             cells: own.cells.or(weaker.cells),
             jobs: own.jobs.or(weaker.jobs),
             timeout: own.timeout.or(weaker.timeout),

@@ -42,6 +42,8 @@ pub(super) fn netlist(
         check: check.transpose()?,
         initial: table.initial.map(|key| initial(document, key)).transpose()?.unwrap_or_default(),
         sources: each(table.sources, path)?,
+        file_lists: each(table.file_lists, path)?,
+        library_folders: each(table.library_folders, path)?,
         include: each(table.include, path)?,
         define: definitions(document, table.define)?,
         parameters: parameters.collect::<Result<_>>()?,

@@ -24,7 +24,9 @@ pub(crate) struct Settings {
     /// A name or the path of a profile. Set exactly if the input is firmware.
     pub cpu: Option<String>,
     pub netlist: Option<PathBuf>,
-    pub liberty: Option<PathBuf>,
+    pub liberty: Vec<PathBuf>,
+    pub file_lists: Vec<PathBuf>,
+    pub library_folders: Vec<PathBuf>,
     pub cells: Option<Cells>,
     /// `None` is all cores.
     pub jobs: Option<usize>,
@@ -79,6 +81,7 @@ impl Settings {
         if let Some(shard) = options.shard {
             shard.to_string().parse::<Shard>()?;
         }
+        let liberty = options.library_files().cloned().collect();
         Ok(Self {
             model,
             probe: options.probe.unwrap_or(if firmware { Probe::Word } else { Probe::Bit }),
@@ -89,7 +92,9 @@ impl Settings {
             stability: options.no_stability != Some(true),
             cpu: options.cpu,
             netlist: options.netlist,
-            liberty: options.liberty,
+            liberty,
+            file_lists: options.file_lists,
+            library_folders: options.library_folders,
             cells: options.cells,
             jobs: options.jobs,
             timeout: options.timeout,

@@ -7,7 +7,7 @@ use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::cpu::{self, LinkedCore};
 use crate::firmware::Firmware;
-use crate::netlist::{self, CellFamily, LoadOptions, Netlist, Verilog};
+use crate::netlist::{self, CellFamily, LoadOptions, Netlist};
 use crate::policy::{self, Cells, Policy, Settings, Target};
 
 pub(crate) enum Design {
@@ -26,6 +26,7 @@ fn load_netlist(
     input: &Path,
     policy: &Policy,
     run: &policy::NetlistSection,
+    settings: &Settings,
     mut options: LoadOptions,
 ) -> Result<Netlist> {
     let places = policy.labels.iter().flat_map(|label| &label.shares).flat_map(|share| &share.places);
@@ -36,20 +37,7 @@ fn load_netlist(
     if !policy::is_verilog(input) {
         return netlist::load(input, &options);
     }
-    let is_input = |source: &Path| {
-        source.canonicalize().is_ok_and(|source| input.canonicalize().is_ok_and(|input| input == source))
-    };
-    let unlisted = (!run.sources.iter().any(|source| is_input(source))).then(|| input.to_owned());
-    let define = |(name, value): &(String, Option<String>)| {
-        value.as_ref().map_or(name.clone(), |value| format!("{name}={value}"))
-    };
-    let verilog = Verilog {
-        sources: run.sources.iter().cloned().chain(unlisted).collect(),
-        include: run.include.clone(),
-        define: run.define.iter().map(define).collect(),
-        parameters: run.parameters.iter().cloned().collect(),
-    };
-    netlist::from_verilog(&verilog, &options)
+    netlist::from_verilog(&policy::verilog(input, run, settings)?, &options)
 }
 
 impl Design {
@@ -66,14 +54,17 @@ impl Design {
         let cells = settings.cells.map(|cells| match cells {
             Cells::Nangate45 => CellFamily::Nangate45,
             Cells::Xilinx => CellFamily::Xilinx,
+            Cells::Ice40 => CellFamily::Ice40,
         });
-        let options = LoadOptions {
-            cells,
-            liberty: settings.liberty.iter().cloned().collect(),
-            ..LoadOptions::default()
-        };
+        let has_verilog_options = !settings.file_lists.is_empty() || !settings.library_folders.is_empty();
+        if has_verilog_options && !policy::is_verilog(input) {
+            return Err(Error::in_file(input, "is not Verilog, which -f and -y need"));
+        }
+        let options = LoadOptions { cells, liberty: settings.liberty.clone(), ..LoadOptions::default() };
         let mut design = match &policy.target {
-            Target::Netlist(run) => Self::Netlist(Arc::new(load_netlist(input, policy, run, options)?)),
+            Target::Netlist(run) => {
+                Self::Netlist(Arc::new(load_netlist(input, policy, run, settings, options)?))
+            }
             Target::Firmware(_) => {
                 let (firmware, name) = (Firmware::load(input)?, settings.cpu.as_deref().unwrap_or_default());
                 let wanted = cpu::Profile::load(name)?.architecture;

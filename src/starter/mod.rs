@@ -29,6 +29,7 @@ pub(crate) fn for_netlist(
     netlist: &Netlist,
     options: &LoadOptions,
     verilog: &Verilog,
+    file_lists: &[PathBuf],
     policy_file: &Path,
 ) -> String {
     let key = |key: &str, value: Option<String>| value.map(|value| format!("{key} = {}\n", quoted(&value)));
@@ -39,11 +40,16 @@ pub(crate) fn for_netlist(
         |path: &PathBuf| seen_from(policy_file, path).as_ref().unwrap_or(path).display().to_string();
     let mut text = PREAMBLE.to_owned();
     text.extend(key("cells", options.cells.map(|family| format!("{family:?}").to_lowercase())));
-    text.extend(key("liberty", options.liberty.first().map(relative)));
+    text.extend(match &options.liberty[..] {
+        [only] => key("liberty", Some(relative(only))),
+        files => list("liberty", files.iter().map(relative).collect()),
+    });
     text += "\n[netlist]\n";
     text.extend(key("top", options.top.clone()));
     text.extend(key("clock", options.clock.clone()));
     text.extend(list("sources", verilog.sources[..verilog.sources.len() - 1].iter().map(relative).collect()));
+    text.extend(list("file_lists", file_lists.iter().map(relative).collect()));
+    text.extend(list("library_folders", verilog.library_folders.iter().map(relative).collect()));
     text.extend(list("include", verilog.include.iter().map(relative).collect()));
     text.extend(list("define", verilog.define.clone()));
     text +=

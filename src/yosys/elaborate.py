@@ -24,6 +24,9 @@ def respell(assignment: re.Match[bytes]) -> bytes:
     return CONSTANT.sub(lambda bits: bits[0].translate(bytes.maketrans(b"xz", b"--")), assignment[0])
 
 
+# A link keeps the cache's path from being taken for a pattern.
+if not os.path.lexists("yosys"):
+    os.symlink(Path(sys.argv[1], "pyosys", "share"), "yosys")
 yosys.Pass.call(design, json.loads(Path(sys.argv[2]).read_bytes()))
 
 # `proc` gives its own temporaries an x in the branches that do not read them, and `opt_expr` removes those arms. It

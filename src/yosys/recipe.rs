@@ -1,11 +1,13 @@
 //! Elaborates a user's Verilog or SystemVerilog as it is written, with slang as the one reader.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::process::error_lines;
+use super::inputs::Verilog;
+use super::log::{Log, placed, quoted_after};
 use super::pyosys::run_python;
+use super::scan;
 use super::sources::Sources;
+use super::tokens::is_name_letter;
 use crate::base::error::{Error, Result, bail};
 use crate::base::input::FileKind;
 
@@ -16,30 +18,36 @@ const READ: &str = "read_slang --no-proc -j 1 --single-unit --ignore-timing --ig
     --unroll-limit 1000000 --timescale 1ns/1ps --empty-blackboxes --show-parsed-files --allow-use-before-declare \
     --relax-enum-conversions --allow-merging-ansi-ports --allow-genblk-reference \
     -Wno-error=misplaced-trailing-separator -Wno-error=index-oob -Wno-error=range-oob -Wno-error=range-width-oob \
-    -Wno-unconnected-output-port -Wport-width-trunc -Wport-width-expand -Wimplicit-net -v cells=cells.sv -L work -L cells design.sv";
+    -Wno-unconnected-output-port -Wport-width-trunc -Wport-width-expand -Wimplicit-net -Wno-udp-port-empty \
+    -Wno-udp-coverage --udp-handling blackboxes --libraries-inherit-macros --allow-lib-module-redef \
+    -v library.sv -v cells=cells.sv -L work -L cells design.sv";
 
-/// What elaborates Verilog or SystemVerilog.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Verilog {
-    pub sources: Vec<PathBuf>,
-    pub include: Vec<PathBuf>,
-    /// `NAME` or `NAME=VALUE`.
-    pub define: Vec<String>,
-    /// Parameters of the top module, with values as Verilog writes them.
-    pub parameters: BTreeMap<String, String>,
-}
+/// Yosys's models of its own cells, which declare them. The program links their folder.
+const YOSYS_CELLS: [&str; 4] = ["-v", "cells=yosys/simcells.v", "-v", "cells=yosys/simlib.v"];
 
 /// A library cell, which stays a cell even where the sources have a module of its name.
 pub(crate) struct Declaration {
     pub name: String,
-    /// A module with only ports and parameters.
+    /// A module with only ports and parameters. Empty if a source has the module.
     pub verilog: String,
+}
+
+/// The cells that a design may use without defining them.
+pub(crate) trait CellLibrary {
+    /// Looks for cell models among the design's files.
+    fn add_models(&mut self, files: &[PathBuf], verilog: &Verilog) -> Result<()>;
+
+    /// Every cell, with the `supplies` as further pins.
+    fn declarations(&self, supplies: &[String]) -> Vec<Declaration>;
+
+    /// Why there is no function for a cell, and how to give one.
+    fn lacks(&self, kind: &str) -> Error;
 }
 
 pub(crate) struct Elaborated {
     /// The design as Yosys JSON.
     pub json: Vec<u8>,
-    /// The sources and all that they include.
+    /// The sources, then the files from libraries and the headers.
     pub files: Vec<PathBuf>,
     pub warnings: Vec<String>,
     /// The nets that no declaration names, each with the `file:line` that brings it in.
@@ -54,33 +62,46 @@ impl Elaborated {
     }
 }
 
-/// `explain` may know better what is wrong with a module that the reader lacks.
 pub(crate) fn elaborate(
     verilog: &Verilog,
     top: Option<&str>,
-    cells: &[Declaration],
-    explain: impl Fn(&str) -> Error,
+    library: &mut impl CellLibrary,
 ) -> Result<Elaborated> {
     check(verilog)?;
-    let sources = Sources::new(&verilog.sources, &verilog.include)?;
-    sources.write("cells.sv", &cells.iter().map(|cell| cell.verilog.as_str()).collect::<String>())?;
-    let marked = if top.is_none() { marked_top(&verilog.sources)? } else { None };
-    let arguments = arguments(verilog, top.or(marked.as_deref()), cells, &sources);
-    let read = |old_keywords| {
-        sources.write("design.sv", &sources.listing(old_keywords))?;
-        let output = run_python(PROGRAM, &serde_json::json!(arguments).to_string(), &sources.folder)?;
-        let text = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Ok(Log { is_success: output.status.success(), text: text.join("\n") })
+    let mut sources = Sources::new(verilog)?;
+    // The reader gives the attribute `top` to every module that nothing uses, so the source's own is looked up here.
+    let marked = Some(&sources.marked_tops).filter(|tops| tops.len() == 1).map(|tops| tops[0].clone());
+    let top = top.or(verilog.top.as_deref()).or(marked.as_deref());
+    if top.is_none() {
+        sources.treat_models_as_library();
+    }
+    // Only a run shows which files come from library folders, and which cells are missing.
+    let mut pinless = None;
+    let log = loop {
+        let known = sources.named();
+        library.add_models(&known, verilog)?;
+        let cells = library.declarations(&Vec::from_iter(sources.supply_pins.iter().cloned()));
+        let declared = cells.iter().map(|cell| cell.verilog.as_str()).chain(pinless.as_deref());
+        sources.write("cells.sv", &declared.collect::<String>())?;
+        let log = read(&arguments(verilog, top, &cells, &sources), &sources)?;
+        for file in log.parsed("design", &sources) {
+            if !log.is_success || Sources::needs_preparing(&file)? {
+                sources.add_file(&file, true)?;
+            }
+        }
+        if sources.named().len() > known.len() {
+            continue;
+        } else if log.is_success {
+            break log;
+        }
+        let more = if pinless.is_none() {
+            declare_pinless(&known, &log.unknown_modules(&sources), &cells)?
+        } else {
+            None
+        };
+        let failure = || log.failure(&sources, |kind| library.lacks(kind)).within(verilog.name().display());
+        pinless = Some(more.ok_or_else(failure)?);
     };
-    let mut log: Log = read(false)?;
-    // A `.v` file may be in either language, and one that is valid in both means the same in both.
-    if !log.is_success && sources.has_plain_verilog() {
-        let errors = |log: &Log| log.messages("ERROR", &sources).len();
-        log = Some(read(true)?).filter(|old| old.is_success || errors(old) < errors(&log)).unwrap_or(log);
-    }
-    if !log.is_success {
-        return Err(log.failure(&sources, explain).within(verilog.sources[0].display()));
-    }
     let (mut warnings, mut implicit_nets) = (Vec::new(), Vec::new());
     for (place, text) in log.messages("Warning", &sources) {
         match quoted_after(text, "implicit net ") {
@@ -88,16 +109,49 @@ pub(crate) fn elaborate(
             None => warnings.push(placed(&place, text)),
         }
     }
-    let included =
-        log.text.lines().filter_map(|line| line.strip_prefix("Parsing include file '")?.strip_suffix("'."));
-    let mut files = verilog.sources.clone();
-    for file in included.map(|file| sources.name(file)) {
+    let mut files = Vec::new();
+    for file in [sources.named(), log.parsed("design", &sources), log.parsed("include", &sources)].concat() {
         if !files.contains(&file) {
             files.push(file);
         }
     }
     let json = FileKind::Design.read(&sources.folder.join("design.json"))?;
     Ok(Elaborated { json, files, warnings, implicit_nets, sources })
+}
+
+fn read(arguments: &[String], sources: &Sources) -> Result<Log> {
+    let run = |old_keywords| {
+        sources.write("design.sv", &sources.listing(false, old_keywords))?;
+        sources.write("library.sv", &sources.listing(true, old_keywords))?;
+        let output = run_python(PROGRAM, &serde_json::json!(arguments).to_string(), &sources.folder)?;
+        let text = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ok(Log { is_success: output.status.success(), text: text.join("\n") })
+    };
+    let log: Log = run(false)?;
+    let errors = |log: &Log| log.messages("ERROR", sources).len();
+    let lacks_only_modules = errors(&log) > 0 && errors(&log) == log.unknown_modules(sources).len();
+    if log.is_success || lacks_only_modules || !sources.has_plain_verilog() {
+        return Ok(log);
+    }
+    // A `.v` file may be in either language, and one that is valid in both means the same in both.
+    let is_better = |old: &Log| {
+        old.is_success
+            || errors(old) - old.unknown_modules(sources).len()
+                < errors(&log) - log.unknown_modules(sources).len()
+    };
+    Ok(Some(run(true)?).filter(is_better).unwrap_or(log))
+}
+
+/// Empty modules for the cells that place and route adds without pins, if any of them is `unknown`.
+fn declare_pinless(files: &[PathBuf], unknown: &[&str], cells: &[Declaration]) -> Result<Option<String>> {
+    let texts = files.iter().map(|file| FileKind::Design.lossy_text(file)).collect::<Result<Vec<_>>>()?;
+    let mut pinless = scan::pinless_cells(&texts);
+    cells.iter().for_each(|cell| drop(pinless.remove(&*cell.name)));
+    let declarations = pinless.iter().map(|(name, pins)| {
+        let ports: Vec<String> = pins.iter().map(|pin| format!("input {pin} = '0")).collect();
+        format!("module \\{name} ({}); endmodule\n", ports.join(", "))
+    });
+    Ok(unknown.iter().any(|name| pinless.contains_key(name)).then(|| declarations.collect()))
 }
 
 fn check(verilog: &Verilog) -> Result<()> {
@@ -115,88 +169,18 @@ fn check(verilog: &Verilog) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn is_name_letter(letter: char) -> bool {
-    letter.is_ascii_alphanumeric() || "_$".contains(letter)
-}
-
 fn arguments(verilog: &Verilog, top: Option<&str>, cells: &[Declaration], sources: &Sources) -> Vec<String> {
     let mut arguments: Vec<String> = READ.split_whitespace().map(str::to_owned).collect();
     arguments.extend(top.map(|top| format!("--top={top}")));
-    arguments.extend(cells.iter().map(|cell| format!("--blackboxed-module={}", cell.name)));
+    let kept = cells.iter().map(|cell| &cell.name).chain(&sources.yosys_cells);
+    arguments.extend(kept.map(|name| format!("--blackboxed-module={name}")));
+    if !sources.yosys_cells.is_empty() {
+        arguments.extend(YOSYS_CELLS.map(str::to_owned));
+    }
+    arguments.extend(sources.libraries.iter().map(|folder| format!("--libdir={folder}")));
+    arguments.extend(verilog.extensions.iter().map(|extension| format!("--libext={extension}")));
     arguments.extend(verilog.define.iter().map(|define| format!("-D{define}")));
     arguments.extend(sources.include.iter().map(|folder| format!("-I{folder}")));
     arguments.extend(verilog.parameters.iter().map(|(name, value)| format!("-G{name}={value}")));
     arguments
-}
-
-/// The one module that has the attribute `top`. The reader gives that attribute to every module that nothing uses.
-fn marked_top(sources: &[PathBuf]) -> Result<Option<String>> {
-    let mut marked = Vec::new();
-    for path in sources {
-        for line in code(path)?.split("(*").skip(1).filter_map(|rest| rest.split_once("*)")) {
-            let is_mark = |attribute: &str| ["top", "top=1"].contains(&&*attribute.replace(' ', ""));
-            let mut words = line.1.split(|letter| !is_name_letter(letter)).filter(|word| !word.is_empty());
-            if line.0.split(',').any(is_mark) && words.next() == Some("module") {
-                marked.extend(words.next().map(str::to_owned));
-            }
-        }
-    }
-    Ok(marked.pop().filter(|_| marked.is_empty()))
-}
-
-/// A file's text with its comments blanked, line for line.
-pub(crate) fn code(path: &Path) -> Result<String> {
-    let text = FileKind::Design.lossy_text(path)?;
-    let (mut code, mut rest) = (String::new(), text.as_str());
-    while let Some((start, _)) =
-        rest.match_indices('/').find(|(at, _)| rest[at + 1..].starts_with(['/', '*']))
-    {
-        let end = if rest[start..].starts_with("//") { "\n" } else { "*/" };
-        let length = rest[start + 2..].find(end).map_or(rest.len() - start, |at| at + 2 + end.len());
-        code += &rest[..start];
-        code.extend(std::iter::once(" ").chain(rest[start..][..length].matches('\n')));
-        rest = &rest[start + length..];
-    }
-    Ok(code + rest)
-}
-
-/// What the reader printed.
-struct Log {
-    is_success: bool,
-    text: String,
-}
-
-impl Log {
-    /// Each distinct message of a severity, after its `file:line`, which may be empty.
-    fn messages(&self, severity: &str, sources: &Sources) -> Vec<(String, &str)> {
-        let (marker, mut seen) = (format!("{severity}: "), hashbrown::HashSet::new());
-        let lines = self.text.lines().filter(|line| !line.contains("see full log") && seen.insert(*line));
-        let message = |(before, text): (&str, _)| match before.strip_suffix(": ") {
-            Some(place) => {
-                let (file, line) = place.rsplit_once(':')?;
-                Some((format!("{}:{}", sources.name(file).display(), line.parse::<u32>().ok()?), text))
-            }
-            None => before.is_empty().then(|| (String::new(), text)),
-        };
-        lines.filter_map(|line| line.split_once(&marker)).filter_map(message).collect()
-    }
-
-    fn failure(&self, sources: &Sources, explain: impl Fn(&str) -> Error) -> Error {
-        const SHOWN: usize = 12;
-        let line = |(place, text): (String, &str)| match quoted_after(text, "unknown module ") {
-            Some(module) => format!("  {}", placed(&place, &explain(module).to_string())),
-            None => format!("  {}", placed(&place, text)),
-        };
-        let lines: Vec<String> = self.messages("ERROR", sources).into_iter().take(SHOWN).map(line).collect();
-        let lines = if lines.is_empty() { error_lines("", &self.text) } else { lines.join("\n") };
-        Error::new(format!("Yosys cannot read the design:\n{lines}"))
-    }
-}
-
-fn placed(place: &str, text: &str) -> String {
-    if place.is_empty() { text.to_owned() } else { format!("{place}: {text}") }
-}
-
-fn quoted_after<'t>(text: &'t str, start: &str) -> Option<&'t str> {
-    text.strip_prefix(start)?.split('\'').nth(1)
 }

@@ -1,73 +1,133 @@
 //! Hands the user's files to the reader, and gives them their names back in what it says.
 //!
 //! The reader takes a path on its command line for a pattern, and looks for memory files in its working folder. So it
-//! runs in an empty folder, and gets one file that includes each source, and a link to each include folder.
+//! runs in an empty folder, and gets one file that includes each source, and a link to each folder that it may search.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use super::inputs::Verilog;
+use super::{rewrite, scan};
 use crate::base::error::{Error, Result};
-use crate::base::input::FileKind;
-
-/// The reader would take such a module for a black box, but its body is part of the design.
-const CELL_MARK: &str = "`celldefine";
+use crate::base::input::{FileKind, decode};
 
 pub(super) struct Sources {
     _keep: tempfile::TempDir,
     /// The reader's working folder.
     pub folder: PathBuf,
     files: Vec<Source>,
-    /// The names of the links in `folder`.
+    /// The user's name for each folder that has a link, and its real path.
+    folders: Vec<(PathBuf, PathBuf)>,
+    /// The names of the links to the folders with headers, and to those with modules.
     pub include: Vec<String>,
+    pub libraries: Vec<String>,
+    pub marked_tops: Vec<String>,
+    pub yosys_cells: BTreeSet<String>,
+    pub supply_pins: BTreeSet<String>,
 }
 
 struct Source {
     named: PathBuf,
+    real: PathBuf,
     /// What the reader gets: the file, or a copy.
     read: PathBuf,
+    /// Its modules count only where the design uses them.
+    is_library: bool,
+    has_models: bool,
+}
+
+/// Whether `text` looks like a foundry's cell models.
+fn has_models(text: &str) -> bool {
+    ["`celldefine", "endprimitive", "endspecify"].iter().any(|word| text.contains(word))
 }
 
 impl Sources {
-    pub fn new(sources: &[PathBuf], include: &[PathBuf]) -> Result<Self> {
+    pub fn new(verilog: &Verilog) -> Result<Self> {
         let unwritable = |cause| Error::new(format!("cannot make a temporary folder: {cause}"));
         let keep = tempfile::tempdir().map_err(unwritable)?;
-        let folder = keep.path().canonicalize().map_err(unwritable)?;
-        let mut prepared = Self { _keep: keep, folder, files: Vec::new(), include: Vec::new() };
-        sources.iter().try_for_each(|source| prepared.add_file(source))?;
-        for folder in include {
-            if !folder.is_dir() {
-                return Err(Error::in_file(folder, "the include folder does not exist"));
+        let mut prepared = Self {
+            folder: keep.path().canonicalize().map_err(unwritable)?,
+            _keep: keep,
+            files: Vec::new(),
+            folders: Vec::new(),
+            include: Vec::new(),
+            libraries: Vec::new(),
+            marked_tops: Vec::new(),
+            yosys_cells: BTreeSet::new(),
+            supply_pins: BTreeSet::new(),
+        };
+        verilog.sources.iter().try_for_each(|source| prepared.add_file(source, false))?;
+        verilog.library_files.iter().try_for_each(|source| prepared.add_file(source, true))?;
+        for (folders, kind) in [(&verilog.include, "include"), (&verilog.library_folders, "library")] {
+            for folder in folders {
+                if !folder.is_dir() {
+                    return Err(Error::in_file(folder, format!("the {kind} folder does not exist")));
+                }
+                let link = prepared.add_folder(folder)?;
+                prepared.libraries.extend((kind == "library").then_some(link));
             }
-            prepared.add_folder(folder)?;
         }
         Ok(prepared)
     }
 
-    fn add_file(&mut self, named: &Path) -> Result<()> {
+    pub fn add_file(&mut self, named: &Path, is_library: bool) -> Result<()> {
         let bytes = FileKind::Design.read(named)?;
-        let mut read = named.canonicalize().map_err(|cause| Error::in_file(named, cause))?;
-        let (text, _) = crate::base::input::decode(&bytes);
+        let real = named.canonicalize().map_err(|cause| Error::in_file(named, cause))?;
+        if self.files.iter().any(|file| file.real == real) {
+            return Ok(());
+        }
+        let (text, _) = decode(&bytes);
+        self.marked_tops.extend(if is_library { Vec::new() } else { scan::marked_tops(&text) });
+        self.yosys_cells.extend(scan::yosys_cells(&text).map(str::to_owned));
+        self.supply_pins.extend(scan::supply_pins(&text).map(str::to_owned));
+        let respelt = rewrite::for_reader(&text);
+        let mut read = real.clone();
         // The reader takes only plain UTF-8, and these characters cannot stand in an `include.
-        let needs_copy = text.as_bytes() != bytes
-            || text.contains(CELL_MARK)
-            || read.to_str().is_none_or(|path| path.contains(['"', '\\', '\n', '\r']));
-        if needs_copy {
-            self.add_folder(read.parent().unwrap_or(&read))?;
-            read = self.write(&format!("source{}", self.files.len()), &text.replace(CELL_MARK, ""))?;
+        if respelt.as_bytes() != bytes
+            || real.to_str().is_none_or(|path| path.contains(['"', '\\', '\n', '\r']))
+        {
+            self.add_folder(real.parent().unwrap_or(&real))?;
+            read = self.write(&format!("source{}", self.files.len()), &respelt)?;
         }
-        if self.files.iter().all(|file| file.read != read) {
-            self.files.push(Source { named: named.to_owned(), read });
-        }
+        self.files.push(Source {
+            named: named.to_owned(),
+            real,
+            read,
+            is_library,
+            has_models: has_models(&text),
+        });
         Ok(())
     }
 
-    fn add_folder(&mut self, folder: &Path) -> Result<()> {
+    /// Whether a file that the reader found in a library folder is read right only through [`Sources::add_file`].
+    pub fn needs_preparing(named: &Path) -> Result<bool> {
+        let bytes = FileKind::Design.read(named)?;
+        let (text, _) = decode(&bytes);
+        Ok(has_models(&text) || rewrite::for_reader(&text).as_bytes() != bytes)
+    }
+
+    /// Keeps the unused cells of a library from being taken for top modules.
+    pub fn treat_models_as_library(&mut self) {
+        if self.files.iter().any(|file| !file.is_library && !file.has_models) {
+            self.files.iter_mut().for_each(|file| file.is_library |= file.has_models);
+        }
+    }
+
+    /// The user's names for the files so far.
+    pub fn named(&self) -> Vec<PathBuf> {
+        self.files.iter().map(|file| file.named.clone()).collect()
+    }
+
+    /// Any folder serves for headers.
+    fn add_folder(&mut self, folder: &Path) -> Result<String> {
         let link = format!("include{}", self.include.len());
-        let linked = folder
-            .canonicalize()
-            .and_then(|target| std::os::unix::fs::symlink(target, self.folder.join(&link)));
-        self.include.push(link);
-        linked.map_err(|cause| Error::in_file(folder, cause))
+        let real = folder.canonicalize().map_err(|cause| Error::in_file(folder, cause))?;
+        std::os::unix::fs::symlink(&real, self.folder.join(&link))
+            .map_err(|cause| Error::in_file(folder, cause))?;
+        self.include.push(link.clone());
+        self.folders.push((folder.to_owned(), real));
+        Ok(link)
     }
 
     pub fn write(&self, name: &str, text: &str) -> Result<PathBuf> {
@@ -80,15 +140,16 @@ impl Sources {
         self.files.iter().any(|file| !is_system_verilog(&file.named))
     }
 
-    /// Verilog that includes each source. With `old_keywords`, names such as `do` are free in plain Verilog.
-    pub fn listing(&self, old_keywords: bool) -> String {
-        let include = |Source { named, read }: &Source| match old_keywords && !is_system_verilog(named) {
+    /// Verilog that includes each source, or each library file. With `old_keywords`, names such as `do` are free in
+    /// plain Verilog.
+    pub fn listing(&self, is_library: bool, old_keywords: bool) -> String {
+        let include = |Source { named, read, .. }: &Source| match old_keywords && !is_system_verilog(named) {
             true => {
                 format!("`begin_keywords \"1364-2005\"\n`include \"{}\"\n`end_keywords\n", read.display())
             }
             false => format!("`include \"{}\"\n", read.display()),
         };
-        self.files.iter().map(include).collect()
+        self.files.iter().filter(|file| file.is_library == is_library).map(include).collect()
     }
 
     /// The user's name for a file, given the reader's.
@@ -105,8 +166,11 @@ impl Sources {
             return file.named.clone();
         }
         let beside =
-            |file: &Source| Some(file.named.with_file_name(path.strip_prefix(file.read.parent()?).ok()?));
-        self.files.iter().filter_map(beside).find(|named| named.exists()).unwrap_or(path)
+            |file: &Source| Some(file.named.with_file_name(path.strip_prefix(file.real.parent()?).ok()?));
+        let inside = |(named, real): &(PathBuf, PathBuf)| Some(named.join(path.strip_prefix(real).ok()?));
+        let mut candidates =
+            self.files.iter().filter_map(beside).chain(self.folders.iter().filter_map(inside));
+        candidates.find(|named| named.exists()).unwrap_or(path)
     }
 }
 

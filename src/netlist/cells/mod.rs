@@ -12,8 +12,9 @@ use super::circuit::Circuit;
 use crate::base::error::{Result, bail};
 pub(super) use flop::{FlipFlop, latch};
 pub(super) use memory::Memories;
-pub(super) use pins::{Pins, check_cell, in_cell};
-pub(super) use select::{lookup, mux_tree};
+pub(super) use pins::{Pins, UNSET, WordInput, check_cell, in_cell};
+pub(super) use ram::{Ram, ReadPort, WritePort};
+pub(super) use select::{decode, lookup, mux_tree};
 
 pub(super) fn lower_internal(pins: &Pins, circuit: &mut Circuit) -> Result<()> {
     let families = [logic::gate, flop::lower, logic::word, select::lower, arithmetic::lower];

@@ -10,6 +10,9 @@ use crate::netlist::gate::Net;
 use crate::netlist::json::{JsonBit, JsonValue};
 use crate::netlist::names::NameTable;
 
+/// The default of each parameter in the Verilog declaration of a library cell. It reads as no parameter at all.
+pub(in crate::netlist) const UNSET: &str = "unset";
+
 #[derive(Clone, Copy)]
 pub(in crate::netlist) struct Pins<'a> {
     pub flat: &'a Flat<'a>,
@@ -22,7 +25,7 @@ pub(in crate::netlist) struct Pins<'a> {
 
 /// An input of a word-level cell.
 #[derive(Clone)]
-pub(super) struct WordInput {
+pub(in crate::netlist) struct WordInput {
     pub wires: Vec<WireId>,
     pub signed: bool,
 }
@@ -113,10 +116,6 @@ impl<'a> Pins<'a> {
         }
     }
 
-    pub fn open_or_bit(&self, pin: &str) -> Result<WireId> {
-        Ok(self.open_or_sized(pin, 1)?[0])
-    }
-
     /// The width of `pin`, which must agree with the parameter `PIN_WIDTH`, or else `WIDTH`.
     pub fn width(&self, pin: &str) -> Result<usize> {
         let stated = self.parameter(&format!("{pin}_WIDTH")).or_else(|| self.parameter("WIDTH"));
@@ -145,7 +144,7 @@ impl<'a> Pins<'a> {
     }
 
     pub fn parameter(&self, name: &str) -> Option<&'a JsonValue<'a>> {
-        self.leaf.cell.parameters.get(name)
+        self.leaf.cell.parameters.get(name).filter(|value| value.text() != UNSET)
     }
 
     pub fn flag(&self, name: &str) -> bool {
@@ -204,6 +203,30 @@ impl<'a> Pins<'a> {
     ) -> Result<()> {
         circuit.bus_enables.extend(self.targets(pin).into_iter().flatten().map(|bus| (bus, enable)));
         self.drive_with(circuit, pin, values, Circuit::drive_tristate)
+    }
+
+    /// Drives one bit of a library cell's pin, given as its name, the position and its width. With `enable`, the bit
+    /// is one driver of a bus, as in [`Pins::drive_bus`].
+    pub fn drive_bit(
+        &self,
+        circuit: &mut Circuit,
+        (pin, position, width): (&str, usize, usize),
+        value: WireId,
+        enable: Option<WireId>,
+    ) -> Result<()> {
+        let targets = self.targets(pin);
+        if !targets.is_empty() {
+            self.sized_bits(pin, width)?;
+        }
+        match (targets.get(position).copied().flatten(), enable) {
+            (Some(target), None) => circuit.drive(target, value),
+            (Some(target), Some(enable)) => {
+                circuit.bus_enables.push((target, enable));
+                circuit.drive_tristate(target, value);
+            }
+            (None, _) => {}
+        }
+        Ok(())
     }
 
     fn drive_with(

@@ -15,7 +15,7 @@ use crate::netlist::flatten::Instance;
 use crate::netlist::gate::{Gate, Net, Signal};
 use crate::netlist::names::{NameRole, NameTable};
 
-pub(super) struct Ram {
+pub(in crate::netlist) struct Ram {
     pub cell: u32,
     pub width: usize,
     /// The first word's address.
@@ -30,7 +30,7 @@ pub(super) struct Ram {
     pub reads: Vec<ReadPort>,
 }
 
-pub(super) struct WritePort {
+pub(in crate::netlist) struct WritePort {
     pub cell: u32,
     /// Its place in the read ports' transparency masks.
     pub id: usize,
@@ -40,7 +40,7 @@ pub(super) struct WritePort {
     pub enable: Vec<WireId>,
 }
 
-pub(super) struct ReadPort {
+pub(in crate::netlist) struct ReadPort {
     pub cell: u32,
     pub address: WordInput,
     pub targets: Vec<Option<WireId>>,

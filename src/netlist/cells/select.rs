@@ -95,7 +95,7 @@ pub(super) fn sparse_mux_tree(
 }
 
 /// Whether `select` is `address`: a chain of ANDs from the highest bit, shared between addresses.
-pub(super) fn decode(circuit: &mut Circuit, select: &[WireId], address: u64) -> WireId {
+pub(in crate::netlist) fn decode(circuit: &mut Circuit, select: &[WireId], address: u64) -> WireId {
     let bit = |index: usize| address.checked_shr(index as u32).unwrap_or(0);
     let fits = if bit(select.len()) == 0 { PAD_ONE } else { PAD };
     select.iter().enumerate().rev().fold(fits, |above, (index, &wire)| {

@@ -1,20 +1,29 @@
-//! Liberty's Boolean expressions. Every library's functions are kept in this form, and [`Expression::build`] is
+//! Boolean expressions, and Liberty's syntax for them.
+//!
+//! Every library's functions are kept in this form, and [`Expression::build`] is
 //! their only evaluator. It builds them gate for gate as they are written.
 
 use crate::base::error::{Result, bail};
 use crate::netlist::circuit::{Circuit, WireId};
 use crate::netlist::gate::{Gate, Net};
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) enum Expression {
     Constant(bool),
     Name(String),
     Not(Box<Expression>),
     /// A gate over two or more operands.
-    Chain(fn(WireId, WireId) -> Gate, Vec<Expression>),
+    Chain(Operator, Vec<Expression>),
 }
 
-const MAX_NESTING: usize = 64;
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Operator {
+    And,
+    Or,
+    Xor,
+}
+
+pub(super) const MAX_NESTING: usize = 64;
 
 impl Expression {
     pub fn parse(text: &str) -> Result<Expression> {
@@ -28,6 +37,31 @@ impl Expression {
 
     pub fn name(name: &str) -> Expression {
         Expression::Name(name.to_owned())
+    }
+
+    /// `operator` over any number of operands.
+    pub fn chain(operator: Operator, mut operands: Vec<Expression>) -> Expression {
+        match operands.len() {
+            0 => Expression::Constant(operator == Operator::And),
+            1 => operands.remove(0),
+            _ => Expression::Chain(operator, operands),
+        }
+    }
+
+    pub fn constant(&self) -> Option<bool> {
+        if let Expression::Constant(value) = self { Some(*value) } else { None }
+    }
+
+    /// Each use of a name, and whether it lies behind an odd number of inverters.
+    pub fn uses(&self) -> Vec<(&str, bool)> {
+        match self {
+            Expression::Constant(_) => Vec::new(),
+            Expression::Name(name) => vec![(name, false)],
+            Expression::Not(inner) => {
+                inner.uses().into_iter().map(|(name, inverted)| (name, !inverted)).collect()
+            }
+            Expression::Chain(_, operands) => operands.iter().flat_map(Expression::uses).collect(),
+        }
     }
 
     pub fn inverted_if(self, invert: bool) -> Expression {
@@ -54,10 +88,15 @@ impl Expression {
                 let inner = inner.build(circuit, wire_of);
                 circuit.not(inner)
             }
-            Expression::Chain(gate, operands) => {
+            Expression::Chain(operator, operands) => {
+                let gate = match operator {
+                    Operator::And => Gate::And,
+                    Operator::Or => Gate::Or,
+                    Operator::Xor => Gate::Xor,
+                };
                 let operands: Vec<WireId> =
                     operands.iter().map(|operand| operand.build(circuit, wire_of)).collect();
-                circuit.reduce(&operands, *gate, Net::ZERO)
+                circuit.reduce(&operands, gate, Net::ZERO)
             }
         }
     }
@@ -69,7 +108,7 @@ struct ExpressionParser<'a> {
 }
 
 fn is_in_name(letter: char) -> bool {
-    letter.is_alphanumeric() || "_[].".contains(letter)
+    letter.is_alphanumeric() || "_[].$".contains(letter)
 }
 
 impl ExpressionParser<'_> {
@@ -86,18 +125,18 @@ impl ExpressionParser<'_> {
 
     /// OR binds loosest, then AND, which a mere space also means, then XOR.
     fn chain(&mut self, level: usize) -> Result<Expression> {
-        let (marks, gate): (_, fn(WireId, WireId) -> Gate) = match level {
-            0 => ("|+", Gate::Or),
-            1 => ("&*", Gate::And),
-            2 => ("^", Gate::Xor),
+        let (marks, operator) = match level {
+            0 => ("|+", Operator::Or),
+            1 => ("&*", Operator::And),
+            2 => ("^", Operator::Xor),
             _ => return self.operand(),
         };
-        let starts_operand = |letter: char| is_in_name(letter) || "!(".contains(letter);
+        let starts_operand = |letter: char| is_in_name(letter) || "!(\"".contains(letter);
         let mut operands = vec![self.chain(level + 1)?];
         while self.accept(marks) || (level == 1 && self.peek().is_some_and(starts_operand)) {
             operands.push(self.chain(level + 1)?);
         }
-        Ok(if operands.len() == 1 { operands.remove(0) } else { Expression::Chain(gate, operands) })
+        Ok(Expression::chain(operator, operands))
     }
 
     fn operand(&mut self) -> Result<Expression> {
@@ -116,6 +155,11 @@ impl ExpressionParser<'_> {
                 bail!("a `)` is missing");
             }
             inner
+        } else if self.accept("\"") {
+            // A name that starts with a digit stands in escaped quotes.
+            let Some((name, rest)) = self.rest.split_once('"') else { bail!("a `\"` is missing") };
+            self.rest = rest;
+            Expression::name(name.trim_end_matches('\\'))
         } else {
             let (name, rest) =
                 self.rest.split_at(self.rest.find(|letter| !is_in_name(letter)).unwrap_or(self.rest.len()));

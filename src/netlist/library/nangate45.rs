@@ -14,8 +14,9 @@ pub(super) fn with_strengths(name: &str) -> impl Iterator<Item = String> {
 
 pub(super) fn cells() -> CellTable {
     let cells: String = [simple_gates(), complex_gates(), flip_flops(), latches()].concat().concat();
-    liberty::cells(&format!("library (nangate45) {{ {cells} }}"))
-        .expect("the built-in library is well formed")
+    let file = liberty::read(&format!("library (nangate45) {{ {cells} }}"))
+        .expect("the built-in library is well formed");
+    file.cells.into_iter().collect()
 }
 
 /// `rest` is more Liberty inside the cell.

@@ -42,7 +42,7 @@ enum Token<'a> {
     End,
 }
 
-const MARKS: [char; 7] = ['(', ')', '{', '}', ':', ';', ','];
+const MARKS: [char; 8] = ['(', ')', '{', '}', ':', '=', ';', ','];
 
 #[derive(Clone)]
 struct Lexer<'a> {
@@ -79,7 +79,7 @@ impl<'a> Lexer<'a> {
         Ok(match self.rest.chars().next() {
             None => Token::End,
             Some('"') => {
-                let Some(end) = self.rest[1..].find('"') else {
+                let Some(end) = string_length(&self.rest[1..]) else {
                     bail!("line {}: this string never ends", self.line)
                 };
                 Token::Text(&self.take(end + 2)[1..=end])
@@ -88,10 +88,7 @@ impl<'a> Lexer<'a> {
                 self.take(1);
                 Token::Mark(mark)
             }
-            Some(_) => {
-                let ends = |letter: char| letter.is_whitespace() || MARKS.contains(&letter) || letter == '"';
-                Token::Text(self.take(self.rest.find(ends).unwrap_or(self.rest.len())))
-            }
+            Some(_) => Token::Text(self.take(word_length(self.rest))),
         })
     }
 
@@ -100,7 +97,7 @@ impl<'a> Lexer<'a> {
         let bare = self.rest.trim_start_matches([' ', '\t']);
         if !bare.starts_with(['"', '\\', '\r', '\n', ';', '/']) {
             let end = self.rest.find([';', '\n', '}']).unwrap_or(self.rest.len());
-            return Ok(self.take(self.rest[..end].find("/*").unwrap_or(end)).trim());
+            return Ok(self.take(before_comment(&self.rest[..end])).trim().trim_end_matches('\\').trim_end());
         }
         match self.next()? {
             Token::Text(value) => Ok(value),
@@ -113,12 +110,37 @@ impl<'a> Lexer<'a> {
         loop {
             match self.next()? {
                 Token::Text(argument) => arguments.push(argument),
-                Token::Mark(',' | ':') => {}
+                Token::Mark(',' | ':' | '=') => {}
                 Token::Mark(')') => return Ok(arguments),
                 _ => bail!("line {line}: the `(` after `{name}` is not closed"),
             }
         }
     }
+}
+
+/// Where the string ends whose opening quote lies before `rest`.
+fn string_length(rest: &str) -> Option<usize> {
+    // `"C:\dir\";` ends at its quote, as an escaped quote is never followed by `;`.
+    let is_escaped =
+        |at: usize| rest[..at].ends_with('\\') && !rest[at + 1..].trim_start_matches(' ').starts_with(';');
+    rest.match_indices('"').map(|(at, _)| at).find(|&at| !is_escaped(at))
+}
+
+/// The length of the word without quotes that `rest` starts with. A range such as `D[3:0]` is one word.
+fn word_length(rest: &str) -> usize {
+    let mut in_range = false;
+    let ends = |&(at, letter): &(usize, char)| {
+        in_range = letter == '[' || (in_range && letter != ']');
+        let is_mark = MARKS.contains(&letter) && !(in_range && letter == ':');
+        let starts_other =
+            letter == '"' || ["/*", "\\\n", "\\\r"].iter().any(|start| rest[at..].starts_with(start));
+        at > 0 && (letter.is_whitespace() || is_mark || starts_other)
+    };
+    rest.char_indices().find(ends).map_or(rest.len(), |(at, _)| at)
+}
+
+fn before_comment(text: &str) -> usize {
+    ["/*", "//"].iter().filter_map(|start| text.find(start)).min().unwrap_or(text.len())
 }
 
 /// Returns a nameless group that holds the file's libraries.
@@ -144,7 +166,7 @@ pub(super) fn parse(text: &str) -> Result<LibertyGroup<'_>> {
                 _ => bail!("line {line}: unexpected `{mark}`"),
             },
             Token::Text(name) => match lexer.next()? {
-                Token::Mark(':') => {
+                Token::Mark(':' | '=') => {
                     current.attributes.push(Attribute { name, value: lexer.value(name)?, line });
                     continue;
                 }
