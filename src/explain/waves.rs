@@ -7,10 +7,10 @@ use hashbrown::{HashMap, HashSet};
 
 use super::Simulation;
 use crate::base::error::{Result, bail, suggestion};
-use crate::netlist::{Gate, Net, Netlist, Signal, glob};
+use crate::netlist::{Net, Netlist, Signal, glob};
 use crate::report::{Report, WaveName, Waveform, named_part, without_bit};
 use crate::run::Checked;
-use crate::sim::{Simulator, Term};
+use crate::sim::{BitSliced, Logic, Simulator, Term};
 
 /// The values of the concrete run. They are worked out on the gates, since building an expression for every wire
 /// would be slow.
@@ -34,17 +34,12 @@ impl Concrete<'_> {
 
     /// The error names an input whose value is needed first.
     fn gate(&self, sim: &mut Simulator, net: Net) -> std::result::Result<bool, Net> {
-        let mut input = |net| self.get(sim, net);
-        Ok(match self.netlist.gates[net.index()] {
-            Gate::Literal | Gate::Input | Gate::Register => unreachable!("a source holds a stored value"),
-            Gate::Not(a) => !input(a)?,
-            Gate::And(a, b) => input(a)? && input(b)?,
-            Gate::Or(a, b) => input(a)? || input(b)?,
-            Gate::Xor(a, b) => input(a)? != input(b)?,
-            Gate::Mux { select, low, high } => {
-                input(select).and_then(|on| input(if on { high } else { low }))?
-            }
-        })
+        let (gate, mut inputs) = (self.netlist.gates[net.index()], [(net, 0); 3]);
+        for (slot, input) in inputs.iter_mut().zip(gate.inputs()) {
+            *slot = (input, self.get(sim, input)?.into());
+        }
+        let value = |net| inputs.iter().find(|input| input.0 == net).map_or(0, |input| input.1);
+        Ok(BitSliced.gate(gate, value).expect("a source holds a stored value") & 1 == 1)
     }
 
     fn value(&mut self, sim: &mut Simulator, net: Net) -> bool {

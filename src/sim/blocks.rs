@@ -4,7 +4,9 @@
 
 use hashbrown::HashMap;
 
-use super::program::{Lists, Opcode, Operation, Pin};
+use super::compile::{Operation, Pin};
+use super::lists::Lists;
+use super::logic::Opcode;
 use crate::base::bits::set_bits;
 
 pub(super) const LINE: usize = 16;

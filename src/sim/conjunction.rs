@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::program::Opcode;
+use super::logic::Opcode;
 use super::residual::{ResidualCircuit, Settled, Term};
 
 /// Gadgets multiply two or three values, and their products must stay open to cancelling.

@@ -1,6 +1,8 @@
 //! Exact stability and glitch sets, for the cone of one probe in the present cycle.
 
-use super::program::{Cell, Opcode, Pin, Stability};
+use super::compile::Pin;
+use super::logic::Opcode;
+use super::program::{Cell, Stability};
 use super::{Simulator, Stamped};
 use crate::expr::{Constancy, Expr};
 

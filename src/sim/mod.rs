@@ -1,11 +1,19 @@
-//! One cycle in the four domains, and symbolic memory. Knows no CPU.
+//! Runs a netlist cycle by cycle, and holds symbolic memory. Knows no CPU.
+//!
+//! `compile` turns a netlist into a [`Program`], with gates as [`Logic`] defines them. Three simulators run one:
+//! [`Simulator`] on expressions, with stability and glitches; [`Ternary`] on 0, 1 and unknown; and [`LaneSimulator`] on
+//! 512 concrete inputs at once.
 
 mod address;
 mod blocks;
+mod compile;
 mod conjunction;
 mod frames;
 mod glitch;
 mod kernel;
+mod lanes;
+mod lists;
+mod logic;
 mod memory;
 mod program;
 mod recover;
@@ -15,13 +23,17 @@ mod select;
 mod simulator;
 mod stamped;
 mod state;
+mod ternary;
 #[cfg(test)]
 mod tests;
 mod values;
 
 pub(crate) use address::Address;
+pub(crate) use lanes::{LANES, LaneSchedule, LaneSimulator, LaneWords};
+pub(crate) use logic::{BitSliced, Logic};
 pub(crate) use memory::{Fault, Memory, Word};
 pub(crate) use program::{Cell, Program, Stability};
 pub(crate) use residual::{Settled, Term};
 pub(crate) use simulator::{Holder, Simulator, Visitor};
 pub(crate) use stamped::Stamped;
+pub(crate) use ternary::{Readers, Ternary, Trit};

@@ -4,7 +4,7 @@
 //! cannot be settled by the sources that feed it.
 
 use super::conjunction;
-use super::program::Opcode;
+use super::logic::{Logic, Opcode};
 use super::recover::Recovery;
 use crate::expr::{Expr, Store};
 
@@ -226,11 +226,7 @@ impl Residual {
         }
         let [a, b, c] = [self.built(a)?, self.built(b)?, self.built(c)?];
         let runs = kind.apply([a, b, c].map(|input| store.signature(input)));
-        let expr = match kind {
-            Opcode::And => store.and(a, b),
-            Opcode::Xor => store.xor(a, b),
-            Opcode::Mux | Opcode::Source => store.mux(a, b, c),
-        };
+        let expr = store.operate(kind, [a, b, c]);
         assert_eq!(store.signature(expr), runs, "an expression disagrees with its gate");
         Ok(expr)
     }

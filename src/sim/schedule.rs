@@ -1,7 +1,9 @@
 //! Orders a program's cells so that a group of gates reads few others, and long chains take few steps.
 
 use super::blocks::LANES;
-use super::program::{Lists, Opcode, Operation, Pin};
+use super::compile::{Operation, Pin};
+use super::lists::Lists;
+use super::logic::Opcode;
 
 /// A cell with this many readers steers a word.
 const CONTROL_FANOUT: u32 = 8;

@@ -6,9 +6,11 @@
 use std::cell::RefCell;
 
 use super::blocks::LANES;
+use super::compile::Pin;
 use super::frames::{Frames, state_at};
 use super::glitch::Walked;
-use super::program::{Cell, Opcode, Pin, Program, Stability};
+use super::logic::Opcode;
+use super::program::{Cell, Program, Stability};
 use super::residual::{Settled, Term};
 use super::state::{self, CARRIES, ONE, SYMBOLIC, UNSTABLE};
 use super::values::{Tense, Values};

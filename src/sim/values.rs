@@ -1,7 +1,9 @@
 //! The values of symbolic gates, worked out only when somebody asks. Most cycles ask only for what is stored.
 
+use super::compile::Pin;
 use super::frames::{Frames, state_at};
-use super::program::{Cell, Opcode, Pin, Program};
+use super::logic::Opcode;
+use super::program::{Cell, Program};
 use super::residual::{Residual, Settled};
 use super::stamped::Stamped;
 use super::state::{ONE, SYMBOLIC, UNSTABLE};

@@ -1,23 +1,16 @@
 //! Runs a batch of inputs at once, one in each lane, and notes how long each takes and where it goes.
 
 use std::collections::BTreeSet;
-use std::convert::Infallible;
 
 use rayon::prelude::*;
 
-use super::lanes::{LANES, LaneSimulator, LaneWords};
-use super::ram::{RamWord, RunMemory, ShareValues, register_bits};
+use super::cohort::{Buses, Cohort, Lane, LaneCores};
 use super::space::TestInput;
-use super::walk::ControlSignals;
 use super::{Deadline, Machine};
 use crate::base::error::Error;
-use crate::cpu::{RegisterBit, Request};
-use crate::run::{Backend, Driver, FreshBit, Targets, Termination};
+use crate::run::{Driver, Termination};
+use crate::sim::{LANES, LaneSimulator};
 
-/// Edges of the control flow are counted by their hash.
-const EDGES: usize = 1 << 10;
-/// Up to here, each number of passes over an edge is a feature of its own.
-const EXACT_PASSES: u8 = 32;
 /// A run is set aside after this many times the longest one that ended, and the grace.
 const PATIENCE: u64 = 4;
 const GRACE_CYCLES: u64 = 500;
@@ -50,7 +43,7 @@ pub(super) struct Batch {
     pub hints: BTreeSet<u32>,
     /// How many cycles it took.
     pub cycles: u64,
-    /// For each input that finished, its complaint if it missed a point that the policy names.
+    /// For each cohort that finished, its complaint if it missed a point that the policy names.
     pub misses: Vec<Option<Error>>,
 }
 
@@ -71,189 +64,39 @@ impl Cutoff {
     }
 }
 
-/// What the cores put out in a cycle. For each master: handshake, address, enables and data.
-struct Signals {
-    ports: Vec<[LaneWords; 4]>,
-    status: LaneWords,
-    pc: LaneWords,
+/// Boxed, because the list is rearranged whenever one ends.
+type Cohorts<'a> = Vec<Box<Cohort<'a>>>;
+
+/// Reads the cores' signals, and splits the cohorts until the lanes of each agree on them.
+fn regroup(cohorts: &mut Cohorts, cores: &mut LaneCores) {
+    cores.buses.sample(cores.machine, &cores.sim);
+    let mut next = 0;
+    while let Some(cohort) = cohorts.get_mut(next) {
+        let others = cohort.split(cores);
+        cohorts.extend(others);
+        next += 1;
+    }
 }
 
-impl Signals {
-    fn read(machine: &Machine, lanes: &LaneSimulator) -> Self {
-        let circuit = &machine.circuit;
-        let ports = circuit.ports.iter().map(|port| {
-            [&port.handshake, &port.address, &port.enables, &port.write_data].map(|pins| lanes.read(pins))
-        });
-        Self { ports: ports.collect(), status: lanes.read(&circuit.status), pc: lanes.read(&circuit.pc) }
-    }
+fn tick(LaneCores { machine, sim, buses, .. }: &mut LaneCores) {
+    sim.clock();
+    machine
+        .script
+        .masters
+        .iter()
+        .zip(&buses.answers)
+        .for_each(|(wires, answers)| sim.drive(&wires.read_data, answers));
+    sim.settle();
+}
 
-    fn requests(&self, machine: &Machine, lane: usize, requests: &mut Vec<Request>) {
-        requests.clear();
-        for (port, [handshake, address, ..]) in machine.circuit.ports.iter().zip(&self.ports) {
-            let Ok(request) = port.request::<Infallible>(handshake.get(lane), || Ok(address.get(lane)));
-            requests.push(request);
+impl Batch {
+    fn record(&mut self, cohort: &Cohort, end: Termination) {
+        let (Driver { counted, elapsed, trace, .. }, features) = (&cohort.driver, cohort.features());
+        for &Lane { number, last_read, .. } in &cohort.lanes {
+            let (cycles, elapsed, pc, features) = (*counted, *elapsed, trace.pc, features.clone());
+            self.outcomes[number] = Some(LaneOutcome { end, cycles, elapsed, pc, features, last_read });
         }
-    }
-}
-
-struct LaneRun<'a> {
-    /// Of its input.
-    number: usize,
-    driver: Driver,
-    lane: Lane<'a>,
-    passes: [u8; EDGES],
-    /// The cycles since the last instruction began.
-    dwell: u32,
-    end: Option<Termination>,
-}
-
-/// What one run has beside the gates.
-struct Lane<'a> {
-    number: usize,
-    input: &'a TestInput,
-    ram: RunMemory<'a, u32>,
-    address: u32,
-    last_read: Option<usize>,
-}
-
-/// One lane of the cores, for one call of its driver.
-struct LaneCore<'a, 'l, 'r> {
-    machine: &'a Machine<'a>,
-    lanes: &'r mut LaneSimulator<'l>,
-    signals: &'r Signals,
-    lane: &'r mut Lane<'a>,
-}
-
-impl<'a> LaneCore<'a, '_, '_> {
-    fn values(&self) -> impl ShareValues<bool> + use<'a> {
-        let (machine, input) = (self.machine, self.lane.input);
-        move |label, instance| machine.space.shares(input, label, instance)
-    }
-}
-
-impl Backend for LaneCore<'_, '_, '_> {
-    type Fault = Termination;
-
-    fn is_concrete(&self) -> bool {
-        true
-    }
-
-    fn write_bytes(&mut self, address: u32, bytes: &[u8]) {
-        self.lane.ram.write_bytes(address, bytes);
-    }
-
-    fn code_at(&self, address: u32) -> u32 {
-        self.lane.ram.code_at(address)
-    }
-
-    fn is_mapped(&self, address: u32) -> bool {
-        self.lane.ram.word(address).is_some()
-    }
-
-    /// Only an audit asks, and these runs have none.
-    fn register(&mut self, _: &[RegisterBit]) -> Option<u32> {
-        None
-    }
-
-    fn label_registers(&mut self, call: u64) {
-        for (place, bit) in register_bits(&self.machine.script, call, &self.values()) {
-            self.lanes.force(self.lane.number, place.flop, bit != place.inverted);
-        }
-    }
-
-    fn label_memory(&mut self) -> Result<(), Termination> {
-        let values = self.values();
-        self.lane.ram.lay(&values);
-        Ok(())
-    }
-
-    fn fetch(&mut self, master: usize, address: u32) -> Result<(), Termination> {
-        self.lanes.answers[master].set(self.lane.number, self.lane.ram.word(address).unwrap_or(0));
-        Ok(())
-    }
-
-    fn locate(&mut self, master: usize, targets: &mut Targets) -> Result<(), Termination> {
-        self.lane.address = self.signals.ports[master][1].get(self.lane.number);
-        targets.known = Some(self.lane.address);
-        Ok(())
-    }
-
-    fn renew(&mut self, bits: &[FreshBit], instance: u64) -> Result<(), Termination> {
-        let values = self.values();
-        self.lane.ram.renew(bits, instance, &values);
-        Ok(())
-    }
-
-    fn load(&mut self, master: usize) -> Result<(), Termination> {
-        let Lane { number, ram, address, last_read, .. } = self.lane;
-        self.lanes.answers[master].set(*number, ram.word(*address).ok_or(Termination::Strayed(*address))?);
-        *last_read = self.machine.space.secret_bytes.get(address).copied().or(*last_read);
-        Ok(())
-    }
-
-    fn store(&mut self, master: usize) -> Result<u32, Termination> {
-        let [.., enables, data] = &self.signals.ports[master];
-        let (enables, bytes) = (enables.get(self.lane.number), data.get(self.lane.number).to_le_bytes());
-        let word = self.lane.ram.word_mut(self.lane.address);
-        (0..4).filter(|byte| enables >> byte & 1 == 1).for_each(|byte| word.set_byte(byte, bytes[byte]));
-        Ok(enables)
-    }
-}
-
-impl<'a> LaneRun<'a> {
-    /// Follows the policy for a cycle. Says whether that changed the core's registers.
-    fn follow(
-        &mut self,
-        machine: &'a Machine<'a>,
-        lanes: &mut LaneSimulator,
-        signals: &Signals,
-        control: &ControlSignals,
-    ) -> bool {
-        let step = self.driver.trace.advance(&control.requests, control.status, control.arrival);
-        self.dwell += 1;
-        if step.perhaps.is_some() {
-            let (dwell, trace) = (std::mem::take(&mut self.dwell), &self.driver.trace);
-            if step.jumped || dwell > 2 {
-                let edge =
-                    (trace.previous_pc.rotate_left(11) ^ trace.pc ^ dwell << 24).wrapping_mul(0x9e37_79b9);
-                let passes = &mut self.passes[(edge >> (32 - EDGES.ilog2())) as usize];
-                *passes = passes.saturating_add(1);
-            }
-        }
-        let cue = self.driver.follow(&step, &mut LaneCore { machine, lanes, signals, lane: &mut self.lane });
-        self.end = cue.as_ref().map_or_else(|end| Some(*end), |cue| cue.end);
-        cue.is_ok_and(|cue| cue.changed_registers)
-    }
-
-    fn serve(
-        &mut self,
-        machine: &'a Machine<'a>,
-        lanes: &mut LaneSimulator,
-        signals: &Signals,
-        requests: &[Request],
-    ) {
-        self.end = self
-            .driver
-            .serve(requests, &mut LaneCore { machine, lanes, signals, lane: &mut self.lane })
-            .err();
-    }
-
-    fn outcome(&self, end: Termination) -> LaneOutcome {
-        let roughly = |passes: u8| if passes <= EXACT_PASSES { passes } else { passes | (EXACT_PASSES - 1) };
-        let chunks =
-            (0..).step_by(16).zip(self.passes.as_chunks::<16>().0).filter(|(_, chunk)| **chunk != [0; 16]);
-        let taken = chunks.flat_map(|(first, chunk)| (first..).zip(chunk)).filter(|(_, passes)| **passes > 0);
-        let features =
-            taken.map(|(edge, &passes): (u32, _)| edge << 8 | u32::from(roughly(passes))).collect();
-        let Driver { counted, elapsed, trace, .. } = &self.driver;
-        LaneOutcome {
-            end,
-            cycles: *counted,
-            elapsed: *elapsed,
-            pc: trace.pc,
-            features,
-            last_read: self.lane.last_read,
-        }
+        self.misses.extend((end == Termination::Finished).then(|| cohort.driver.require_reached().err()));
     }
 }
 
@@ -261,92 +104,77 @@ impl<'a> LaneRun<'a> {
 pub(super) fn run<'a>(
     machine: &'a Machine<'a>,
     inputs: &'a [TestInput],
-    mut cutoff: Cutoff,
+    cutoff: Cutoff,
     deadline: Deadline,
 ) -> Batch {
-    let Machine { script, circuit, schedule, .. } = machine;
-    let mut lanes = LaneSimulator::new(circuit, schedule, script);
-    let begin = |number: usize, lane| {
-        let lane = Lane {
-            number: lane,
-            input: &inputs[number],
-            ram: RunMemory::new(script),
-            address: 0,
-            last_read: None,
-        };
-        Box::new(LaneRun {
-            number,
-            driver: script.driver.clone(),
-            lane,
-            passes: [0; EDGES],
-            dwell: 0,
-            end: None,
-        })
-    };
-    let mut waiting = 0..inputs.len();
-    let mut runs: Vec<Box<LaneRun>> =
-        waiting.by_ref().take(LANES).map(|number| begin(number, number)).collect();
+    let in_cohorts_of = |size| run_in_cohorts(machine, inputs, cutoff, deadline, size);
+    in_cohorts_of(LANES).or_else(|| in_cohorts_of(1)).expect("one lane agrees with itself")
+}
+
+/// Runs that begin together share a driver, up to `size` of them. `None` if they turned out to need their own.
+fn run_in_cohorts<'a>(
+    machine: &'a Machine<'a>,
+    inputs: &'a [TestInput],
+    mut cutoff: Cutoff,
+    deadline: Deadline,
+    size: usize,
+) -> Option<Batch> {
+    let sim = LaneSimulator::new(&machine.program, &machine.schedule, &machine.script.flops);
+    let mut cores = LaneCores { machine, sim, buses: Buses::new(machine), has_diverged: false.into() };
     let outcomes = inputs.iter().map(|_| None).collect();
     let mut batch = Batch { outcomes, lockstep: true, hints: BTreeSet::new(), cycles: 0, misses: Vec::new() };
-    let (mut control, mut first) = (ControlSignals::default(), ControlSignals::default());
-    let mut registers = vec![0; circuit.registers.len()];
-    while !runs.is_empty() && !deadline.interrupts(batch.cycles) {
-        let (mut signals, mut forced) = (Signals::read(machine, &lanes), false);
-        for run in &mut runs {
-            signals.requests(machine, run.lane.number, &mut control.requests);
-            control.status = signals.status.get(run.lane.number);
-            control.arrival =
-                run.driver.trace.arrives(control.status).then(|| signals.pc.get(run.lane.number));
-            forced |= run.follow(machine, &mut lanes, &signals, &control);
+    let (mut waiting, mut free, mut cohorts) =
+        (inputs.iter().enumerate(), Vec::from_iter(0..LANES), Cohorts::new());
+    let mut registers = vec![0; machine.registers.len()];
+    loop {
+        let mut starting = free.drain(..).zip(waiting.by_ref()).map(|(position, (number, input))| {
+            cores.sim.restart(position);
+            let answers = cores.buses.answers.iter_mut().zip(&machine.script.answers);
+            answers.for_each(|(answers, &first)| answers.set(position, first));
+            Lane::new(machine, position, number, input)
+        });
+        let lanes = std::iter::repeat_with(|| Vec::from_iter(starting.by_ref().take(size)));
+        cohorts.extend(
+            lanes.take_while(|lanes| !lanes.is_empty()).map(|lanes| Box::new(Cohort::new(machine, lanes))),
+        );
+        drop(starting);
+        if cohorts.is_empty() || deadline.interrupts(batch.cycles) {
+            batch.lockstep &= cohorts.is_empty();
+            return Some(batch);
         }
-        if forced {
-            lanes.settle();
-            signals = Signals::read(machine, &lanes);
+        tick(&mut cores);
+        regroup(&mut cohorts, &mut cores);
+        if cohorts.iter_mut().fold(false, |forced, cohort| cohort.follow(&mut cores) | forced) {
+            cores.sim.settle();
+            regroup(&mut cohorts, &mut cores);
         }
+        let running = cohorts.iter().filter(|cohort| cohort.end.is_none());
+        let mut paths = running.map(|it| (&it.control.requests, it.control.status, it.driver.trace.pc));
+        batch.lockstep = batch.lockstep && paths.next().is_none_or(|first| paths.all(|path| path == first));
         let limit = cutoff.cycles();
-        for (position, run) in runs.iter_mut().filter(|run| run.end.is_none()).enumerate() {
-            signals.requests(machine, run.lane.number, &mut control.requests);
-            if batch.lockstep {
-                (control.status, control.arrival) =
-                    (signals.status.get(run.lane.number), Some(run.driver.trace.pc));
-                match position {
-                    0 => first = control.clone(),
-                    _ => batch.lockstep = control == first,
-                }
-            }
-            run.serve(machine, &mut lanes, &signals, &control.requests);
-            run.end = run.end.or((run.driver.elapsed >= limit).then_some(Termination::Endless));
+        for cohort in cohorts.iter_mut().filter(|cohort| cohort.end.is_none()) {
+            cohort.serve(&mut cores);
+            cohort.end = cohort.end.or((cohort.driver.elapsed >= limit).then_some(Termination::Endless));
         }
-        if runs[0].number == 0 && batch.hints.len() < MOST_HINTS {
-            for (old, flops) in registers.iter_mut().zip(&circuit.registers) {
-                let new = lanes.read_first(flops);
+        if cores.has_diverged.get() {
+            return None;
+        }
+        if cohorts[0].lanes[0].number == 0 && batch.hints.len() < MOST_HINTS {
+            for (old, nets) in registers.iter_mut().zip(&machine.registers) {
+                let new = cores.sim.read_first(nets);
                 batch.hints.extend((std::mem::replace(old, new) != new).then_some(new));
             }
         }
-        let mut free = Vec::new();
-        for run in runs.extract_if(.., |run| run.end.is_some()) {
-            let outcome = run.outcome(run.end.unwrap_or(Termination::Endless));
-            if outcome.end == Termination::Finished {
-                batch.misses.push(run.driver.require_reached().err());
+        for cohort in cohorts.extract_if(.., |cohort| cohort.end.is_some()) {
+            if let (Cutoff::Beyond(longest), Some(Termination::Finished)) = (&mut cutoff, cohort.end) {
+                *longest = Some(cohort.driver.elapsed).max(*longest);
             }
-            if let Cutoff::Beyond(longest) = &mut cutoff
-                && outcome.end == Termination::Finished
-            {
-                *longest = Some(outcome.elapsed).max(*longest);
-            }
-            batch.outcomes[run.number] = Some(outcome);
-            free.push(run.lane.number);
+            batch.record(&cohort, cohort.end.unwrap_or(Termination::Endless));
+            free.extend(cohort.lanes.iter().map(|lane| lane.position));
         }
-        batch.lockstep &= free.is_empty() || runs.is_empty();
-        for (lane, number) in free.into_iter().zip(waiting.by_ref()) {
-            lanes.restart(lane);
-            runs.push(begin(number, lane));
-        }
+        batch.lockstep &= free.is_empty() || cohorts.is_empty();
         batch.cycles += 1;
-        lanes.tick();
     }
-    batch.lockstep &= runs.is_empty();
-    batch
 }
 
 /// The count of each input, or `None` for one that fails. Empty if the time runs out.

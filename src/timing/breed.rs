@@ -5,11 +5,11 @@ use hashbrown::HashSet;
 use super::Machine;
 use super::findings::Measurements;
 use super::group::SecretTrials;
-use super::lanes::LANES;
 use super::mutate::{Aids, Mutant, Mutator};
 use super::space::TestInput;
 use super::validity::ALL_ROLES;
 use crate::policy::LabelRole;
+use crate::sim::LANES;
 
 /// A batch is dealt out in slices of this many lanes.
 const SLICE: usize = 32;

@@ -188,30 +188,22 @@ pub(super) fn report(
     let furthest = furthest.expect("a proof is always attempted");
     let end =
         exhausted.as_ref().unwrap_or(&furthest.coverage).end.as_ref().expect("each attempt comes to an end");
+    let blank = TimingReport::new(
+        machine.settings,
+        crate::explain::describe::provenance(machine.core),
+        crate::explain::describe::end(machine.design, end),
+    );
     let mut report = TimingReport {
-        version: report::VERSION,
         verdict: if proof.is_some() { Verdict::Secure } else { Verdict::Unknown },
-        input: String::new(),
-        cpu: crate::explain::describe::provenance(machine.core),
-        seed: machine.settings.seed,
-        epsilon: machine.settings.epsilon,
         proof,
-        end: crate::explain::describe::end(machine.design, end),
-        obstacles: Vec::new(),
-        search: None,
-        classes: Vec::new(),
-        bits: Some(0.0).filter(|_| proof.is_some()),
-        least_gap: None,
+        bits: proof.map(|_| 0.0),
         public: machine.space.show(&machine.first, &[LabelRole::Public]),
-        varies_with_masks: None,
-        explanation: None,
         secret_addresses: std::mem::take(&mut furthest.accesses),
         secret_addresses_before: furthest.obstacle.as_ref().map(|obstacle| obstacle.cycle),
-        failures: Vec::new(),
         outputs: outputs(machine, deadline)?,
-        notes: Vec::new(),
         assumptions,
-        stats: Stats { gates: machine.circuit.gates.len(), ..Stats::default() },
+        stats: Stats { gates: machine.program.cell_count(), ..Stats::default() },
+        ..blank
     };
     let cycles = furthest.counted;
     if let Some(search) = &analysis.search {

@@ -7,13 +7,13 @@ use hashbrown::HashSet;
 use super::batch::{Cutoff, measure};
 use super::condition::{Condition, TimedInput, terms};
 use super::group::Class;
-use super::lanes::LANES;
 use super::mutate::{Aids, Mutator};
 use super::report::{MaskDependence, Separation};
 use super::space::TestInput;
 use super::walk::Halt;
 use super::{Deadline, Machine};
 use crate::policy::LabelRole;
+use crate::sim::LANES;
 
 const REFINEMENTS: usize = 3;
 /// Of each round's runs, so many of either side join the samples, and so many that the condition gets wrong.

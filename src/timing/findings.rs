@@ -8,10 +8,10 @@ use hashbrown::{HashMap, HashSet};
 
 use super::batch::LaneOutcome;
 use super::group::SecretTrials;
-use super::lanes::LANES;
 use super::mutate::Mutant;
 use super::space::{Space, TestInput};
 use crate::run::Termination;
+use crate::sim::LANES;
 
 /// So many groups stay for their classes, and so many in all.
 const LEADERS: usize = 3;

@@ -2,7 +2,7 @@
 
 mod batch;
 mod breed;
-mod circuit;
+mod cohort;
 mod conclude;
 mod condition;
 mod explain;
@@ -10,7 +10,6 @@ mod findings;
 mod grammar;
 mod group;
 mod html;
-mod lanes;
 mod mutate;
 mod proof;
 mod ram;
@@ -18,7 +17,6 @@ mod report;
 mod rules;
 mod search;
 mod space;
-mod ternary;
 mod text;
 mod validity;
 mod walk;
@@ -33,20 +31,19 @@ use crate::base::limits::Limits;
 use crate::base::progress::Progress;
 use crate::cpu::LinkedCore;
 use crate::firmware::Firmware;
+use crate::netlist::{Net, Netlist};
 use crate::policy::Options;
 use crate::policy::{self, LabelRole, Policy, Settings, Target};
 use crate::report::Instruction;
 use crate::run::Design;
 use crate::run::{Coverage, Grant, Script};
-use circuit::MuxCircuit;
-use lanes::Schedule;
+use crate::sim::{LaneSchedule, Program, Readers, Trit};
 use proof::ProofAttempt;
 use ram::ShareValues;
 use report::Method;
 pub(crate) use report::TimingReport;
 use search::TimingSearch;
 use space::{Space, TestInput};
-use ternary::{Readers, Trit};
 use validity::Validity;
 use walk::Walk;
 
@@ -86,13 +83,25 @@ struct Machine<'a> {
     settings: &'a Settings,
     progress: &'a dyn Progress,
     script: Script,
-    circuit: MuxCircuit,
-    schedule: Schedule,
+    program: Program,
+    schedule: LaneSchedule,
     readers: Readers,
+    /// For each master, its request bit and then its write bit if it has one.
+    handshakes: Vec<Vec<Net>>,
+    registers: Vec<Vec<Net>>,
     space: Space,
     validity: Validity,
     /// A valid input, with the values that the policy states if it can have them.
     first: TestInput,
+}
+
+/// The distinct words of 32 flip-flops, among which are the processor's registers.
+fn register_words(netlist: &Netlist, program: &Program, inputs: &[Net]) -> Vec<Vec<Net>> {
+    let others: Vec<_> = inputs.iter().chain([&Net::ZERO]).map(|&net| program.cell(net)).collect();
+    let is_flop = |&net: &Net| program.is_source(program.cell(net)) && !others.contains(&program.cell(net));
+    let mut seen = hashbrown::HashSet::new();
+    let words = netlist.words.iter().filter(|nets| nets.len() == 32 && nets.iter().all(is_flop));
+    words.filter(|nets| seen.insert(program.pins_of(nets))).cloned().collect()
 }
 
 impl<'a> Machine<'a> {
@@ -106,11 +115,19 @@ impl<'a> Machine<'a> {
             unreachable!("the input is an ELF file")
         };
         let script = Script::new(core, firmware, policy, run)?;
-        let (circuit, space) = (MuxCircuit::new(&core.netlist, &script), Space::new(&script, settings.seed)?);
+        let space = Space::new(&script, settings.seed)?;
         let (validity, mut rng) =
             (Validity::new(&space, &policy.constraints)?, Rng::with_seed(settings.seed));
         let stated = space.as_stated(space.random(&mut rng));
-        let (first, schedule) = (validity.first(&space, stated, &mut rng)?, Schedule::new(&circuit));
+        let first = validity.first(&space, stated, &mut rng)?;
+        // The only other input is the reset, which stays 0 once the core has booted.
+        let read_data: Vec<Net> = script.masters.iter().flat_map(|wires| &wires.read_data).copied().collect();
+        let program = Program::of_values(&core.netlist, &read_data);
+        let buses = script
+            .masters
+            .iter()
+            .flat_map(|it| [&it.request, &it.write, &it.enables, &it.address, &it.write_data]);
+        let observed = buses.flatten().chain(script.driver.trace.nets().into_iter().flatten()).copied();
         Ok(Self {
             design,
             core,
@@ -118,10 +135,16 @@ impl<'a> Machine<'a> {
             run,
             settings,
             progress,
+            schedule: LaneSchedule::new(&program, observed),
+            readers: Readers::new(&program),
+            handshakes: script
+                .masters
+                .iter()
+                .map(|wires| [&wires.request[..], &wires.write].concat())
+                .collect(),
+            registers: register_words(&core.netlist, &program, &read_data),
             script,
-            readers: Readers::new(&circuit),
-            circuit,
-            schedule,
+            program,
             space,
             validity,
             first,
@@ -227,9 +250,14 @@ pub(crate) fn timing(input: &Path, options: &Options, progress: &dyn Progress) -
     }
     let pool = rayon::ThreadPoolBuilder::new().num_threads(settings.jobs.unwrap_or(0)).build();
     let pool = pool.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))?;
-    // The report needs the core, and one that is built loads well within this.
+    // A core that is already built loads well within this, so even the shortest limit gives a report on it.
     let timeout = settings.timeout.map(|limit| limit.max(Duration::from_secs(1)));
-    let design = Design::load(input, &policy, &Settings { timeout, ..settings.clone() })?;
+    let design = match Design::load(input, &policy, &Settings { timeout, ..settings.clone() }) {
+        Err(limit) if limit.is_limit() => {
+            return Ok(TimingReport::unstarted(input, &settings, &limit, started));
+        }
+        design => design?,
+    };
     let machine = Machine::new(&design, &policy, &settings, progress)?;
     let (limits, loaded) = (settings.start_limits(), Instant::now());
     let mut report = pool.install(|| {

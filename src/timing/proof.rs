@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::ram::ShareValues;
 use super::report::{Method, ProofObstacle, SecretAccess};
-use super::ternary::Trit;
 use super::validity::ALL_ROLES;
 use super::walk::{Halt, InFlight, Walk};
 use super::{Deadline, Machine};
@@ -16,7 +15,7 @@ use crate::cpu::Request;
 use crate::expr::{Expr, Sum};
 use crate::policy::{LabelRole, Policy};
 use crate::run::{self, Coverage, FirmwareRun, Gap, Grant, Labels, Run, RunEnd, Termination};
-use crate::sim::{Program, Simulator, Stability};
+use crate::sim::{Program, Simulator, Stability, Trit};
 
 const MOST_EXPRESSIONS: usize = 1 << 20;
 const CYCLES_A_REPORT: u64 = 1024;

@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 
 use crate::cpu::RegisterBit;
 use crate::run::{FreshBit, PlaceBit, Script};
+use crate::sim::Trit;
 
 /// 32 bits, as a simulator holds them.
 pub(super) trait RamWord: Copy {
@@ -39,6 +40,29 @@ impl RamWord for u32 {
     }
 }
 
+impl RamWord for [Trit; 32] {
+    type Bit = Trit;
+
+    fn literal(number: u32) -> Self {
+        std::array::from_fn(|bit| Trit::known(number >> bit & 1 == 1))
+    }
+
+    fn set(&mut self, position: usize, bit: Trit) {
+        self[position] = bit;
+    }
+
+    fn set_byte(&mut self, lane: usize, byte: u8) {
+        self[8 * lane..][..8].copy_from_slice(&Self::literal(byte.into())[..8]);
+    }
+
+    /// A byte with an unknown bit gives all ones, which is no part of an instruction that ends a run.
+    fn code(&self) -> u32 {
+        u32::from_le_bytes(std::array::from_fn(|lane| {
+            Trit::number(&self[8 * lane..][..8]).unwrap_or(0xff) as u8
+        }))
+    }
+}
+
 /// Gives the bits of each share of a label, by the label's position and, for a fresh one, its instance.
 pub(super) trait ShareValues<B>: Fn(usize, u64) -> Vec<Vec<B>> {}
 
@@ -61,10 +85,15 @@ impl<'a, W: RamWord> RunMemory<'a, W> {
         Self { script, written: HashMap::new(), touched: 0 }
     }
 
+    /// The aligned word around `address`, if this run has written it.
+    #[inline]
+    pub fn written(&self, address: u32) -> Option<W> {
+        (self.touched & touch(address) != 0).then(|| self.written.get(&(address & !3)).copied()).flatten()
+    }
+
     /// The aligned word around `address`, if it exists.
     pub fn word(&self, address: u32) -> Option<W> {
-        let written = (self.touched & touch(address) != 0).then(|| self.written.get(&(address & !3)));
-        written.flatten().copied().or_else(|| self.script.word(address & !3).map(W::literal))
+        self.written(address).or_else(|| self.script.word(address & !3).map(W::literal))
     }
 
     /// The same to be written, which makes it exist.
@@ -100,7 +129,7 @@ impl<'a, W: RamWord> RunMemory<'a, W> {
         }
     }
 
-    pub fn lay(&mut self, values: &impl ShareValues<W::Bit>) {
+    pub fn write_labels(&mut self, values: &impl ShareValues<W::Bit>) {
         for (label, (_, shares)) in self.script.places.labels.iter().enumerate() {
             for (places, values) in shares.iter().zip(values(label, 0)) {
                 self.set(places, &values);

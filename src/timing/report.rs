@@ -1,14 +1,18 @@
 //! What `aleak timing` found. Its JSON form has the same fields.
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Instant;
 
 use serde::Serialize;
 
+use crate::base::error::Error;
+use crate::policy::Settings;
 use crate::policy::choice;
 use crate::report::{self, Core, Instruction, Verdict};
 use crate::run::Termination;
 
-pub(super) const VERSION: u32 = 1;
+const VERSION: u32 = 1;
 
 /// Values by the names of their labels, in hex with the lowest byte first.
 pub(super) type LabelValues = BTreeMap<String, String>;
@@ -36,6 +40,7 @@ pub(crate) struct TimingReport {
     pub(super) version: u32,
     pub verdict: Verdict,
     pub(super) input: String,
+    /// Only its name, if it was not loaded.
     pub(super) cpu: Core,
     pub(super) seed: u64,
     pub(super) epsilon: u64,
@@ -172,6 +177,43 @@ pub(super) fn kind(end: Termination) -> &'static str {
 }
 
 impl TimingReport {
+    /// Without a result.
+    pub(super) fn new(settings: &Settings, cpu: Core, end: report::End) -> Self {
+        Self {
+            version: VERSION,
+            verdict: Verdict::Unknown,
+            input: String::new(),
+            cpu,
+            seed: settings.seed,
+            epsilon: settings.epsilon,
+            proof: None,
+            end,
+            obstacles: Vec::new(),
+            search: None,
+            classes: Vec::new(),
+            bits: None,
+            least_gap: None,
+            public: LabelValues::new(),
+            varies_with_masks: None,
+            explanation: None,
+            secret_addresses: Vec::new(),
+            secret_addresses_before: Some(0),
+            failures: Vec::new(),
+            outputs: LabelValues::new(),
+            notes: Vec::new(),
+            assumptions: Vec::new(),
+            stats: Stats::default(),
+        }
+    }
+
+    /// Of a run that a `limit` ended while the core was built or loaded.
+    pub(super) fn unstarted(input: &Path, settings: &Settings, limit: &Error, started: Instant) -> Self {
+        let cpu = Core { name: settings.cpu.clone().unwrap_or_default(), ..Core::default() };
+        let end = report::End { cycle: 0, reason: limit.to_string(), complete: false, instruction: None };
+        let stats = Stats { seconds: started.elapsed().as_secs_f64(), ..Stats::default() };
+        Self { input: input.display().to_string(), stats, ..Self::new(settings, cpu, end) }
+    }
+
     pub fn to_json(&self) -> String {
         crate::report::to_json(self)
     }

@@ -9,11 +9,11 @@ use rayon::prelude::*;
 use super::batch::{self, Batch, Cutoff};
 use super::breed::Breeder;
 use super::findings::Measurements;
-use super::lanes::LANES;
 use super::mutate::Mutant;
 use super::space::{TestInput, set_bit};
 use super::{Deadline, Machine};
 use crate::base::error::{Error, Result};
+use crate::sim::LANES;
 
 /// The search has settled after this many runs, or cycles of a batch, without anything new.
 const IDLE_RUNS: u64 = 40_000;

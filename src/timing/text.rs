@@ -61,7 +61,10 @@ impl TimingReport {
 
     /// How the verdict came about.
     pub(super) fn summary(&self) -> Vec<String> {
-        let mut lines = vec![format!("on {} (netlist {:.12})", self.cpu.name, self.cpu.netlist_sha256)];
+        let mut lines = vec![match self.cpu.netlist_sha256.as_str() {
+            "" => format!("on {}", self.cpu.name),
+            hash => format!("on {} (netlist {hash:.12})", self.cpu.name),
+        }];
         lines.extend(self.proof.map(|method| format!("proved by {method}")));
         lines.push(self.end.to_string());
         lines.extend(self.search.map(|stop| {

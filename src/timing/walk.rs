@@ -1,11 +1,11 @@
 //! One run in three-valued logic. With unknown labels it covers all inputs; with known ones it replays one.
 
-use super::circuit::{MuxPin, flop_node};
 use super::ram::{RamWord, RunMemory, ShareValues, register_bits};
-use super::ternary::{Ternary, Trit, number};
 use super::{Deadline, Machine};
 use crate::cpu::{RegisterBit, Request, Trace};
+use crate::netlist::Net;
 use crate::run::{Backend, Coverage, Driver, FreshBit, PlaceBit, Targets, Termination};
+use crate::sim::{Ternary, Trit};
 
 /// A load whose address has more unknown bits gives anything.
 const WIDEST_LOAD: u32 = 12;
@@ -36,6 +36,20 @@ pub(super) struct ControlSignals {
     pub arrival: Option<u32>,
 }
 
+/// What a master asks for, by its request and write bits. `address` is read only for a fetch.
+pub(super) fn request<E>(
+    fetches: bool,
+    handshake: u32,
+    address: impl FnOnce() -> Result<u32, E>,
+) -> Result<Request, E> {
+    Ok(match handshake {
+        0 | 2 => Request::Idle,
+        3 => Request::Store,
+        _ if fetches => Request::Fetch(address()?),
+        _ => Request::Load,
+    })
+}
+
 /// The instructions that may be at work.
 #[derive(Clone, Copy, Default)]
 pub(super) struct InFlight {
@@ -56,7 +70,7 @@ impl InFlight {
             self.pcs[0] = pc;
         }
         self.issued = usize::from(arrival.is_some() || trace.is_waiting());
-        self.pending = number(&status[3..]).unwrap_or(1) as usize;
+        self.pending = Trit::number(&status[3..]).unwrap_or(1) as usize;
     }
 
     /// The unfinished instructions that have their operands, latest first, and then the one that reads them.
@@ -115,11 +129,16 @@ impl<'a, V: ShareValues<Trit>> Walk<'a, V> {
         values: V,
         is_concrete: bool,
     ) -> Self {
+        let mut sim = Ternary::new(&machine.program, &machine.readers, &machine.script.flops);
+        for (wires, &answer) in machine.script.masters.iter().zip(&machine.script.answers) {
+            sim.drive(&wires.read_data, &<[Trit; 32]>::literal(answer));
+        }
+        sim.settle();
         let core = WalkedCore {
             machine,
             values,
             is_concrete,
-            sim: Ternary::new(&machine.circuit, &machine.readers, &machine.script),
+            sim,
             ram: RunMemory::new(&machine.script),
             address: RamWord::literal(0),
             answers: Vec::new(),
@@ -140,17 +159,17 @@ impl<'a, V: ShareValues<Trit>> Walk<'a, V> {
         Halt::Steered { signal: signal.to_owned(), unknown, pc: self.pipeline.culprit(in_status) }
     }
 
-    fn steering(&self, pins: &[MuxPin], signal: &str) -> Result<u32, Halt> {
-        number(&self.core.sim.read(pins)).map_err(|unknown| self.steered(signal, unknown, false))
+    fn steering(&self, nets: &[Net], signal: &str) -> Result<u32, Halt> {
+        Trit::number(&self.core.sim.read(nets)).map_err(|unknown| self.steered(signal, unknown, false))
     }
 
     fn requests(&self) -> Result<Vec<Request>, Halt> {
-        let ports = self.core.machine.circuit.ports.iter().zip(&self.core.machine.script.masters);
+        let ports = self.core.machine.handshakes.iter().zip(&self.core.machine.script.masters);
         let requests =
-            ports.map(|(port, wires)| match self.steering(&port.handshake[..1], &wires.handshake)? {
+            ports.map(|(handshake, wires)| match self.steering(&handshake[..1], &wires.handshake)? {
                 0 => Ok(Request::Idle),
-                _ => port.request(self.steering(&port.handshake, &wires.handshake)?, || {
-                    self.steering(&port.address, "the fetch address")
+                _ => request(wires.fetches, self.steering(handshake, &wires.handshake)?, || {
+                    self.steering(&wires.address, "the fetch address")
                 }),
             });
         requests.collect()
@@ -158,15 +177,16 @@ impl<'a, V: ShareValues<Trit>> Walk<'a, V> {
 
     /// Runs one cycle.
     pub fn step(&mut self) -> Result<(), Halt> {
-        let (circuit, sim) = (&self.core.machine.circuit, &self.core.sim);
+        let (script, sim) = (&self.core.machine.script, &self.core.sim);
         if self.deadline.interrupts(self.driver.elapsed) {
             return Err(Halt::OutOfTime);
         }
-        let (status, pc) = (sim.read(&circuit.status), number(&sim.read(&circuit.pc)));
+        let [status, pc] = self.driver.trace.nets().map(|nets| sim.read(nets));
+        let pc = Trit::number(&pc);
         self.pipeline.follow(&self.driver.trace, &status, pc.ok());
-        self.driver.trace.note_executing(number(&status[3..]).ok(), pc.ok());
+        self.driver.trace.note_executing(Trit::number(&status[3..]).ok(), pc.ok());
         let stalled = |unknown| self.steered("the pipeline's handshake", unknown, true);
-        let status = number(&status).map_err(stalled)?;
+        let status = Trit::number(&status).map_err(stalled)?;
         let arrival = self.driver.trace.arrives(status).then_some(pc).transpose().map_err(stalled)?;
         let requests = self.requests()?;
         let step = self.driver.trace.advance(&requests, status, arrival);
@@ -182,7 +202,7 @@ impl<'a, V: ShareValues<Trit>> Walk<'a, V> {
         self.driver.serve(&self.control.requests, &mut self.core)?;
         let WalkedCore { sim, answers, .. } = &mut self.core;
         sim.clock();
-        answers.drain(..).for_each(|(master, word)| sim.answer(master, &word));
+        answers.drain(..).for_each(|(master, word)| sim.drive(&script.masters[master].read_data, &word));
         sim.settle();
         Ok(())
     }
@@ -221,7 +241,7 @@ impl<V: ShareValues<Trit>> Backend for WalkedCore<'_, V> {
     }
 
     fn register(&mut self, bits: &[RegisterBit]) -> Option<u32> {
-        number(&bits.iter().map(|&bit| self.content(PlaceBit::Register(bit))).collect::<Vec<_>>()).ok()
+        Trit::number(&bits.iter().map(|&bit| self.content(PlaceBit::Register(bit))).collect::<Vec<_>>()).ok()
     }
 
     fn label_registers(&mut self, call: u64) {
@@ -232,7 +252,7 @@ impl<V: ShareValues<Trit>> Backend for WalkedCore<'_, V> {
     }
 
     fn label_memory(&mut self) -> Result<(), Halt> {
-        self.ram.lay(&self.values);
+        self.ram.write_labels(&self.values);
         Ok(())
     }
 
@@ -242,8 +262,8 @@ impl<V: ShareValues<Trit>> Backend for WalkedCore<'_, V> {
     }
 
     fn locate(&mut self, master: usize, targets: &mut Targets) -> Result<(), Halt> {
-        self.address = self.sim.read(&self.machine.circuit.ports[master].address);
-        targets.known = number(&self.address).ok();
+        self.address = self.sim.read(&self.machine.script.masters[master].address);
+        targets.known = Trit::number(&self.address).ok();
         let words = candidates(&self.address, WIDEST_STORE).filter(|_| targets.known.is_none());
         targets.possible.extend(words.into_iter().flatten().flat_map(|word| word..=word + 3));
         Ok(())
@@ -255,8 +275,8 @@ impl<V: ShareValues<Trit>> Backend for WalkedCore<'_, V> {
     }
 
     fn load(&mut self, master: usize) -> Result<(), Halt> {
-        self.accesses.extend(number(&self.address).err().map(|unknown| (Request::Load, unknown)));
-        let word = match number(&self.address[2..]) {
+        self.accesses.extend(Trit::number(&self.address).err().map(|unknown| (Request::Load, unknown)));
+        let word = match Trit::number(&self.address[2..]) {
             Ok(word) => self.ram.word(word << 2).ok_or(Halt::Ended(Termination::Strayed(word << 2)))?,
             Err(choice) => self.gather(choice),
         };
@@ -266,16 +286,16 @@ impl<V: ShareValues<Trit>> Backend for WalkedCore<'_, V> {
 
     /// Where it is unknown whether a byte is written, it becomes either its old content or the new.
     fn store(&mut self, master: usize) -> Result<u32, Halt> {
-        self.accesses.extend(number(&self.address).err().map(|unknown| (Request::Store, unknown)));
-        let port = &self.machine.circuit.ports[master];
+        self.accesses.extend(Trit::number(&self.address).err().map(|unknown| (Request::Store, unknown)));
+        let port = &self.machine.script.masters[master];
         let (enables, data) = (self.sim.read(&port.enables), self.sim.read(&port.write_data));
-        let is_chosen = number(&self.address[2..]).err().unwrap_or(Trit::known(true));
+        let is_chosen = Trit::number(&self.address[2..]).err().unwrap_or(Trit::known(true));
         for candidate in candidates(&self.address, WIDEST_STORE).ok_or(Halt::Scattered(is_chosen))? {
             for (at, bit) in self.ram.word_mut(candidate).iter_mut().enumerate() {
                 *bit = is_chosen.select(*bit, enables[at / 8].select(*bit, data[at]));
             }
         }
-        Ok(number(&enables).unwrap_or(0))
+        Ok(Trit::number(&enables).unwrap_or(0))
     }
 }
 
@@ -302,9 +322,7 @@ impl<V> WalkedCore<'_, V> {
 
     pub fn content(&self, place: PlaceBit) -> Trit {
         match place {
-            PlaceBit::Register(bit) => {
-                self.sim.get(MuxPin::of(flop_node(bit.flop))).inverted_if(bit.inverted)
-            }
+            PlaceBit::Register(bit) => self.sim.content(bit.flop).inverted_if(bit.inverted),
             PlaceBit::Memory { address, bit } => self
                 .ram
                 .word(address)

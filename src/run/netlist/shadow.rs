@@ -8,6 +8,7 @@ use hashbrown::HashSet;
 
 use crate::expr::noise;
 use crate::netlist::{Gate, Net, Register};
+use crate::sim::Logic;
 
 /// What is known of a net in one cycle.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -44,7 +45,7 @@ impl ShadowValue {
         (!self.is_symbolic).then_some(self.id != 0)
     }
 
-    fn not(self) -> Self {
+    pub fn inverted(self) -> Self {
         Self { id: !self.id, ..self }
     }
 
@@ -61,19 +62,50 @@ impl ShadowValue {
         }
     }
 
-    fn and(self, other: Self) -> Self {
-        match (self.constant(), other.constant()) {
-            (Some(false), _) | (_, Some(true)) => self,
-            (Some(true), _) | (_, Some(false)) => other,
-            _ => self.join(other, mix(self.id, other.id)),
-        }
-    }
-
     /// All but how the value was computed. One cycle's signature decides the next one's.
     pub fn signature(&self) -> u64 {
         let kind =
             self.constant().map_or(2 + u64::from(self.is_labelled) + u64::from(self.is_masked), u64::from);
         if self.is_symbolic { mix(mix(kind, self.shares), self.undefined) } else { kind }
+    }
+}
+
+/// Only a constant blocks a flow.
+struct ShadowLogic;
+
+impl Logic for ShadowLogic {
+    type Bit = ShadowValue;
+
+    fn zero(&self) -> ShadowValue {
+        ShadowValue::literal(false)
+    }
+
+    fn not(&self, a: ShadowValue) -> ShadowValue {
+        a.inverted()
+    }
+
+    #[inline(always)]
+    fn mux(&mut self, select: ShadowValue, low: ShadowValue, high: ShadowValue) -> ShadowValue {
+        match select.constant() {
+            Some(true) => high,
+            Some(false) => low,
+            None if !low.is_symbolic && low == high => low,
+            None => select.join(low, 0).join(high, mix(select.id, mix(low.id, high.id))),
+        }
+    }
+
+    #[inline(always)]
+    fn and(&mut self, a: ShadowValue, b: ShadowValue) -> ShadowValue {
+        match (a.constant(), b.constant()) {
+            (Some(false), _) | (_, Some(true)) => a,
+            (Some(true), _) | (_, Some(false)) => b,
+            _ => a.join(b, mix(a.id, b.id)),
+        }
+    }
+
+    #[inline(always)]
+    fn xor(&mut self, a: ShadowValue, b: ShadowValue) -> ShadowValue {
+        ShadowValue { is_symbolic: a.is_symbolic | b.is_symbolic, ..a.join(b, a.id ^ b.id) }
     }
 }
 
@@ -105,23 +137,7 @@ impl Shadow {
 
     pub fn settle(&mut self, graph: GateGraph) {
         for (net, &gate) in graph.gates.iter().enumerate() {
-            let mut flow = match gate {
-                Gate::Literal | Gate::Input | Gate::Register => continue,
-                Gate::Not(a) => self.at(a).not(),
-                Gate::And(a, b) => self.at(a).and(self.at(b)),
-                Gate::Or(a, b) => self.at(a).not().and(self.at(b).not()).not(),
-                Gate::Xor(a, b) => {
-                    let (a, b) = (self.at(a), self.at(b));
-                    ShadowValue { is_symbolic: a.is_symbolic | b.is_symbolic, ..a.join(b, a.id ^ b.id) }
-                }
-                Gate::Mux { select, low, high } => match (self.at(select), self.at(low), self.at(high)) {
-                    (select, low, high) if !select.is_symbolic => [low, high][usize::from(select.id != 0)],
-                    (_, low, high) if !low.is_symbolic && low == high => low,
-                    (select, low, high) => {
-                        select.join(low, 0).join(high, mix(select.id, mix(low.id, high.id)))
-                    }
-                },
-            };
+            let Some(mut flow) = ShadowLogic.gate(gate, |input| self.at(input)) else { continue };
             if flow.is_symbolic && !flow.is_fresh && self.absorbs(net, gate) {
                 flow.id = self.before[net].id;
             }

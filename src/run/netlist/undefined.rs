@@ -9,6 +9,7 @@ use super::stimulus::Stimulus;
 use super::wiring::bit_ranges;
 use crate::netlist::{Gate, Net};
 use crate::policy::Until;
+use crate::sim::Logic;
 
 /// A shadow can take a signal for undefined that a reset does define. So `until` waits this long even then.
 const PATIENCE: u64 = 64;
@@ -32,6 +33,9 @@ struct Steadiness {
     carries: bool,
     /// The undefined bits that may decide whether it is stable or held.
     doubt: u64,
+    /// Its value, if that is a constant.
+    constant: Option<bool>,
+    is_undefined: bool,
 }
 
 impl Steadiness {
@@ -41,7 +45,50 @@ impl Steadiness {
             is_unstable: self.is_unstable || other.is_unstable,
             carries: self.carries || other.carries,
             doubt: self.doubt | other.doubt,
+            ..Self::default()
         }
+    }
+
+    /// Whether it may hold an AND at 0.
+    fn may_block(self) -> bool {
+        !self.is_unstable && self.constant.map_or(self.is_undefined, |value| !value)
+    }
+}
+
+/// Passes stability through gates. It leaves their values to the shadow.
+struct StabilityLogic {
+    /// The undefined bits that have met a mask or a share.
+    met: u64,
+}
+
+impl Logic for StabilityLogic {
+    type Bit = Steadiness;
+
+    fn zero(&self) -> Steadiness {
+        Steadiness { is_held: true, constant: Some(false), ..Steadiness::default() }
+    }
+
+    fn not(&self, a: Steadiness) -> Steadiness {
+        Steadiness { constant: a.constant.map(|value| !value), ..a }
+    }
+
+    fn mux(&mut self, select: Steadiness, low: Steadiness, high: Steadiness) -> Steadiness {
+        if select.is_held {
+            return if select.constant == Some(false) { low } else { high };
+        }
+        let all = select.join(low).join(high);
+        self.met |= if all.carries { select.doubt } else { 0 };
+        Steadiness { is_unstable: select.is_unstable, ..all }
+    }
+
+    fn and(&mut self, a: Steadiness, b: Steadiness) -> Steadiness {
+        let both = a.join(b);
+        let open = Steadiness { is_unstable: both.is_unstable && !a.may_block() && !b.may_block(), ..both };
+        [a, b].into_iter().find(|input| input.may_block() && input.is_held).unwrap_or(open)
+    }
+
+    fn xor(&mut self, a: Steadiness, b: Steadiness) -> Steadiness {
+        a.join(b)
     }
 }
 
@@ -51,50 +98,23 @@ fn surely_differ(before: ShadowValue, now: ShadowValue) -> bool {
 
 /// The undefined bits that meet a mask or a share in this cycle.
 fn meetings(gates: &[Gate], shadow: &Shadow, motions: &mut [Steadiness]) -> u64 {
-    let mut met = 0;
+    let mut logic = StabilityLogic { met: 0 };
     for (net, &gate) in gates.iter().enumerate() {
         let (before, now) = (shadow.before[net], shadow.now[net]);
-        let of = |net: Net| motions[net.index()];
-        let mut motion = match gate {
-            Gate::Literal | Gate::Input | Gate::Register => Steadiness {
-                is_held: !now.is_symbolic && before == now,
-                is_unstable: false,
-                carries: before.is_labelled || now.is_labelled,
-                doubt: before.undefined | now.undefined,
-            },
-            Gate::Not(a) => of(a),
-            Gate::Xor(a, b) => of(a).join(of(b)),
-            Gate::And(a, b) | Gate::Or(a, b) => {
-                let decisive = matches!(gate, Gate::Or(..));
-                let may_block = |net: Net| {
-                    let flow = shadow.at(net);
-                    !of(net).is_unstable
-                        && flow.constant().map_or(flow.undefined != 0, |value| value == decisive)
-                };
-                let both = of(a).join(of(b));
-                match [a, b].into_iter().find(|&net| may_block(net) && of(net).is_held) {
-                    Some(blocker) => of(blocker),
-                    None => {
-                        Steadiness { is_unstable: both.is_unstable && !may_block(a) && !may_block(b), ..both }
-                    }
-                }
-            }
-            Gate::Mux { select, low, high } if of(select).is_held => {
-                of(if shadow.at(select).id == 0 { low } else { high })
-            }
-            Gate::Mux { select, low, high } => {
-                let all = of(select).join(of(low)).join(of(high));
-                met |= if all.carries { of(select).doubt } else { 0 };
-                Steadiness { is_unstable: of(select).is_unstable, ..all }
-            }
-        };
+        let mut motion = logic.gate(gate, |input| motions[input.index()]).unwrap_or_else(|| Steadiness {
+            is_held: !now.is_symbolic && before == now,
+            carries: before.is_labelled || now.is_labelled,
+            doubt: before.undefined | now.undefined,
+            ..Steadiness::default()
+        });
+        (motion.constant, motion.is_undefined) = (now.constant(), now.undefined != 0);
         motion.is_unstable |= surely_differ(before, now);
         motion.doubt = if motion.is_unstable { 0 } else { motion.doubt };
-        met |=
+        logic.met |=
             if motion.carries { motion.doubt } else { 0 } | if now.is_labelled { now.undefined } else { 0 };
         motions[net] = motion;
     }
-    met
+    logic.met
 }
 
 impl Undefined {

@@ -23,7 +23,7 @@ use hashbrown::HashMap;
 use self::degree::{Degrees, UNKNOWN};
 use self::polynomial::Polynomial;
 use self::window::{PolynomialCut, SampledValue};
-use super::program::Opcode;
+use super::logic::Opcode;
 use super::residual::{ResidualCircuit, Settled, Term};
 
 /// How far the search for one gate goes.

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::base::bits::set_bits;
-use crate::sim::program::Opcode;
+use crate::sim::logic::Opcode;
 use crate::sim::residual::{ResidualCircuit, Settled};
 
 pub(super) const VARIABLES: usize = u64::BITS as usize;

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use crate::expr::{Expr, Role, Store, Variable, counting_word};
-use crate::sim::program::Opcode;
+use crate::sim::logic::Opcode;
 use crate::sim::residual::{Residual, Settled};
 
 /// Builds gates, with each XOR in a random style.

@@ -4,8 +4,10 @@ use fastrand::Rng;
 use fearless_simd::Level;
 
 use crate::sim::blocks::{Blocks, LANES};
+use crate::sim::compile::{Operation, Pin};
 use crate::sim::frames::{Frames, state_at};
-use crate::sim::program::{Opcode, Operation, Pin, Stability};
+use crate::sim::logic::Opcode;
+use crate::sim::program::Stability;
 use crate::sim::schedule::schedule;
 use crate::sim::state::{CARRIES, FLAGS, ONE, SYMBOLIC, UNSTABLE, VALUE, normal};
 

@@ -1,0 +1,154 @@
+//! Turns a netlist's gates into operations on pins, and builds each distinct operation once.
+//!
+//! Inverters move onto the pins. How much else may be folded depends on whether the run asks for glitches: a
+//! multiplexer with equal arms has its arms' value, but its select can still glitch.
+
+use hashbrown::HashMap;
+
+use super::logic::{Logic, Opcode};
+use crate::netlist::{Gate, Net, Netlist};
+
+/// The number of a cell, above one bit that inverts it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Pin(pub u32);
+
+impl Pin {
+    pub const ZERO: Pin = Pin(0);
+    const ONE: Pin = Pin(1);
+
+    pub fn cell(self) -> usize {
+        self.0 as usize / 2
+    }
+
+    pub fn inversion(self) -> u32 {
+        self.0 & 1
+    }
+
+    pub fn inverted(self) -> Self {
+        Self(self.0 ^ 1)
+    }
+}
+
+/// Unused inputs are the literal 0.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Operation {
+    pub inputs: [Pin; 3],
+    pub kind: Opcode,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Folding<'a> {
+    /// Only what keeps every glitch set.
+    Glitches,
+    /// The same where no wire is stable, so that even a literal holds no glitch back.
+    NoStability,
+    /// All that keeps the values, with every input but these tied to 0. Each gate becomes a multiplexer of which only the
+    /// high input may be inverted, so a simulator's inner loop has one operation and no branch.
+    Values(&'a [Net]),
+}
+
+struct Compiler {
+    operations: Vec<Operation>,
+    known: HashMap<Operation, Pin>,
+    only_values: bool,
+    /// Without stability, a gate that a literal decides reads this source in the literal's place. It stays 0.
+    unstable_zero: Option<Pin>,
+}
+
+/// The operations, each after its inputs and the literal 0 first, and the pin of each net.
+pub(super) fn compile(netlist: &Netlist, folding: Folding) -> (Vec<Operation>, Vec<Pin>) {
+    let mut compiler = Compiler {
+        operations: Vec::new(),
+        known: HashMap::with_capacity(netlist.gates.len()),
+        only_values: matches!(folding, Folding::Values(_)),
+        unstable_zero: None,
+    };
+    compiler.source();
+    compiler.unstable_zero = matches!(folding, Folding::NoStability).then(|| compiler.source());
+    let mut pins: Vec<Pin> = Vec::with_capacity(netlist.gates.len());
+    for (net, &gate) in (0..).map(Net).zip(&netlist.gates) {
+        let output =
+            compiler.gate(gate, |input| pins[input.index()]).unwrap_or_else(|| match (gate, folding) {
+                (Gate::Literal, _) => Pin((net == Net::ONE).into()),
+                (Gate::Input, Folding::Values(driven)) if !driven.contains(&net) => Pin::ZERO,
+                _ => compiler.source(),
+            });
+        pins.push(output);
+    }
+    (compiler.operations, pins)
+}
+
+impl Compiler {
+    fn push(&mut self, operation: Operation) -> Pin {
+        self.operations.push(operation);
+        Pin((self.operations.len() as u32 - 1) * 2)
+    }
+
+    fn source(&mut self) -> Pin {
+        self.push(Operation { inputs: [Pin::ZERO; 3], kind: Opcode::Source })
+    }
+
+    fn shared(&mut self, kind: Opcode, mut inputs: [Pin; 3]) -> Pin {
+        if let Some(zero) = self.unstable_zero {
+            inputs[..kind.arity()].iter_mut().filter(|pin| pin.cell() == 0).for_each(|pin| pin.0 |= zero.0);
+        }
+        let operation = Operation { inputs, kind };
+        if let Some(&pin) = self.known.get(&operation) {
+            return pin;
+        }
+        let pin = self.push(operation);
+        self.known.insert(operation, pin);
+        pin
+    }
+
+    fn normal_mux(&mut self, select: Pin, low: Pin, high: Pin) -> Pin {
+        match (select.inversion(), low.inversion()) {
+            (1, _) => self.normal_mux(select.inverted(), high, low),
+            (_, 1) => self.normal_mux(select, low.inverted(), high.inverted()).inverted(),
+            _ if low == high => low,
+            _ if (low, high) == (Pin::ZERO, Pin::ONE) => select,
+            _ => self.shared(Opcode::Mux, [select, low, high]),
+        }
+    }
+}
+
+impl Logic for Compiler {
+    type Bit = Pin;
+
+    fn zero(&self) -> Pin {
+        Pin::ZERO
+    }
+
+    fn not(&self, a: Pin) -> Pin {
+        a.inverted()
+    }
+
+    fn mux(&mut self, select: Pin, low: Pin, high: Pin) -> Pin {
+        match select {
+            Pin::ZERO if self.unstable_zero.is_none() => low,
+            Pin::ONE if self.unstable_zero.is_none() => high,
+            _ if self.only_values => self.normal_mux(select, low, high),
+            _ => self.shared(Opcode::Mux, [select, low, high]),
+        }
+    }
+
+    fn and(&mut self, a: Pin, b: Pin) -> Pin {
+        match (a.min(b), a.max(b)) {
+            (Pin::ZERO, _) if self.unstable_zero.is_none() => Pin::ZERO,
+            (low, high) if low == Pin::ONE || low == high => high,
+            (low, high) if self.only_values => self.mux(low, Pin::ZERO, high),
+            (low, high) => self.shared(Opcode::And, [low, high, Pin::ZERO]),
+        }
+    }
+
+    fn xor(&mut self, a: Pin, b: Pin) -> Pin {
+        match (a.min(b), a.max(b)) {
+            (Pin::ZERO | Pin::ONE, _) => Pin(a.0 ^ b.0),
+            _ if self.only_values => self.mux(a, b, b.inverted()),
+            (low, high) => {
+                let plain = self.shared(Opcode::Xor, [Pin(low.0 & !1), Pin(high.0 & !1), Pin::ZERO]);
+                Pin(plain.0 ^ a.inversion() ^ b.inversion())
+            }
+        }
+    }
+}
