@@ -52,3 +52,10 @@ fn bad_input_is_refused() {
         timing(&sandbox, "f.elf", "").assert_refused(&[words]);
     }
 }
+
+#[test]
+fn a_limit_that_is_hit_while_the_core_loads_gives_a_report() {
+    let report = analyse(&program(FOUR_CLASSES, SECRET_X), "--max-memory 1M");
+    assert_eq!(report.assert_verdict("unknown").json["cpu"]["name"], "ibex");
+    assert!(report.json["end"]["reason"].to_string().contains("while the design was loaded"), "{report}");
+}

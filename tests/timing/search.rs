@@ -127,3 +127,13 @@ fn the_suite_compares_class_counts() {
         assert!(outcome.status == Some(status) && outcome.stdout.contains(words), "{outcome}");
     }
 }
+
+/// The runs agree on every fetch address up to an instruction that ends only some of them.
+#[test]
+fn runs_that_write_different_code_are_told_apart() {
+    let source = "uint8_t x; uint32_t code[4] = {0, 0x13, 0x13, 0x8067};
+        void f(void) { code[0] = 0x13 + (x & 1) * 0x5c; __asm__ volatile(\"\" ::: \"memory\"); ((void (*)(void))code)(); }";
+    let report = analyse(&program(source, SECRET_X), "");
+    assert_classes(&report, "leak", 2);
+    assert!(list(&report, "classes").iter().all(|class| class["runs"] == 128), "{report}");
+}
