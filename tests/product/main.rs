@@ -8,6 +8,7 @@ mod fixtures;
 mod fuzz;
 mod init;
 mod interrupt;
+mod library;
 mod limits;
 mod marks;
 mod schemas;

@@ -12,9 +12,16 @@ use crate::marks::assert_values_were_read;
 /// Laid out as in the project, since the sample names its netlist by a relative path.
 pub fn stored_files() -> Sandbox {
     let sandbox = Sandbox::new();
-    let stored = project("tests/product/stored").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
-    let stored = stored.map(|name| format!("{STORED}/{}", name.display()));
+    let files = project(STORED).read_dir().unwrap().map(Result::unwrap).filter(|it| it.path().is_file());
+    let stored = files.map(|file| format!("{STORED}/{}", file.file_name().display()));
     stored.chain([NETLIST.to_owned()]).for_each(|path| sandbox.copy_in(&path, &path));
+    sandbox
+}
+
+/// A C++ program, and what release 0.1.0 read and wrote for it.
+fn stored_firmware() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.shell(&format!("cp -r '{}'/firmware/. .", project(STORED).display())).assert_prints(0, &[]);
     sandbox
 }
 
@@ -76,5 +83,46 @@ fn reports_lose_nothing_and_a_later_version_is_refused_by_number() {
         old["version"] = 99.into();
         sandbox.write("later.json", old.to_string());
         sandbox.run("merge later.json").assert_refused(&["later.json", "not version 99"]);
+    }
+}
+
+#[test]
+fn shards_still_merge() {
+    let parts = format!("{STORED}/shard-1-of-2-1.json {STORED}/shard-2-of-2-1.json");
+    let merged = stored_files().run(&format!("merge {parts} --json -")).report();
+    assert_eq!(merged.assert_verdict("leak").json["order"], 2);
+    assert!(merged.findings().iter().all(|finding| finding["kind"] == "probe"), "{merged}");
+}
+
+#[test]
+fn a_report_of_firmware_loses_nothing() {
+    let sandbox = stored_firmware();
+    let read = aleak::Report::read(&sandbox.path("report-1.json")).unwrap();
+    assert!(extends(&serde_json::to_value(read).unwrap(), &sandbox.read_json("report-1.json")));
+    sandbox.run("merge report-1.json --html page.html").assert_prints(1, &["leaks.cpp:6"]);
+    assert!(sandbox.read("page.html").contains("return a ^ b"));
+}
+
+#[test]
+fn an_exported_profile_and_a_timing_sample_still_run() {
+    let sandbox = stored_firmware();
+    let report = sandbox.verify("leaks-1.elf --cpu ./ibex-1 --policy window-1.aleak.toml").report();
+    report.assert_verdict("leak").assert_mentions("cpu", "pythondata-cpu-ibex");
+    sandbox.run("suite timing-1.sample.toml").assert_prints(0, &["1 of 1 run"]);
+}
+
+#[test]
+fn baselines_of_firmware_still_accept_their_leaks() {
+    let sandbox = stored_firmware();
+    sandbox
+        .shell("riscv64-unknown-elf-objcopy --compress-debug-sections leaks-1.elf z.elf")
+        .assert_prints(0, &[]);
+    for (run, baseline) in [
+        ("leaks-1.elf", "leaks"),
+        ("leaks-1.elf --policy window-1.aleak.toml", "window"),
+        ("z.elf --policy leaks-1.aleak.toml --model value", "compressed"),
+    ] {
+        let outcome = sandbox.run(&format!("verify {run} --baseline {baseline}-baseline-1.toml"));
+        assert!(!outcome.assert_prints(0, &["0 new leaks"]).contains("no leak matches"), "{outcome}");
     }
 }
