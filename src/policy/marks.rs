@@ -173,7 +173,7 @@ fn as_entry(mark: &Mark, parts: &BTreeSet<Note>, all: &Notes) -> Result<Document
             0 => note.text.clone(),
             width => format!("{:#x}[{}:0]", note.address, width - 1),
         };
-        format!("{{ at = {}, count = {}, stride = {} }}", quoted(&place), note.count, note.stride)
+        format!("{{ at = {}, count = {}, stride = {} }}", quoted(&place), note.count, note.stride.max(1))
     };
     let shares = parts.iter().map(share).collect::<Vec<_>>().join(", ");
     let mut keys = vec![format!("name = {}", quoted(&mark.name))];
