@@ -113,7 +113,7 @@ fn every_option_reaches_the_report() -> Result<()> {
     assert_eq!((stability, seed, cpu, shard), (false, 7u64, None::<Core>, None::<Shard>));
     assert_eq!((fingerprint, baseline), (None::<String>, None::<Comparison>));
     let Report { cycles, leaking_cycles, unknown_cycles, assumptions, outputs, stats, .. } = report;
-    assert!(leaking_cycles[0] < cycles && unknown_cycles == [0u64; 0] && !assumptions.is_empty());
+    assert!(leaking_cycles[0] < cycles && unknown_cycles == [0u64; 0] && assumptions == [""; 0]);
     assert!(outputs.contains_key("c") && stats["seconds"].is_f64());
     Ok(())
 }

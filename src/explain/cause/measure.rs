@@ -7,7 +7,7 @@
 
 use hashbrown::HashMap;
 
-use crate::expr::{Atom, Expr, Lanes, Role, Store, Sum, Variable, counting_word};
+use crate::expr::{Echelon, Expr, Lanes, Role, Store, Sum, Variable, counting_word};
 use crate::prove::Scenario;
 use crate::report::{Accuracy, Strength};
 
@@ -46,23 +46,20 @@ fn masked_cone(store: &Store, top: &Sum) -> Option<Sum> {
     Some(cone)
 }
 
-/// Gaussian elimination: rows that are independent in `pivots`, and the combinations that have none of them.
+/// Rows that are independent in `pivots`, and the combinations of the others that have none of them.
 fn split(rows: Vec<Sum>, pivots: &Sum) -> (Vec<Sum>, Vec<Sum>) {
-    let (mut leading, mut rest): (Vec<(Atom, Sum)>, _) = (Vec::new(), Vec::new());
-    for mut row in rows {
-        loop {
-            let Some(pivot) = row.newest_common(pivots) else {
-                rest.extend(Some(row).filter(|row| !row.is_empty()));
-                break;
-            };
-            let Some((_, other)) = leading.iter().find(|(known, _)| *known == pivot) else {
-                leading.push((pivot, row));
-                break;
-            };
-            row.add(other);
+    let (mut echelon, mut leading, mut rest) = (Echelon::default(), Vec::new(), Vec::new());
+    for row in rows {
+        let mut tagged = (row.common(pivots), row);
+        match echelon.reduce(&mut tagged) {
+            Some(lead) => {
+                leading.push(tagged.1.clone());
+                echelon.hold(lead, tagged);
+            }
+            None => rest.extend(Some(tagged.1).filter(|row| !row.is_empty())),
         }
     }
-    (leading.into_iter().map(|(_, row)| row).collect(), rest)
+    (leading, rest)
 }
 
 /// A word of the values of `variable`, such that the lanes count through all values of `all`.
