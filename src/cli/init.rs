@@ -81,10 +81,11 @@ impl Init {
     }
 
     fn starter(&self, input: &Path, policy_file: &Path) -> Result<String> {
-        let has_verilog_options = ![&self.sources, &self.include, &self.file_lists, &self.library_folders]
-            .iter()
-            .all(|paths| paths.is_empty())
-            || !self.define.is_empty();
+        let is_vhdl = policy::Language::of(input) == Some(policy::Language::Vhdl);
+        let has_verilog_options =
+            ![&self.include, &self.file_lists, &self.library_folders].iter().all(|paths| paths.is_empty())
+                || !self.define.is_empty()
+                || !is_vhdl && !self.sources.is_empty();
         if has_verilog_options && !policy::is_verilog(input) {
             return Err(Error::in_file(
                 input,
@@ -115,6 +116,10 @@ impl Init {
         };
         let netlist = match policy::is_verilog(input) {
             true => netlist::from_verilog(&verilog.clone().with_file_lists(&self.file_lists)?, &options)?,
+            false if is_vhdl => {
+                let vhdl = netlist::Vhdl { sources: verilog.sources.clone(), ..Default::default() };
+                netlist::from_vhdl(&vhdl, &options)?
+            }
             false => netlist::load(input, &options)?,
         };
         Ok(starter::for_netlist(&netlist, &options, &verilog, &self.file_lists, policy_file))

@@ -91,7 +91,15 @@ pub(super) fn watch_all_memory(policy: &mut Policy, original: &Firmware) {
         Output {
             origin: origin.clone(),
             name,
-            shares: vec![Share { origin: origin.clone(), places, rotate: 0, lane: None, cycles: None }],
+            shares: vec![Share {
+                origin: origin.clone(),
+                places,
+                rotate: 0,
+                lane: None,
+                cycles: None,
+                copies: Vec::new(),
+            }],
+            handshake: None,
             sharing: Sharing::Boolean,
             expect: None,
             serial: false,

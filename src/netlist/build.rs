@@ -80,6 +80,6 @@ pub(super) fn finish(
         }
         _ => import.zero_undefined(flat.undefined_bits.get()),
     }
-    clock::resolve(&mut import, options)?;
-    import.into_netlist(cuts)
+    let clock = clock::resolve(&mut import, options)?;
+    Ok(Netlist { clock, ..import.into_netlist(cuts)? })
 }

@@ -14,6 +14,13 @@ pub(crate) struct Location {
     pub source: Option<String>,
 }
 
+/// The input that clocks a design, and the edge of it that ends a cycle.
+#[derive(Clone)]
+pub(crate) struct ClockPort {
+    pub name: String,
+    pub is_rising: bool,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Netlist {
     /// Indexed by [`Net`].
@@ -41,6 +48,9 @@ pub(crate) struct Netlist {
     /// The nets that flow into black boxes, each with a description of its box.
     #[serde(skip)]
     pub unseen: Vec<(Net, String)>,
+    /// `None` if nothing is clocked.
+    #[serde(skip)]
+    pub clock: Option<ClockPort>,
     /// For each word, the cell in `names` that it comes from.
     pub(super) word_cells: Vec<u32>,
     pub(super) loose_registers: usize,
@@ -68,6 +78,7 @@ impl Netlist {
             assumptions: Vec::new(),
             absent_ports: Vec::new(),
             undefined: Vec::new(),
+            clock: None,
             unseen: Vec::new(),
             cut_drivers: Vec::new(),
             word_cells: Vec::new(),

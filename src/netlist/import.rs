@@ -163,6 +163,7 @@ impl Import {
             assumptions,
             absent_ports: Vec::new(),
             undefined,
+            clock: None,
             unseen: circuit
                 .unseen
                 .iter()

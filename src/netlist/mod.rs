@@ -28,6 +28,7 @@ mod signals;
 mod tests;
 mod undefined;
 mod verilog;
+mod vhdl;
 mod wording;
 mod words;
 
@@ -35,7 +36,7 @@ use std::path::Path;
 
 use crate::base::error::Result;
 use crate::base::input::{FileKind, decode};
-pub(crate) use crate::yosys::Verilog;
+pub(crate) use crate::yosys::{Verilog, Vhdl};
 pub(crate) use gate::{Gate, Net, Register, Signal};
 pub(crate) use graph::{Location, Netlist};
 use library::Library;
@@ -43,6 +44,7 @@ pub(crate) use link::{Link, link};
 pub(crate) use options::{CellFamily, LoadOptions};
 pub(crate) use patterns::glob;
 pub(crate) use verilog::from_verilog;
+pub(crate) use vhdl::from_vhdl;
 
 /// Reads a Yosys JSON file.
 pub(crate) fn load(path: &Path, options: &LoadOptions) -> Result<Netlist> {

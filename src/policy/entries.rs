@@ -3,11 +3,11 @@
 use super::document::Document;
 use super::format::{LabelTable, OutputTable, PartTable, PlaceList, ShareEntry, SharingKind};
 use super::limits::{MOST_PIECES, MOST_SHARES};
-use super::model::{Cycles, Label, LabelRole, Moment, Output, Share, Sharing};
+use super::model::{Cycles, Handshake, Label, LabelRole, Moment, Output, PolarPlace, Share, Sharing};
 use super::number::integer;
 use super::place::{Base, CodePoint, Place};
-use super::scalars::{CycleOrEnd, CycleRange, Positive, Scalar};
-use super::shapes::{At, List, TableOf, TableOr, TextSpan};
+use super::scalars::{CycleCount, CycleOrEnd, CycleRange, Positive, Scalar, Text};
+use super::shapes::{At, List, TableOf, TableOr, TextSpan, each};
 use super::value::Literal;
 use crate::base::error::{Result, bail};
 
@@ -42,11 +42,19 @@ impl EntryReader<'_> {
         let cycles = self.timing(None, table.cycles)?;
         let shares = match (table.shares, table.at) {
             (Some(_), Some(at)) => return Err(document.error(at.span, "give `at` or `shares`, not both")),
-            (Some(shares), None) => self.shares(shares, cycles)?,
+            (Some(shares), None) => {
+                document.refuse(
+                    &table.also,
+                    "give this for each share, as in { at = \"a0\", also = \"!a0_n\" }",
+                )?;
+                self.shares(shares, cycles)?
+            }
             (None, Some(at)) => {
                 document.refuse(&table.sharing, "this goes only with `shares`")?;
                 document.refuse(&table.modulus, "this goes only with `shares`")?;
-                vec![self.share(at, cycles)?]
+                let mut share = self.share(at, cycles)?;
+                share.copies.extend(self.polar_places(table.also)?);
+                vec![share]
             }
             (None, None) => return Err(missing(if role == LabelRole::Secret { "shares" } else { "at" })),
         };
@@ -67,6 +75,7 @@ impl EntryReader<'_> {
             origin,
             role,
             name,
+            handshake: self.handshake(table.when, table.valid, table.transfers, &shares)?,
             shares,
             sharing: self.sharing(table.sharing, table.modulus)?,
             value,
@@ -81,8 +90,11 @@ impl EntryReader<'_> {
         self.netlists_only(&table.serial)?;
         let shares = self.shares(table.shares, self.timing(table.cycle, table.cycles)?)?;
         let serial = is_set(&table.serial);
+        let handshake = self.handshake(table.when, None, table.transfers, &shares)?;
         for share in &shares {
             match share.cycles {
+                _ if !share.copies.is_empty() => return Err(share.origin.error("`also` is for inputs")),
+                _ if handshake.is_some() => {}
                 None if serial => return Err(share.origin.error("a serial output needs `cycles`")),
                 Some(Cycles { first, last }) if !serial && last != Some(first) => {
                     let cause =
@@ -96,13 +108,18 @@ impl EntryReader<'_> {
             true => CodePoint::read(document, &moment).map(Moment::Code),
             false => document.check(&moment, Scalar::cycle).map(Moment::Cycle),
         });
+        let expect = table.expect.map(|value| match document.is_integer(&value) {
+            true => Literal::from_number(document, &value),
+            false => Literal::from_hex(document, &value),
+        });
         Ok(Output {
             origin: document.origin(span),
             name: table.name.0,
             shares,
             sharing: self.sharing(table.sharing, table.modulus)?,
-            expect: table.expect.map(|bytes| Literal::from_hex(document, &bytes)).transpose()?,
+            expect: expect.transpose()?,
             serial,
+            handshake,
             declassify: declassify.transpose()?,
             uniform: table.uniform.unwrap_or(false),
         })
@@ -113,6 +130,37 @@ impl EntryReader<'_> {
             true => self.document.refuse(key, "this is for netlists, and the input is firmware"),
             false => Ok(()),
         }
+    }
+
+    fn handshake(
+        self,
+        when: Option<List<Text>>,
+        valid: Option<At<Text>>,
+        transfers: Option<At<CycleCount>>,
+        shares: &[Share],
+    ) -> Result<Option<Handshake>> {
+        let when = self.polar_places(when)?;
+        if when.is_empty() {
+            self.document.refuse(&valid, "this goes only with `when`")?;
+            return self.document.refuse(&transfers, "this goes only with `when`").map(|()| None);
+        }
+        if shares.iter().any(|share| share.cycles.is_some_and(|cycles| cycles.last.is_some())) {
+            self.document
+                .refuse(&transfers, "`cycles` already counts the transfers; write its last as \"end\"")?;
+        }
+        let valid = valid.map(|text| self.polar_place(text)).transpose()?;
+        Ok(Some(Handshake { when, valid, transfers: transfers.map(|count| count.0) }))
+    }
+
+    fn polar_places(self, list: Option<List<Text>>) -> Result<Vec<PolarPlace>> {
+        self.netlists_only(&list)?;
+        each(list, |text| self.polar_place(text))
+    }
+
+    fn polar_place(self, At { span, value: Text(text) }: At<Text>) -> Result<PolarPlace> {
+        let inverse = text.strip_prefix(['!', '~']).map(str::trim_start);
+        let place = Place::in_netlist(self.document, span, inverse.unwrap_or(&text).to_owned())?;
+        Ok(PolarPlace { place, is_inverted: inverse.is_some() })
     }
 
     fn timing(self, cycle: Option<At<CycleOrEnd>>, cycles: Option<At<CycleRange>>) -> Result<Option<Cycles>> {
@@ -135,9 +183,14 @@ impl EntryReader<'_> {
     fn share(self, At { span, value }: At<ShareEntry>, cycles: Option<Cycles>) -> Result<Share> {
         let origin = self.document.origin(span);
         Ok(match value {
-            TableOr::Short(value) => {
-                Share { origin, places: self.places(At { span, value })?, rotate: 0, lane: None, cycles }
-            }
+            TableOr::Short(value) => Share {
+                origin,
+                places: self.places(At { span, value })?,
+                rotate: 0,
+                lane: None,
+                cycles,
+                copies: Vec::new(),
+            },
             TableOr::Table(table) => Share {
                 origin,
                 places: self
@@ -145,6 +198,7 @@ impl EntryReader<'_> {
                 rotate: table.rotate.map_or(0, |bits| bits.0),
                 lane: table.lane.map(|bits| bits.0 as usize),
                 cycles: self.timing(table.cycle, table.cycles)?.or(cycles),
+                copies: self.polar_places(table.also)?,
             },
         })
     }

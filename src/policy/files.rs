@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::load::is_verilog;
+use super::language::Language;
 use super::model::{NetlistSection, Policy, Target};
 use super::settings::Settings;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::input::FileKind;
-use crate::yosys::Verilog;
+use crate::yosys::{Verilog, Vhdl};
 
 /// Their order does not depend on where they lie.
 ///
-/// Each string in Verilog that names a file counts, which covers headers and memory files without elaborating.
+/// Each string in a source that names a file counts, which covers headers and memory files without elaborating.
 pub(crate) fn files(input: &Path, policy: &Policy, settings: &Settings) -> Vec<PathBuf> {
     let mut files = vec![policy.path.clone()];
     files.extend(settings.netlist.iter().chain(&settings.liberty).cloned());
@@ -25,19 +25,22 @@ pub(crate) fn files(input: &Path, policy: &Policy, settings: &Settings) -> Vec<P
     let gathered: Vec<_> =
         verilog.gathered_files().into_iter().filter(|file| !files.contains(file)).collect();
     files.extend(gathered);
+    files.extend(run.vhdl_libraries.iter().flat_map(|(_, sources)| sources).cloned());
     let mut known: hashbrown::HashSet<PathBuf> = files.iter().flat_map(|file| file.canonicalize()).collect();
-    while let Some(file) = files.get(next).filter(|_| is_verilog(input)).cloned() {
+    while let Some(file) = files.get(next).filter(|_| Language::of(input).is_some()).cloned() {
         next += 1;
         let text = FileKind::Design.lossy_text(&file).unwrap_or_default();
         for name in text.lines().flat_map(|line| line.split('"').skip(1).step_by(2)) {
             let places = file
                 .parent()
                 .into_iter()
+                .chain(input.parent())
                 .chain(verilog.include.iter().chain(&verilog.library_folders).map(PathBuf::as_path));
             let found = places.map(|folder| folder.join(name)).filter(|path| path.is_file());
             files.extend(found.filter(|path| path.canonicalize().is_ok_and(|path| known.insert(path))));
         }
     }
+    files.extend(run.testbench.iter().map(|testbench| testbench.file.clone()));
     files
 }
 
@@ -55,4 +58,20 @@ pub(crate) fn verilog(input: &Path, run: &NetlistSection, settings: &Settings) -
         ..Verilog::default()
     };
     verilog.with_file_lists(&[&run.file_lists[..], &settings.file_lists].concat())
+}
+
+/// All that the policy says about how to read `input`, which is VHDL.
+pub(crate) fn vhdl(input: &Path, run: &NetlistSection) -> Result<Vhdl> {
+    if let Some(other) = run.sources.iter().find(|source| Language::of(source) == Some(Language::Verilog)) {
+        return Err(Error::in_file(
+            other,
+            "is Verilog, and the input is VHDL; verify a netlist of a mixed design",
+        ));
+    }
+    let others = run.sources.iter().filter(|source| source.canonicalize().ok() != input.canonicalize().ok());
+    Ok(Vhdl {
+        sources: others.cloned().chain([input.to_owned()]).collect(),
+        libraries: run.vhdl_libraries.clone(),
+        generics: run.parameters.clone(),
+    })
 }

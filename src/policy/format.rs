@@ -59,6 +59,8 @@ pub(super) struct PolicyFile {
     _version: Option<IgnoredAny>,
     /// How the firmware is run
     pub firmware: Optional<TableOf<FirmwareTable>>,
+    /// The waveform of a testbench, to take inputs from and to check outputs against
+    pub testbench: Optional<TableOf<TestbenchTable>>,
     /// Values that must not leak
     #[schemars(with = "Option<List<SecretSchema>>")]
     pub secret: Option<List<TableOf<LabelTable>>>,
@@ -120,6 +122,14 @@ pub(super) struct LabelTable {
     pub cycles: Optional<CycleRange>,
     /// In a netlist: the value passes one slice a cycle
     pub serial: Optional<bool>,
+    /// In a netlist: it moves on only in cycles in which these bits are 1, or with `!` in front 0
+    pub when: Option<List<Text>>,
+    /// With `when`: how many transfers it takes
+    pub transfers: Optional<CycleCount>,
+    /// With `when`: an input that is 1 while this is offered
+    pub valid: Optional<Text>,
+    /// In a netlist: more ports that carry the same bits, or with `!` in front their inverse
+    pub also: Option<List<Text>>,
 }
 
 /// Defines the schema of one role of [`LabelTable`].
@@ -154,8 +164,7 @@ pub(super) struct OutputTable {
     pub sharing: Optional<SharingKind>,
     /// Of arithmetic sharing: a power of two, such as 256 or "2^32"
     pub modulus: Optional<Scalar>,
-    /// What the concrete run must give, as hex bytes, lowest first
-    #[schemars(with = "Option<String>")]
+    /// What the concrete run must give: a number, or in quotes hex bytes, lowest first
     pub expect: Optional<Scalar>,
     /// In a netlist: its one cycle
     pub cycle: Optional<CycleOrEnd>,
@@ -163,6 +172,10 @@ pub(super) struct OutputTable {
     pub cycles: Optional<CycleRange>,
     /// In a netlist: the value passes one slice a cycle
     pub serial: Optional<bool>,
+    /// In a netlist: it moves on only in cycles in which these bits are 1, or with `!` in front 0
+    pub when: Option<List<Text>>,
+    /// With `when`: how many transfers it takes
+    pub transfers: Optional<CycleCount>,
     /// The cycle or point in code from which its value is public
     pub declassify: Optional<Scalar>,
     /// Also check that its sharing is uniform
@@ -186,6 +199,8 @@ pub(super) struct ShareTable {
     pub cycles: Optional<CycleRange>,
     /// In a netlist: its one cycle
     pub cycle: Optional<CycleOrEnd>,
+    /// In a netlist: more ports that carry the same bits, or with `!` in front their inverse
+    pub also: Option<List<Text>>,
 }
 
 /// A part of a concatenation
@@ -230,6 +245,24 @@ pub(super) struct NetlistTable {
     pub define: Optional<Definitions>,
     /// Parameters of the top module
     pub parameters: Optional<Definitions>,
+    /// The files of each VHDL library other than `work`
+    #[serde(alias = "vhdl-libraries")]
+    pub vhdl_libraries: Optional<Map<OneOrMany<Text>>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename = "testbench")]
+pub(super) struct TestbenchTable {
+    /// A VCD or FST file
+    pub file: Text,
+    /// The design's instance in it, such as tb.dut
+    pub scope: Option<Text>,
+    /// The clock's name in it
+    pub clock: Option<Text>,
+    /// The inputs that take their values from it, by name or pattern
+    pub inputs: Option<List<Text>>,
+    /// The outputs that must agree with it; by default all
+    pub outputs: Option<List<Text>>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,12 +1,12 @@
 //! Finds the policy of an input, reads it and merges the options.
 
 use std::collections::HashMap;
-use std::io::Read;
 use std::path::Path;
 
 use super::document::{Document, Origin};
 use super::entries::EntryReader;
 use super::format::{self, PolicyFile};
+use super::language::Language;
 use super::marks::{self, Marks};
 use super::model::{Label, LabelRole, NetlistSection, Policy, ProbeFilter, Target};
 use super::options::{Options, byte_size, duration, read_cpu};
@@ -41,7 +41,7 @@ pub(crate) fn load(input: &Path, marks: Option<&[u8]>, command_line: &Options) -
         let mut file: PolicyFile = document.decode(format::TITLE, format::advice)?;
         options = read_options(&document, &mut file)?;
         needs_elf(&options).map_err(|cause| cause.within(path.display()))?;
-        add(&document, file, &mut policy, is_verilog(input))?;
+        add(&document, file, &mut policy, Language::of(input))?;
         policy.path = path;
     } else if policy.labels.is_empty() {
         let cause = format!(
@@ -60,32 +60,6 @@ pub(crate) fn load(input: &Path, marks: Option<&[u8]>, command_line: &Options) -
     check(&policy)?;
     number_repeated_names(&mut policy.labels);
     Ok((policy, Settings::resolve(command_line.over(options), input, firmware)?))
-}
-
-pub(crate) fn is_firmware(input: &Path) -> Result<bool> {
-    // It is read more than once, which would drain a pipe.
-    if input.metadata().is_ok_and(|found| !found.is_file()) {
-        return Err(Error::in_file(input, "is not a regular file; give a netlist, a Verilog file or an ELF"));
-    }
-    let mut magic = Vec::new();
-    let read = std::fs::File::open(input).and_then(|file| file.take(4).read_to_end(&mut magic));
-    read.map_err(|cause| Error::in_file(input, cause))?;
-    let firmware = magic == b"\x7fELF";
-    if !firmware && has_extension(input, "elf") {
-        return Err(Error::in_file(input, "is not an ELF file: it does not start with the ELF magic number"));
-    }
-    if has_extension(input, "toml") {
-        return Err(Error::in_file(input, "give the netlist or the ELF here, and a policy with --policy"));
-    }
-    Ok(firmware)
-}
-
-pub(crate) fn is_verilog(input: &Path) -> bool {
-    ["v", "sv", "vg", "gv", "vm", "f"].iter().any(|extension| has_extension(input, extension))
-}
-
-fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
 fn read_options(document: &Document, file: &mut PolicyFile) -> Result<Options> {
@@ -123,7 +97,7 @@ fn read_options(document: &Document, file: &mut PolicyFile) -> Result<Options> {
 }
 
 /// Adds what a policy file says to `policy`.
-fn add(document: &Document, file: PolicyFile, policy: &mut Policy, verilog: bool) -> Result<()> {
+fn add(document: &Document, file: PolicyFile, policy: &mut Policy, language: Option<Language>) -> Result<()> {
     let netlist = match file.netlist {
         Some(At { span, value: TableOr::Table(value) }) => Some(At { span, value }),
         _ => None,
@@ -132,6 +106,7 @@ fn add(document: &Document, file: PolicyFile, policy: &mut Policy, verilog: bool
         Target::Firmware(run) => {
             document
                 .refuse(&netlist, "this table is for netlists, and the input is firmware; use [firmware]")?;
+            document.refuse(&file.testbench, "this table is for netlists, and the input is firmware")?;
             if let Some(table) = file.firmware {
                 *run = sections::firmware(document, table.value.0, std::mem::take(run))?;
             }
@@ -142,8 +117,9 @@ fn add(document: &Document, file: PolicyFile, policy: &mut Policy, verilog: bool
             document.refuse(&file.firmware, reason)?;
             document.refuse(&file.buffer, reason)?;
             if let Some(table) = netlist {
-                *run = sections::netlist(document, table.span, table.value, verilog)?;
+                *run = sections::netlist(document, table.span, table.value, language)?;
             }
+            run.testbench = file.testbench.map(|table| sections::testbench(document, table)).transpose()?;
         }
     }
 

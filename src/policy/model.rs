@@ -85,8 +85,49 @@ pub(crate) struct Label {
     pub value: Option<Literal>,
     pub fresh: bool,
     pub serial: bool,
+    pub handshake: Option<Handshake>,
     /// A public that was written as a `[[fixed]]` without a value.
     pub is_ungiven: bool,
+}
+
+impl Label {
+    /// Every place that it drives.
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
+        let valid = self.handshake.iter().flat_map(|handshake| &handshake.valid);
+        let others = self.shares.iter().flat_map(|share| &share.copies).chain(valid);
+        self.shares.iter().flat_map(|share| &share.places).chain(others.map(|other| &other.place))
+    }
+}
+
+/// `when`: an entry moves on only in the cycles in which the design is ready.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Handshake {
+    /// One bit each, and at least one. A cycle in which all hold is a transfer.
+    pub when: Vec<PolarPlace>,
+    /// An input that holds while the entry is offered.
+    pub valid: Option<PolarPlace>,
+    /// How many there are, where the entry states that.
+    pub transfers: Option<u64>,
+}
+
+impl Handshake {
+    /// `when`, for a message.
+    pub fn signals(&self) -> String {
+        self.when.iter().map(|signal| format!("`{signal}`")).collect::<Vec<_>>().join(" and ")
+    }
+}
+
+/// A place, or with `!` or `~` in front its inverse.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct PolarPlace {
+    pub place: Place,
+    pub is_inverted: bool,
+}
+
+impl std::fmt::Display for PolarPlace {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}{}", if self.is_inverted { "!" } else { "" }, self.place)
+    }
 }
 
 /// The bits of one share, or of an `at`.
@@ -101,6 +142,8 @@ pub(crate) struct Share {
     pub lane: Option<usize>,
     /// Its own timing, else its entry's. `None` is always for an input, and the last cycle for an output.
     pub cycles: Option<Cycles>,
+    /// More places that carry the same bits as `places`.
+    pub copies: Vec<PolarPlace>,
 }
 
 impl Share {
@@ -133,6 +176,7 @@ pub(crate) struct Output {
     pub sharing: Sharing,
     pub expect: Option<Literal>,
     pub serial: bool,
+    pub handshake: Option<Handshake>,
     /// From here on the unshared value is public.
     pub declassify: Option<Moment>,
     /// Check that the sharing is uniform.
@@ -165,6 +209,21 @@ pub(crate) struct NetlistSection {
     pub include: Vec<PathBuf>,
     pub define: Vec<(String, Option<String>)>,
     pub parameters: Vec<(String, String)>,
+    /// The sources of VHDL libraries other than `work`.
+    pub vhdl_libraries: Vec<(String, Vec<PathBuf>)>,
+    pub testbench: Option<Testbench>,
+}
+
+/// `[testbench]`.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Testbench {
+    pub origin: Origin,
+    pub file: PathBuf,
+    pub scope: Option<String>,
+    pub clock: Option<String>,
+    pub inputs: Vec<Pattern>,
+    /// `None` is all that the waveform has.
+    pub outputs: Option<Vec<Pattern>>,
 }
 
 /// `initial`: start values that the design does not give.

@@ -1,15 +1,18 @@
-//! Converts `[netlist]`, `[firmware]`, `[[buffer]]` and `probes`.
+//! Converts `[netlist]`, `[testbench]`, `[firmware]`, `[[buffer]]` and `probes`.
 
 use super::document::Document;
 use super::format::{
-    ArgumentTable, BufferTable, Definitions, FirmwareTable, NetlistTable, ProbesTable, UntilTable,
+    ArgumentTable, BufferTable, Definitions, FirmwareTable, NetlistTable, ProbesTable, TestbenchTable,
+    UntilTable,
 };
+use super::language::Language;
 use super::model::{
-    Argument, Buffer, Cycles, FirmwareSection, Initial, NetlistSection, Pattern, ProbeFilter, Until,
+    Argument, Buffer, Cycles, FirmwareSection, Initial, NetlistSection, Pattern, ProbeFilter, Testbench,
+    Until,
 };
 use super::place::{Base, CodePoint, Place};
 use super::scalars::{Scalar, Text};
-use super::shapes::{At, Map, TableOf, TableOr, TextSpan, each};
+use super::shapes::{At, List, Map, TableOf, TableOr, TextSpan, each};
 use super::value::Literal;
 use crate::base::error::Result;
 
@@ -17,10 +20,16 @@ pub(super) fn netlist(
     document: &Document,
     span: TextSpan,
     table: NetlistTable,
-    verilog: bool,
+    language: Option<Language>,
 ) -> Result<NetlistSection> {
-    for key in [&table.define, &table.parameters].into_iter().filter(|_| !verilog) {
+    for key in [&table.define, &table.parameters].into_iter().filter(|_| language.is_none()) {
         document.refuse(key, "this is for Verilog input, and cannot change a JSON netlist")?;
+    }
+    if language == Some(Language::Vhdl) {
+        document.refuse(&table.define, "this is for Verilog, and the input is VHDL")?;
+        document.refuse(&table.include, "this is for Verilog, and the input is VHDL")?;
+    } else {
+        document.refuse(&table.vhdl_libraries, "this is for VHDL input")?;
     }
     let (origin, cycles) = (document.origin(span), table.cycles.map(|count| count.0));
     let check = table.check.map(|range| match (Cycles::from(range.0), cycles) {
@@ -47,6 +56,10 @@ pub(super) fn netlist(
         include: each(table.include, path)?,
         define: definitions(document, table.define)?,
         parameters: parameters.collect::<Result<_>>()?,
+        vhdl_libraries: (table.vhdl_libraries.into_iter().flat_map(|libraries| libraries.value.0))
+            .map(|(name, files)| Ok((name, each(Some(files), path)?)))
+            .collect::<Result<_>>()?,
+        testbench: None,
         origin: Some(origin),
     })
 }
@@ -184,7 +197,27 @@ pub(super) fn buffer(document: &Document, table: At<TableOf<BufferTable>>) -> Re
     Ok(Buffer { origin: document.origin(table.span), name, size: size.0 })
 }
 
+fn patterns(document: &Document, list: Option<List<Text>>) -> Result<Vec<Pattern>> {
+    each(list, |text| Ok(Pattern { origin: document.origin(text.span), text: text.value.0 }))
+}
+
 pub(super) fn probes(document: &Document, table: ProbesTable) -> Result<ProbeFilter> {
-    let pattern = |text: At<Text>| Ok(Pattern { origin: document.origin(text.span), text: text.value.0 });
-    Ok(ProbeFilter { include: each(table.include, pattern)?, exclude: each(table.exclude, pattern)? })
+    Ok(ProbeFilter {
+        include: patterns(document, table.include)?,
+        exclude: patterns(document, table.exclude)?,
+    })
+}
+
+pub(super) fn testbench(
+    document: &Document,
+    At { span, value: TableOf(table) }: At<TableOf<TestbenchTable>>,
+) -> Result<Testbench> {
+    Ok(Testbench {
+        origin: document.origin(span),
+        file: document.path(&table.file),
+        scope: table.scope.map(|scope| scope.0),
+        clock: table.clock.map(|clock| clock.0),
+        inputs: patterns(document, table.inputs)?,
+        outputs: table.outputs.map(|list| patterns(document, Some(list))).transpose()?,
+    })
 }

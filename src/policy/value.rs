@@ -16,13 +16,22 @@ pub(crate) struct Literal {
     negative: bool,
     /// Written as bytes, and so must cover its place; a number is extended.
     sized: bool,
+    /// As the policy wrote it.
+    text: String,
+}
+
+impl std::fmt::Display for Literal {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.text)
+    }
 }
 
 impl Literal {
     pub(super) fn from_number(document: &Document, number: &At<Scalar>) -> Result<Self> {
         let error = |cause: &str| document.error(number.span, cause);
+        let text = document.written(number)?;
         let (negative, radix, digits) =
-            split_number(&document.written(number)?).ok_or_else(|| error("expected a whole number"))?;
+            split_number(&text).ok_or_else(|| error("expected a whole number"))?;
         if digits.len() > MOST_DIGITS {
             return Err(error(&format!("a number may have at most {MOST_DIGITS} digits; use `bytes`")));
         }
@@ -38,7 +47,7 @@ impl Literal {
             }
         }
         let negative = negative && !magnitude.is_empty();
-        Ok(Self { origin: document.origin(number.span), magnitude, negative, sized: false })
+        Ok(Self { origin: document.origin(number.span), magnitude, negative, sized: false, text })
     }
 
     pub(super) fn from_hex(document: &Document, bytes: &At<Scalar>) -> Result<Self> {
@@ -64,7 +73,35 @@ impl Literal {
         if magnitude.is_empty() {
             return Err(error("expected at least one byte"));
         }
-        Ok(Self { origin: document.origin(bytes.span), magnitude, negative: false, sized: true })
+        Ok(Self {
+            origin: document.origin(bytes.span),
+            magnitude,
+            negative: false,
+            sized: true,
+            text: text.trim().to_owned(),
+        })
+    }
+
+    /// How many bits it has, if it was written as bytes.
+    pub fn width(&self) -> Option<usize> {
+        self.sized.then_some(8 * self.magnitude.len())
+    }
+
+    /// If this was written as a number: `bits` as a number in the same notation.
+    pub fn notate(&self, bits: &[bool]) -> Option<String> {
+        let (_, radix, _) = split_number(&self.text).filter(|_| !self.sized)?;
+        if self.bits(bits.len()).is_ok_and(|own| own == bits) {
+            return Some(self.text.clone());
+        }
+        let number = |bits: &[bool]| bits.iter().rev().fold(0, |number, &bit| number << 1 | u128::from(bit));
+        let (prefix, digit_bits) = match radix {
+            10 if bits.len() <= 128 => return Some(number(bits).to_string()),
+            2 => ("0b", 1),
+            8 => ("0o", 3),
+            _ => ("0x", 4),
+        };
+        let digits = bits.chunks(digit_bits).rev().map(|digit| format!("{:x}", number(digit)));
+        Some(prefix.to_owned() + &digits.collect::<String>())
     }
 
     /// Exactly `width` bits, lowest first. Fails if the value does not fit, or bytes are missing.
@@ -86,7 +123,7 @@ impl Literal {
         if !fits {
             return Err(self
                 .origin
-                .error(format!("the value does not fit in the {width} bits of its place")));
+                .error(format!("the value {self} does not fit in the {width} bits of its place")));
         }
         bits.truncate(width);
         Ok(bits)

@@ -8,7 +8,7 @@ use crate::base::limits::Limits;
 use crate::cpu::{self, LinkedCore};
 use crate::firmware::Firmware;
 use crate::netlist::{self, CellFamily, LoadOptions, Netlist};
-use crate::policy::{self, Cells, Policy, Settings, Target};
+use crate::policy::{self, Cells, Language, Policy, Settings, Target};
 
 pub(crate) enum Design {
     Netlist(Arc<Netlist>),
@@ -29,15 +29,16 @@ fn load_netlist(
     settings: &Settings,
     mut options: LoadOptions,
 ) -> Result<Netlist> {
-    let places = policy.labels.iter().flat_map(|label| &label.shares).flat_map(|share| &share.places);
+    let places = policy.labels.iter().flat_map(policy::Label::places).collect::<Vec<_>>().into_iter();
     options.cut_origins =
         places.clone().map(|place| (place.text.clone(), place.origin.to_string())).collect();
     options.cuts = places.map(|place| place.text.clone()).collect();
     (options.top, options.clock) = (run.top.clone(), run.clock.clone());
-    if !policy::is_verilog(input) {
-        return netlist::load(input, &options);
+    match Language::of(input) {
+        None => netlist::load(input, &options),
+        Some(Language::Verilog) => netlist::from_verilog(&policy::verilog(input, run, settings)?, &options),
+        Some(Language::Vhdl) => netlist::from_vhdl(&policy::vhdl(input, run)?, &options),
     }
-    netlist::from_verilog(&policy::verilog(input, run, settings)?, &options)
 }
 
 impl Design {

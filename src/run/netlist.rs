@@ -1,39 +1,45 @@
 //! Drives a netlist's inputs as its policy says.
 
+mod background;
 mod generator;
+mod handshake;
+mod outputs;
 mod reach;
 mod reset;
 mod rest;
 mod shadow;
 mod stimulus;
+mod testbench;
 mod undefined;
 mod usage;
+mod waveform;
 mod wiring;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use hashbrown::HashSet;
+
 use super::declassify::{self, Declassified};
-use super::labels::{Labels, common_width};
-use super::{Captured, Checked, Cycle, EarlyEnd, Ending, Gap, Obstacle, OutputShare, Run, RunEnd, Unchecked};
+use super::labels::Labels;
+use super::{Captured, Checked, Cycle, EarlyEnd, Ending, Gap, Obstacle, Run, RunEnd, Unchecked};
 use crate::base::error::Result;
 use crate::cpu::control;
 use crate::expr::{self, Expr};
 use crate::netlist::{Net, Netlist};
-use crate::policy::{self, LabelRole, Moment, Output, Policy, Settings};
+use crate::policy::{self, LabelRole, Moment, Policy, Settings};
 use crate::sim::{Holder, Simulator, Visitor};
 use generator::Generators;
+use handshake::HandshakeMonitor;
+use outputs::{WiredOutput, wire_output};
 use reach::Reach;
 use rest::Rest;
 use shadow::Repeats;
 use stimulus::Stimulus;
 use undefined::Undefined;
 use usage::InputUses;
-use wiring::{
-    LabelledInput, WiredOutput, WiredShare, check_coverage, nets_of, span, start_values, wire_input,
-    wire_output,
-};
+use wiring::{LabelledInput, WiredShare, check_coverage, nets_of, span, start_values, wire_input};
 
 /// For a run with `until` and without `cycles`.
 const MOST_CYCLES: u64 = 100_000;
@@ -47,6 +53,10 @@ pub(crate) struct NetlistRun {
     /// For each mask on a cut net, the cycles in which its driver had not stepped.
     stalls: BTreeMap<usize, u64>,
     outputs: Vec<WiredOutput>,
+    /// Only where something follows a handshake.
+    monitor: Option<HandshakeMonitor>,
+    /// Whether the run has the length of the testbench's waveform.
+    ends_with_waveform: bool,
     until: Option<(policy::Until, Net)>,
     /// Without `cycles` and `until`.
     rest: Option<Rest>,
@@ -73,6 +83,12 @@ fn least_cycles(policy: &Policy, run: &policy::NetlistSection) -> u64 {
     named.map(|cycle| cycle.saturating_add(2)).fold(1, u64::max)
 }
 
+fn drive_bit(sim: &mut Simulator, share: &WiredShare, position: usize, bit: Expr) {
+    share
+        .nets_of_bit(position)
+        .for_each(|(net, is_inverted)| sim.drive(net, if is_inverted { !bit } else { bit }));
+}
+
 impl NetlistRun {
     pub fn new(
         netlist: &Arc<Netlist>,
@@ -82,27 +98,44 @@ impl NetlistRun {
     ) -> Result<Self> {
         let stated = run.cycles.or(run.until.as_ref().map(|_| MOST_CYCLES));
         let least = stated.unwrap_or_else(|| least_cycles(policy, run));
-        let inputs: Vec<LabelledInput> =
-            policy.labels.iter().map(|label| wire_input(netlist, label, least)).collect::<Result<_>>()?;
-        check_coverage(netlist, policy, &inputs)?;
+        let wire_inputs = |limit| -> Result<Vec<LabelledInput>> {
+            policy.labels.iter().map(|label| wire_input(netlist, label, limit)).collect()
+        };
+        let inputs = wire_inputs(least)?;
         let until = run.until.as_ref().map(|until| match nets_of(netlist, &until.at)?[..] {
             [net] => Ok((until.clone(), net)),
             ref nets => Err(until.at.error(format!("`until` needs one bit, and this has {}", nets.len()))),
         });
         let (until, starts) = (until.transpose()?, start_values(netlist, &run.initial)?);
-        let stimulus = Stimulus::new(
-            netlist.clone(),
-            inputs,
-            starts,
-            until.as_ref().map(|until| until.1),
-            settings.effort,
-        )?;
+        let recorded =
+            run.testbench.as_ref().map(|testbench| testbench::read(netlist, testbench, &inputs, &starts));
+        let recorded = recorded.transpose()?.unwrap_or_default();
+        let ends_with_waveform = stated.is_none() && recorded.cycles.is_some();
+        let stated = stated.or(recorded.cycles);
+        let least = stated.unwrap_or(least);
+        // A serial label without an end fills the run, whose length the waveform has only now told.
+        let inputs = if ends_with_waveform { wire_inputs(least)? } else { inputs };
+
+        let handshakes = policy.labels.iter().flat_map(|label| &label.handshake);
+        let handshakes = handshakes.chain(policy.outputs.iter().flat_map(|output| &output.handshake));
+        let signals =
+            handshakes.flat_map(|handshake| &handshake.when).map(|signal| nets_of(netlist, &signal.place));
+        let signals = signals.collect::<Result<Vec<_>>>()?.concat();
+        let watched = signals.iter().copied().chain(until.as_ref().map(|until| until.1)).collect();
+        let mut stimulus =
+            Stimulus::new(netlist.clone(), inputs, recorded.inputs, starts, watched, settings.effort)?;
+        handshake::schedule(&mut stimulus, stated.unwrap_or(u64::MAX))?;
+        stimulus.find_steady();
+        let recorded_nets = stimulus.background.traces.iter().flat_map(|trace| trace.nets.iter().copied());
+        check_coverage(netlist, policy, &stimulus.inputs, recorded_nets)?;
         let rest = stated.is_none().then(|| rest::find(&stimulus, settings.order));
         let limit = rest.as_ref().map_or(least, |rest| rest.cycles.max(least));
         Ok(Self {
             undefined: Undefined::find(&stimulus, limit, until.as_ref()),
             choice: run.initial.choice,
             generators: Generators::new(&stimulus),
+            monitor: (!signals.is_empty()).then(|| HandshakeMonitor::new(&stimulus)),
+            ends_with_waveform,
             stimulus,
             stalls: BTreeMap::new(),
             outputs: policy
@@ -118,7 +151,7 @@ impl NetlistRun {
             next: 0,
             effort: settings.effort,
             unchecked: Unchecked::default(),
-            ending: Ending::default(),
+            ending: Ending { assumptions: recorded.assumptions, ..Ending::default() },
         })
     }
 
@@ -171,8 +204,9 @@ impl NetlistRun {
     ) -> Result<()> {
         let shares = self.stimulus.inputs.iter().flat_map(|input| &input.shares);
         for share in shares.filter(|share| share.cycles.end == cycle) {
-            share.nets.iter().for_each(|&net| sim.drive(net, Expr::ZERO));
+            share.driven().for_each(|(_, net, _)| sim.drive(net, Expr::ZERO));
         }
+        self.drive_background(sim, labels, cycle, only_fixed);
         let inputs = self.stimulus.inputs.iter().enumerate();
         for (input, LabelledInput { label, shares, width }) in inputs.filter(|(_, input)| {
             !only_fixed || input.label.role == LabelRole::Fixed || input.label.is_ungiven
@@ -180,28 +214,30 @@ impl NetlistRun {
             for (number, share) in
                 shares.iter().enumerate().filter(|(_, share)| share.cycles.contains(&cycle))
             {
-                let elapsed = cycle - share.cycles.start;
-                if elapsed > 0 && !label.serial && !label.fresh {
+                let (elapsed, is_first) = (share.steps_before(cycle), cycle == share.cycles.start);
+                if !is_first && (!label.serial && !label.fresh || elapsed == share.steps_before(cycle - 1)) {
                     continue;
                 }
                 let (instance, slice) = if label.serial { (0, elapsed as usize) } else { (elapsed, 0) };
                 if let Some(bits) = label.is_ungiven.then(|| self.chosen(input)).flatten() {
                     let bits = bits.skip(slice * share.nets.len());
-                    share.nets.iter().zip(bits).for_each(|(&net, bit)| sim.drive(net, bit));
+                    (0..share.nets.len())
+                        .zip(bits)
+                        .for_each(|(position, bit)| drive_bit(sim, share, position, bit));
                     continue;
                 }
                 let bits = &labels.sharing(sim.store_mut(), label, *width, instance)?[number]
                     [slice * share.nets.len()..];
                 let mut generators = self.generators.as_mut().filter(|_| label.role == LabelRole::Mask);
                 let mut is_stalled = false;
-                for (&net, &bit) in share.nets.iter().zip(bits) {
+                for (position, (&net, &bit)) in share.nets.iter().zip(bits).enumerate() {
                     let is_new = generators.as_mut().is_none_or(|generators| generators.renew(net, cycle));
                     is_stalled |= !is_new;
-                    if is_new || elapsed == 0 {
-                        sim.drive(net, bit);
+                    if is_new || is_first {
+                        drive_bit(sim, share, position, bit);
                     }
                 }
-                if is_stalled && elapsed == 0 {
+                if is_stalled && is_first {
                     let reason = format!(
                         "`{}` is no new mask: its driver has not stepped since the one before",
                         label.name
@@ -215,6 +251,40 @@ impl NetlistRun {
         }
         sim.settle();
         Ok(())
+    }
+
+    /// A bit that the waveform leaves undefined is a public, which keeps its value for as long as that lasts.
+    fn drive_background(&self, sim: &mut Simulator, labels: &mut Labels, cycle: u64, only_fixed: bool) {
+        let Stimulus { background, inputs, netlist, .. } = &self.stimulus;
+        let before = cycle.checked_sub(1).into_iter().flat_map(|cycle| background.levels(inputs, cycle));
+        let was_undefined: HashSet<Net> =
+            before.filter(|(_, level)| level.is_none()).map(|(net, _)| net).collect();
+        let mut undefined = Vec::new();
+        for (net, level) in background.levels(inputs, cycle) {
+            match level {
+                Some(level) => sim.drive(net, Expr::literal(level)),
+                None if only_fixed || was_undefined.contains(&net) => {}
+                None => undefined.push(net),
+            }
+        }
+        for (name, range) in wiring::bit_ranges(undefined.iter().map(|&net| netlist.locate(net).name)) {
+            let (name, zeros) = (format!("{name}@{cycle}"), vec![false; range.len()]);
+            let bits = labels.add(sim.store_mut(), &name, expr::Role::Public, &zeros);
+            undefined[range].iter().zip(bits).for_each(|(&net, bit)| sim.drive(net, bit));
+        }
+    }
+
+    /// Notes this cycle's transfers, or ends the run at a handshake that depends on a label.
+    fn follow_handshakes(&mut self, cycle: u64) {
+        let Some(monitor) = &mut self.monitor else { return };
+        let followed = handshake::follow(&mut self.stimulus, monitor, cycle);
+        if let Err(net) = followed.and_then(|()| outputs::follow(&mut self.outputs, monitor, cycle)) {
+            let reason = format!(
+                "the handshake on `{}` depends on a label or on an undefined bit, so it has no single timing",
+                self.stimulus.netlist.locate(net).name
+            );
+            self.stop(cycle, Obstacle::Run { reason, option: Some("a [[fixed]] value for what decides it") });
+        }
     }
 
     fn stop(&mut self, cycle: u64, obstacle: Obstacle) {
@@ -263,23 +333,6 @@ impl NetlistRun {
         }
     }
 
-    fn read_outputs(&mut self, sim: &mut Simulator, cycle: u64) -> Vec<OutputShare> {
-        let mut read = Vec::new();
-        let is_last = self.length == Some(cycle + 1);
-        for WiredOutput { shares, captured } in &mut self.outputs {
-            let Captured { output, shares: values } = captured;
-            for (index, ((wired, share), bits)) in shares.iter().zip(&output.shares).zip(values).enumerate() {
-                let timed = output.serial || share.cycles.is_some_and(|cycles| cycles.last.is_some());
-                if if timed { wired.cycles.contains(&cycle) } else { is_last } {
-                    bits.truncate(if output.serial { bits.len() } else { 0 });
-                    bits.extend(wired.nets.iter().map(|&net| sim.stored(net)));
-                    read.push(OutputShare { index, nets: wired.nets.clone() });
-                }
-            }
-        }
-        read
-    }
-
     /// Follows the finished run once more as a shadow, to record what it covered.
     fn review(&self, sim: &Simulator, Ending { coverage, assumptions, .. }: &mut Ending) {
         let (stimulus, length) = (&self.stimulus, self.next);
@@ -302,6 +355,7 @@ impl NetlistRun {
             return coverage.gaps.push(Gap::new("a limit was reached before the run's coverage was known"));
         }
         coverage.secrets = uses.secrets(stimulus);
+        coverage.gaps.extend(handshake::untaken(stimulus, length));
         coverage.gaps.extend(uses.mixed_instances(stimulus, length));
         coverage.gaps.extend(reach.escapes(stimulus));
         coverage.gaps.extend(reach.held_reset(stimulus, &shadow, length));
@@ -367,7 +421,8 @@ impl Run for NetlistRun {
             }
         }
         self.watch_until(sim, number);
-        let outputs = self.read_outputs(sim, number);
+        self.follow_handshakes(number);
+        let outputs = outputs::read(&mut self.outputs, sim, number, self.length == Some(number + 1));
         let checked = if self.is_checked(number) { Checked::Everything } else { Checked::Nothing };
         let cycle = Cycle {
             number,
@@ -400,6 +455,7 @@ impl Run for NetlistRun {
         }
         let reason = match &self.until {
             Some((until, _)) => format!("`{}` was 1, and {} more cycles have passed", until.at, until.extra),
+            None if self.ends_with_waveform => "the waveform ends there".into(),
             None if self.rest.is_none() => "that is the last cycle that the policy asks for".into(),
             None if self.rest.as_ref().is_some_and(|rest| rest.is_reached) => {
                 "the labelled data has come to rest".into()
@@ -408,19 +464,10 @@ impl Run for NetlistRun {
         };
         self.review(sim, &mut ending);
         ending.coverage.end = Some(RunEnd { cycle: self.next - 1, pc: None, reason, is_complete: true });
-        for WiredOutput { captured, .. } in self.outputs.drain(..) {
-            let Output { origin, name, shares, sharing, .. } = &captured.output;
-            let timings = shares.iter().filter_map(|share| share.cycles);
-            if let Some(late) =
-                timings.map(|cycles| cycles.last.unwrap_or(cycles.first)).find(|&last| last >= self.next)
-            {
-                return Err(origin.error(format!(
-                    "`{name}` is read in cycle {late}, but the last cycle is {}",
-                    self.next - 1
-                )));
-            }
-            common_width(origin, *sharing, &captured.shares.iter().map(Vec::len).collect::<Vec<_>>())?;
-            ending.outputs.push(captured);
+        // While the design has not taken its inputs, a missing output is no further news.
+        let is_stuck = handshake::untaken(&self.stimulus, self.next).is_some();
+        for output in self.outputs.drain(..).filter(|_| !is_stuck) {
+            ending.outputs.push(output.finish(self.next)?);
         }
         Ok(ending)
     }
@@ -437,8 +484,8 @@ impl Run for NetlistRun {
 
     fn drop_spent_labels(&self, labels: &mut Labels) {
         for LabelledInput { label, shares, .. } in &self.stimulus.inputs {
-            let latest = shares.iter().map(|share| share.cycles.start).max().unwrap_or(0);
-            labels.drop_before(label, self.next.saturating_sub(latest));
+            let oldest = shares.iter().map(|share| share.steps_before(self.next)).min();
+            labels.drop_before(label, oldest.unwrap_or(0));
         }
     }
 }

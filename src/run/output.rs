@@ -6,15 +6,11 @@ use crate::policy::Output;
 
 /// Fails if the policy expects another value.
 pub(crate) fn check_output(output: &Output, value: &[bool]) -> Result<()> {
-    if let Some(expected) = output.expect.as_ref().map(|expect| expect.bits(value.len())).transpose()?
-        && expected != value
+    if let Some(expected) = &output.expect
+        && expected.bits(value.len())? != value
     {
-        let cause = format!(
-            "the output `{}` is {}, but `expect` says {}",
-            output.name,
-            hex(value.to_vec()),
-            hex(expected)
-        );
+        let found = expected.notate(value).unwrap_or_else(|| hex(value.to_vec()));
+        let cause = format!("the output `{}` is {found}, but `expect` says {expected}", output.name);
         return Err(output.origin.error(format!("{cause}; the stimulus or the model is wrong")));
     }
     Ok(())

@@ -30,17 +30,40 @@ const MEANINGS: [(Guess, &[&str]); 8] = [
     (Guess::Start, &["start", "load", "go"]),
     (Guess::Enable, &["en", "enable", "valid", "ready"]),
     (Guess::Secret, &["key", "keys", "secret", "share", "shares"]),
-    (Guess::Mask, &["r", "z", "m", "rnd", "rand", "random", "randomness", "fresh", "mask", "masks", "rng"]),
+    (Guess::Mask, &["r", "z", "m", "rnd", "rand", "random", "randomness", "fresh", "mask", "masks"]),
     (Guess::Public, &["plain", "plaintext", "pt", "nonce", "iv", "public", "message"]),
     (Guess::Output, &["c", "out", "output", "result", "cipher", "ciphertext", "ct", "product"]),
 ];
 
+/// `rdi` is the random port of NIST's interface for lightweight ciphers.
+const GENERATORS: &[&str] = &["rng", "prng", "trng", "hwrng", "csrng", "drbg", "entropy", "lfsr", "rdi"];
+
+/// In lower case. A word ends at all but a letter, and where a capital follows a small letter.
+fn words(name: &str) -> Vec<String> {
+    let words = name.split(|c: char| !c.is_ascii_alphabetic()).map(str::as_bytes);
+    let words = words.flat_map(|word| word.chunk_by(|a, b| a.is_ascii_uppercase() || b.is_ascii_lowercase()));
+    words.map(|word| String::from_utf8_lossy(word).to_lowercase()).collect()
+}
+
+/// Whether a variable of firmware stands for a generator's data register, which gives new bits at each read. Where no
+/// debug information tells whether it is `volatile`, its name must say so.
+pub(super) fn is_generator(name: &str, bytes: usize, is_volatile: Option<bool>) -> bool {
+    let words = words(name);
+    let has = |known: &[&str]| words.iter().any(|word| known.contains(&word.as_str()));
+    let is_named =
+        has(GENERATORS) || is_volatile.is_some() && has(&["rand", "random", "rnd", "randomness", "fresh"]);
+    bytes <= 8
+        && is_named
+        && is_volatile != Some(false)
+        && !has(&["seed", "state", "status", "ctrl", "control", "sr", "cr"])
+}
+
 pub(super) fn meaning(name: &str) -> Guess {
-    let lowered = name.to_lowercase();
-    let words: Vec<&str> = lowered.split(|c: char| !c.is_ascii_alphabetic()).collect();
-    let has = |known: &[&str]| words.iter().any(|word| known.contains(word));
+    let words = words(name);
+    let has = |known: &[&str]| words.iter().any(|word| known.contains(&word.as_str()));
     match MEANINGS.iter().find(|(_, known)| has(known)) {
         Some((Guess::Reset, _)) if has(&["n", "ni", "b"]) => Guess::LowReset,
+        Some((Guess::Public | Guess::Output, _)) | None if has(GENERATORS) => Guess::Mask,
         Some((guess, _)) => *guess,
         None => Guess::Nothing,
     }

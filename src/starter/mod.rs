@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::base::text::printable;
-use crate::firmware::Firmware;
+use crate::firmware::{Firmware, Qualifier};
 use crate::isa::Architecture;
 use crate::netlist::{LoadOptions, Netlist, Signal, Verilog};
 use guess::{Guess, ShareGuess};
@@ -135,7 +135,15 @@ pub(crate) fn for_firmware(firmware: &Firmware, cpu: Option<&str>) -> String {
     let mut others = Vec::new();
     for group in guess::groups(data.collect()) {
         let each = |table| group.places.iter().map(|place| unshared(table, place, "")).collect::<String>();
+        let qualifier =
+            firmware.symbol(&group.places[0]).ok().and_then(|it| firmware.debug().qualifier(it.address));
+        let is_generator =
+            guess::is_generator(&group.name, group.size, qualifier.map(|it| it == Qualifier::Volatile));
         match (guess::meaning(&group.name), group.places.len()) {
+            (Guess::Mask, _) if is_generator => {
+                let fresh = "fresh = true                # a generator: new bits at each read\n";
+                text.extend(group.places.iter().map(|place| unshared("mask", place, fresh)));
+            }
             (Guess::Mask, _) => text += &each("mask"),
             (Guess::Output, _) => text += &shared("output", &group),
             (Guess::Public, 1) => text += &each("public"),
@@ -150,6 +158,7 @@ pub(crate) fn for_firmware(firmware: &Firmware, cpu: Option<&str>) -> String {
     }
     text += "\n# [[secret]]\n# name = \"key\"\n# shares = [\"keys[127:0]\", \"keys+16[127:0]\"]\n";
     text += "# bytes = \"000102030405060708090a0b0c0d0e0f\"   # its value in the concrete run\n";
+    text += "\n# [[mask]]\n# at = \"0x50060808[31:0]\"   # a generator's data register\n# fresh = true\n";
     text + &comment_list("Without a label, these keep the content that the ELF gives them:", others)
 }
 

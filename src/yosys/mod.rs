@@ -1,6 +1,7 @@
 //! Installs and runs the pinned Yosys, and fetches other pinned wheels into the user's cache.
 
 mod cache;
+mod ghdl;
 mod inputs;
 mod log;
 mod process;
@@ -15,6 +16,7 @@ mod tokens;
 mod wheel;
 
 pub(crate) use cache::{Cache, sha256};
+pub(crate) use ghdl::{Vhdl, synthesise};
 pub(crate) use inputs::Verilog;
 pub(crate) use pyosys::{VERSION, run};
 pub(crate) use recipe::{CellLibrary, Declaration, Elaborated, elaborate};

@@ -2,3 +2,6 @@
 
 #[path = "../common/mod.rs"]
 pub mod common;
+mod handshakes;
+mod testbench;
+mod vhdl;

@@ -83,6 +83,21 @@ fn symbols_become_labels() {
 }
 
 #[test]
+fn a_generator_is_fresh_and_its_seed_is_not() {
+    let sandbox = Sandbox::new();
+    let program = "volatile unsigned trngData, random_word, rng_seed; unsigned prng, rnd[4]; int main(void) { return 0; }";
+    sandbox.write("main.c", program);
+    sandbox.compile(Compiler::Gcc, "-g -e main main.c", "main.elf");
+    sandbox.run("init main.elf").assert_prints(0, &[]);
+    let policy = sandbox.read("main.aleak.toml");
+    let is_fresh = |name| policy.contains(&format!("[[mask]]\nat = \"{name}\"\nfresh = true"));
+    assert_eq!(
+        ["trngData", "random_word", "rng_seed", "prng", "rnd"].map(is_fresh),
+        [true, true, false, false, false]
+    );
+}
+
+#[test]
 fn either_all_files_are_new_or_none_is_written() {
     let sandbox = crate::fixtures::netlist();
     sandbox.run("init and.json --header").assert_refused(&["and.aleak.toml", "not overwritten"]);

@@ -9,6 +9,7 @@ mod compare;
 mod core;
 mod domains;
 mod draft;
+mod driven;
 mod files;
 mod firmware;
 mod gadgets;

@@ -7,6 +7,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::circuit::{Circuit, CircuitNode, NO_CELL, PAD, PAD_ONE, WireId, as_pad, is_pad};
 use super::gate::{Gate, Net};
+use super::graph::ClockPort;
 use super::import::Import;
 use super::names::NameTable;
 use super::options::LoadOptions;
@@ -14,9 +15,11 @@ use crate::base::error::{Result, bail};
 use crate::base::text::listing;
 use phases::{PhaseAnalysis, Phases};
 
-pub(super) fn resolve(import: &mut Import, options: &LoadOptions) -> Result<()> {
+pub(super) fn resolve(import: &mut Import, options: &LoadOptions) -> Result<Option<ClockPort>> {
     let order = import.circuit.sorted(&import.names)?;
     let clock = find::clock(import, &order, options)?;
+    let port = import.inputs.iter().find(|port| clock.is_some_and(|clock| port.nets.contains(&clock)));
+    let port = port.map(|port| port.name.clone());
     let Import { circuit, names, outputs, assumptions, .. } = import;
     circuit.begin_cell(NO_CELL, false);
 
@@ -88,7 +91,7 @@ pub(super) fn resolve(import: &mut Import, options: &LoadOptions) -> Result<()> 
         ));
     }
     remove_clock(circuit, clock, analysis.idle_level(), &pulses);
-    Ok(())
+    Ok(port.map(|name| ClockPort { name, is_rising: !analysis.idle_level() }))
 }
 
 fn check_latches(

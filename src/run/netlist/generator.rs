@@ -91,9 +91,9 @@ impl Generators {
         let shadow = &mut self.shadow;
         let inputs = || (0..graph.gates.len()).filter(|&net| graph.gates[net] == Gate::Input);
         inputs().for_each(|net| shadow.now[net] = ShadowValue::literal(false));
-        stimulus.each_bit(cycle, |_, net, flow| {
+        stimulus.each_bit(cycle, |share, net, flow| {
             if let Some(net) = self.numbers.get(&net).filter(|net| graph.gates[net.index()] == Gate::Input) {
-                let id = if flow.is_fresh { mix(flow.id, cycle) } else { flow.id };
+                let id = share.filter(|_| flow.is_fresh).map_or(flow.id, |share| mix(flow.id, share.elapsed));
                 shadow.now[net.index()] = ShadowValue { id, is_fresh: false, ..flow };
             }
         });

@@ -112,12 +112,7 @@ impl Reach {
         let sources =
             (0..graph.gates.len()).filter(|&net| matches!(graph.gates[net], Gate::Input | Gate::Register));
         let sources: Vec<usize> = sources.collect();
-        let changes = stimulus
-            .inputs
-            .iter()
-            .flat_map(|input| &input.shares)
-            .flat_map(|share| [share.cycles.start, share.cycles.end]);
-        let mut later: Vec<u64> = changes.filter(|&change| cycle < change && change < u64::MAX).collect();
+        let mut later: Vec<u64> = stimulus.changes().filter(|&change| cycle < change).collect();
         loop {
             step(&mut shadow, later.pop().unwrap_or(cycle));
             let mut is_wider = false;
@@ -145,8 +140,9 @@ impl Reach {
         let masks = stimulus.inputs.iter().filter(|input| input.label.role == LabelRole::Mask);
         let tainted: HashSet<Net> =
             netlist.cut_drivers.iter().filter(|(_, driver)| is_reached(driver)).map(|cut| cut.0).collect();
-        let into_masks =
-            masks.filter(|mask| mask.shares[0].nets.iter().any(|net| tainted.contains(net))).map(|mask| {
+        let into_masks = masks
+            .filter(|mask| mask.shares[0].driven().any(|(_, net, _)| tainted.contains(&net)))
+            .map(|mask| {
                 Gap::new(format!(
                     "shares flow into the driver of the mask `{}`, so it may depend on them",
                     mask.label.name

@@ -6,6 +6,7 @@
 
 use super::shadow::{Shadow, ShadowValue};
 use super::stimulus::Stimulus;
+use super::wiring::Level;
 use crate::netlist::{Gate, Net};
 use crate::policy::LabelRole;
 
@@ -15,17 +16,7 @@ const MOST_BITS: usize = 4;
 /// The resets that are active in the last cycle, each with that value. One that also starts the run and then
 /// stays away for most of it is left out: it ends the work on purpose.
 pub(super) fn active(stimulus: &Stimulus, length: u64) -> Vec<(Net, bool)> {
-    let fixed = || {
-        stimulus
-            .inputs
-            .iter()
-            .filter(|input| input.label.role == LabelRole::Fixed)
-            .flat_map(|input| &input.shares)
-    };
-    let mut nets: Vec<Net> =
-        fixed().filter(|share| share.nets.len() <= MOST_BITS).flat_map(|share| share.nets.clone()).collect();
-    nets.sort_unstable();
-    nets.dedup();
+    let nets = candidates(stimulus);
     let values = |cycle| {
         let mut values = vec![Some(false); nets.len()];
         stimulus.each_bit(cycle, |_, net, flow| {
@@ -40,6 +31,32 @@ pub(super) fn active(stimulus: &Stimulus, length: u64) -> Vec<(Net, bool)> {
         (2 * count >= SAMPLES || samples[0][at] != value).then_some((nets[at], value?))
     });
     lasting.filter(|&(net, value)| is_reset(stimulus, net, value)).collect()
+}
+
+/// The bits of the narrow inputs that are fixed or come from a waveform, sorted.
+fn candidates(stimulus: &Stimulus) -> Vec<Net> {
+    let fixed = stimulus
+        .inputs
+        .iter()
+        .filter(|input| input.label.role == LabelRole::Fixed)
+        .flat_map(|input| &input.shares);
+    let fixed = fixed
+        .filter(|share| share.nets.len() <= MOST_BITS)
+        .flat_map(|share| share.driven().map(|(_, net, _)| net));
+    let recorded = stimulus.background.traces.iter().filter(|trace| trace.nets.len() <= MOST_BITS);
+    let recorded = recorded.flat_map(|trace| trace.nets.iter().copied()).filter(|net| !net.is_literal());
+    let mut nets: Vec<Net> = fixed.chain(recorded).collect();
+    nets.sort_unstable();
+    nets.dedup();
+    nets
+}
+
+/// The resets that are also named as one, which rules out a `start` or a `load`.
+pub(super) fn by_name(stimulus: &Stimulus) -> Vec<Level> {
+    let named =
+        candidates(stimulus).into_iter().filter(|&net| has_reset_name(&stimulus.netlist.locate(net).name));
+    let levels = named.flat_map(|net| [false, true].map(|value| Level { net, value }));
+    levels.filter(|level| is_reset(stimulus, level.net, level.value)).collect()
 }
 
 fn is_reset(stimulus: &Stimulus, net: Net, value: bool) -> bool {

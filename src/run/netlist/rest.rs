@@ -19,6 +19,9 @@ pub(super) fn find(stimulus: &Stimulus, order: usize) -> Rest {
     let (mut shadow, mut states, mut signatures) = (stimulus.start(), HashMap::new(), Repeats::default());
     let mut restless = None;
     let is_fresh = stimulus.inputs.iter().any(|input| input.label.fresh);
+    // An instance that waits for its handshake may be older still, and must pass through the design first.
+    let held =
+        u64::from(stimulus.inputs.iter().flat_map(|input| &input.shares).any(|share| share.is_endless()));
     for cycle in 0..stimulus.steady + stimulus.look_ahead {
         stimulus.step(&mut shadow, cycle);
         if cycle < stimulus.steady {
@@ -30,7 +33,7 @@ pub(super) fn find(stimulus: &Stimulus, order: usize) -> Rest {
                 (false, 1) => cycle,
                 (false, _) => cycle + 1,
                 // A register may still hold an instance from before the period. Each further probe may lie as far on.
-                (true, period) => (cycle + 1 + period) * order as u64,
+                (true, period) => (cycle + 1 + period + held * (cycle + 1 - stimulus.steady)) * order as u64,
             };
             return Rest { cycles, is_reached: true };
         }

@@ -1,9 +1,10 @@
 //! A netlist with its policy's inputs, as a [`Shadow`] sees them.
 
-use std::ops::Range;
 use std::sync::Arc;
 
+use super::background::Background;
 use super::shadow::{GateGraph, Shadow, ShadowValue, mix};
+use super::waveform::PortTrace;
 use super::wiring::LabelledInput;
 use crate::base::error::Result;
 use crate::netlist::{Gate, Net, Netlist};
@@ -17,13 +18,14 @@ const MOST_LOOK_AHEAD: u64 = 100_000;
 pub(super) struct Stimulus {
     pub netlist: Arc<Netlist>,
     pub inputs: Vec<LabelledInput>,
+    pub background: Background,
     /// For each register; `None` where nobody gave one.
     pub starts: Vec<Option<bool>>,
     /// From this cycle on, each cycle has the inputs of the one before, but for fresh ones.
     pub steady: u64,
     /// The nets that a mask or a share can reach.
     pub data: Vec<bool>,
-    /// The registers that bear on those nets, on `until` or on the steps of a generator. No others need to come to rest.
+    /// The registers that bear on those nets, on `until`, on a `when` or on the steps of a generator. No others need to come to rest.
     pub state: Vec<Net>,
     /// How many cycles a shadow may follow beyond those of the proof.
     pub look_ahead: u64,
@@ -36,21 +38,23 @@ pub(super) struct Stimulus {
 pub(super) struct DrivenShare {
     pub input: usize,
     pub share: usize,
-    /// The cycles since the share began: the instance of a fresh label, or the slice of a serial one.
+    /// The instance of a fresh label, or the slice of a serial one.
     pub elapsed: u64,
 }
 
 impl Stimulus {
+    /// `watched` are the nets that time the run: those of `until` and of each `when`.
     pub fn new(
         netlist: Arc<Netlist>,
         inputs: Vec<LabelledInput>,
+        traces: Vec<PortTrace>,
         starts: Vec<Option<bool>>,
-        until: Option<Net>,
+        watched: Vec<Net>,
         effort: u64,
     ) -> Result<Self> {
         let graph = GateGraph { gates: &netlist.gates, registers: &netlist.registers };
         let labelled = inputs.iter().filter(|input| input.is_labelled()).flat_map(|input| &input.shares);
-        let data = graph.downstream(labelled.flat_map(|share| share.nets.iter().copied()));
+        let data = graph.downstream(labelled.flat_map(|share| share.driven().map(|(_, net, _)| net)));
         // A generator need not rest, but what tells it when to step must.
         let generators = graph.upstream(netlist.cut_drivers.iter().map(|&(_, driver)| driver));
         let enables = netlist.gates.iter().zip(generators).filter_map(|(gate, is_in_generator)| match gate {
@@ -62,7 +66,7 @@ impl Stimulus {
                 .zip(&data)
                 .filter(|(_, is_data)| **is_data)
                 .map(|(net, _)| Net(net))
-                .chain(until)
+                .chain(watched)
                 .chain(enables),
         );
         let state = netlist
@@ -71,10 +75,6 @@ impl Stimulus {
             .map(|register| register.output)
             .filter(|net| bears[net.index()])
             .collect();
-        let last_change =
-            |cycles: &Range<u64>| if cycles.end == u64::MAX { cycles.start } else { cycles.end };
-        let steady =
-            inputs.iter().flat_map(|input| &input.shares).map(|share| last_change(&share.cycles)).max();
         let (mut values, mut first_share) = (Vec::new(), 0);
         for LabelledInput { label, width, shares } in &inputs {
             let value = label
@@ -87,7 +87,28 @@ impl Stimulus {
         }
         let look_ahead =
             (LOOK_AHEAD_WORK / netlist.gates.len() as u64).clamp(LEAST_LOOK_AHEAD, MOST_LOOK_AHEAD) * effort;
-        Ok(Self { netlist, inputs, starts, steady: steady.unwrap_or(0), data, state, look_ahead, values })
+        let background = Background::new(&netlist, &inputs, traces);
+        let mut stimulus =
+            Self { netlist, inputs, background, starts, steady: 0, data, state, look_ahead, values };
+        stimulus.find_steady();
+        Ok(stimulus)
+    }
+
+    /// Must follow each change to the cycles of a share.
+    pub fn find_steady(&mut self) {
+        self.steady = self.changes().max().unwrap_or(0);
+    }
+
+    /// The cycles in which a label starts, ends or follows its handshake, or a recorded input changes.
+    pub fn changes(&self) -> impl Iterator<Item = u64> {
+        let labelled = self.inputs.iter().flat_map(|input| &input.shares).flat_map(|share| share.changes());
+        labelled.chain(self.background.traces.iter().flat_map(PortTrace::change_cycles))
+    }
+
+    /// The shares that follow a handshake, each by the position of its label and its own.
+    pub fn with_handshake(&self) -> impl Iterator<Item = (usize, usize)> {
+        let inputs = self.inputs.iter().enumerate().filter(|(_, input)| input.label.handshake.is_some());
+        inputs.flat_map(|(input, label)| (0..label.shares.len()).map(move |share| (input, share)))
     }
 
     pub fn graph(&self) -> GateGraph<'_> {
@@ -128,12 +149,15 @@ impl Stimulus {
         1 << ((self.values[input].1 + share) % 63)
     }
 
-    /// Visits the input bits that a label drives in this cycle. The others are 0.
-    pub fn each_bit(&self, cycle: u64, mut visit: impl FnMut(DrivenShare, Net, ShadowValue)) {
+    /// Visits the input bits that are driven in this cycle, each with its share if it has one. The others are 0.
+    pub fn each_bit(&self, cycle: u64, mut visit: impl FnMut(Option<DrivenShare>, Net, ShadowValue)) {
+        for (net, level) in self.background.levels(&self.inputs, cycle) {
+            visit(None, net, level.map_or(ShadowValue::symbol(mix(!1, net.0.into())), ShadowValue::literal));
+        }
         for (input, entry @ LabelledInput { label, shares, .. }) in self.inputs.iter().enumerate() {
             for (share, wired) in shares.iter().enumerate().filter(|(_, share)| share.cycles.contains(&cycle))
             {
-                let elapsed = cycle - wired.cycles.start;
+                let elapsed = wired.steps_before(cycle);
                 let first = if label.serial { elapsed as usize * wired.nets.len() } else { 0 };
                 let kind = ShadowValue {
                     shares: if label.role == LabelRole::Secret { self.share_bit(input, share) } else { 0 },
@@ -142,10 +166,16 @@ impl Stimulus {
                     is_fresh: label.fresh,
                     ..ShadowValue::symbol(mix(input as u64, share as u64))
                 };
-                for (bit, &net) in (first..).zip(&wired.nets) {
+                for (bit, net, is_inverted) in wired.driven() {
+                    let bit = first + bit;
                     let fixed = self.values[input].0.get(bit).map(|&value| ShadowValue::literal(value));
                     let symbol = || ShadowValue { id: mix(kind.id, bit as u64), ..kind };
-                    visit(DrivenShare { input, share, elapsed }, net, fixed.unwrap_or_else(symbol));
+                    let flow = fixed.unwrap_or_else(symbol);
+                    visit(
+                        Some(DrivenShare { input, share, elapsed }),
+                        net,
+                        if is_inverted { flow.inverted() } else { flow },
+                    );
                 }
             }
         }

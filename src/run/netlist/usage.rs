@@ -63,7 +63,7 @@ impl InputUses {
         {
             for (share, wired) in shares.iter().enumerate().filter(|(_, share)| share.cycles.contains(&cycle))
             {
-                let elapsed = cycle - wired.cycles.start;
+                let elapsed = wired.steps_before(cycle);
                 let first = if label.serial { elapsed as usize * wired.nets.len() } else { 0 };
                 let (used, instances) = (
                     &mut self.used[input][share][first..][..wired.nets.len()],
@@ -80,11 +80,12 @@ impl InputUses {
                         }
                     }
                 }
-                used.iter_mut().zip(&wired.nets).for_each(|(used, net)| *used |= live[net.index()]);
-                if let Some(instances) = instances.filter(|_| wired.nets.iter().any(|net| live[net.index()]))
+                wired.driven().for_each(|(bit, net, _)| used[bit] |= live[net.index()]);
+                if let Some(instances) =
+                    instances.filter(|_| wired.driven().any(|(_, net, _)| live[net.index()]))
                 {
                     let together = instances.entry(elapsed).or_default();
-                    together.push(share);
+                    together.extend((!together.contains(&share)).then_some(share));
                     if together.len() == shares.len() {
                         self.instances.remove(&input);
                     }
@@ -99,13 +100,14 @@ impl InputUses {
                 (0..shares.len()).any(|share| self.probed & stimulus.share_bit(input, share) != 0);
             let mut unused = Vec::new();
             for (wired, used) in shares.iter().zip(&self.used[input]) {
-                for (cycle, slice) in (wired.cycles.start..).zip(used.chunks(wired.nets.len())) {
+                for (number, slice) in used.chunks(wired.nets.len()).enumerate() {
+                    let cycle = wired.cycle_of(number).filter(|_| label.serial);
                     let nets = wired.nets.iter().zip(slice).filter(|(_, is_used)| !**is_used);
                     let parts = bit_ranges(nets.map(|(&net, _)| stimulus.netlist.locate(net).name));
                     unused.extend(
                         parts
                             .into_iter()
-                            .map(|(part, _)| if label.serial { format!("{part}@{cycle}") } else { part }),
+                            .map(|(part, _)| cycle.map_or(part.clone(), |cycle| format!("{part}@{cycle}"))),
                     );
                 }
             }
@@ -150,9 +152,10 @@ fn meet_only_across_instances(stimulus: &Stimulus, secret: usize, length: u64) -
     let (mut shadow, mut repeats, mut have_met) = (stimulus.start(), Repeats::default(), false);
     for cycle in 0..length {
         stimulus.begin(&mut shadow, cycle);
-        stimulus.each_bit(cycle, |DrivenShare { input, share, elapsed }, net, _| {
+        stimulus.each_bit(cycle, |driven, net, _| {
+            let own = driven.filter(|driven| driven.input == secret && driven.share < count);
             let bit =
-                (input == secret && share < count).then(|| 1 << (share * slots + elapsed as usize % slots));
+                own.map(|DrivenShare { share, elapsed, .. }| 1 << (share * slots + elapsed as usize % slots));
             shadow.now[net.index()].shares = bit.unwrap_or(0);
         });
         shadow.settle(stimulus.graph());

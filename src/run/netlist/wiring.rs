@@ -1,31 +1,111 @@
-//! Finds the nets of a policy's labels, outputs and initial values.
+//! Finds the nets of a policy's labels and initial values.
 
 use std::ops::Range;
 
 use hashbrown::HashMap;
 
 use crate::base::error::{Error, Result};
+use crate::base::text::counted;
 use crate::netlist::{Gate, Net, Netlist};
-use crate::policy::{self, Cycles, Initial, Label, LabelRole, Output, Place, Policy, Share};
-use crate::run::Captured;
+use crate::policy::{self, Cycles, Handshake, Initial, Label, LabelRole, Place, PolarPlace, Policy, Share};
 use crate::run::labels::common_width;
+
+/// The cycles of a share whose turn has not come.
+pub(super) const NOT_YET: Range<u64> = u64::MAX..u64::MAX;
+
+/// A net with the value at which it is active.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Level {
+    pub net: Net,
+    pub value: bool,
+}
 
 /// One share on its nets.
 pub(super) struct WiredShare {
     pub nets: Vec<Net>,
+    /// More nets for the same bits, and whether they carry the inverse.
+    pub copies: Vec<(Vec<Net>, bool)>,
     /// An input that lasts to the end has no end here, so that a shadow can look beyond the run.
     pub cycles: Range<u64>,
+    pub handshake: Option<WiredHandshake>,
+}
+
+pub(super) struct WiredHandshake {
+    pub when: Vec<Level>,
+    pub valid: Option<Level>,
+    /// The first cycle in which the share may start.
+    pub earliest: u64,
+    /// How many transfers it takes; `None` has no end.
+    pub count: Option<u64>,
+    /// The cycles of those that are known so far.
+    pub transfers: Vec<u64>,
+}
+
+impl WiredHandshake {
+    pub fn is_complete(&self) -> bool {
+        self.count == Some(self.transfers.len() as u64)
+    }
+}
+
+impl WiredShare {
+    /// Each net that it drives, with the position of its bit and whether it is inverted.
+    pub fn driven(&self) -> impl Iterator<Item = (usize, Net, bool)> {
+        let copies = self.copies.iter().map(|(nets, is_inverted)| (nets, *is_inverted));
+        let words = [(&self.nets, false)].into_iter().chain(copies);
+        words.flat_map(|(nets, is_inverted)| {
+            nets.iter().enumerate().map(move |(bit, &net)| (bit, net, is_inverted))
+        })
+    }
+
+    /// The nets that carry one bit.
+    pub fn nets_of_bit(&self, bit: usize) -> impl Iterator<Item = (Net, bool)> {
+        let copies = self.copies.iter().map(move |(nets, is_inverted)| (nets[bit], *is_inverted));
+        [(self.nets[bit], false)].into_iter().chain(copies)
+    }
+
+    pub fn valid(&self) -> Option<Level> {
+        self.handshake.as_ref()?.valid
+    }
+
+    /// How often it has moved on before this cycle: the instance of a fresh label, or the slice of a serial one.
+    pub fn steps_before(&self, cycle: u64) -> u64 {
+        match &self.handshake {
+            Some(handshake) => handshake.transfers.partition_point(|&transfer| transfer < cycle) as u64,
+            None => cycle.saturating_sub(self.cycles.start),
+        }
+    }
+
+    /// The cycle in which the design takes a slice, if it does.
+    pub fn cycle_of(&self, slice: usize) -> Option<u64> {
+        match &self.handshake {
+            Some(handshake) => handshake.transfers.get(slice).copied(),
+            None => Some(self.cycles.start + slice as u64),
+        }
+    }
+
+    /// Whether it follows a handshake for ever.
+    pub fn is_endless(&self) -> bool {
+        self.handshake.as_ref().is_some_and(|handshake| handshake.count.is_none())
+    }
+
+    /// Whether its `cycles` are final.
+    pub fn is_scheduled(&self) -> bool {
+        self.cycles != NOT_YET
+            && (self.is_endless() || self.handshake.as_ref().is_none_or(WiredHandshake::is_complete))
+    }
+
+    /// The cycles from which it drives something else, as far as they are known. A fresh label counts as steady.
+    pub fn changes(&self) -> impl Iterator<Item = u64> {
+        let transfers = self.handshake.iter().filter(|it| it.count.is_some()).flat_map(|it| &it.transfers);
+        let ends = [self.cycles.start, self.cycles.end].into_iter().filter(|&cycle| cycle < u64::MAX);
+        ends.chain(transfers.map(|cycle| cycle + 1))
+    }
 }
 
 pub(super) struct LabelledInput {
     pub label: Label,
     pub shares: Vec<WiredShare>,
     pub width: usize,
-}
-
-pub(super) struct WiredOutput {
-    pub shares: Vec<WiredShare>,
-    pub captured: Captured,
 }
 
 impl LabelledInput {
@@ -44,23 +124,88 @@ pub(super) fn nets_of(netlist: &Netlist, place: &Place) -> Result<Vec<Net>> {
     Ok(netlist.place(&place.text).map_err(|cause| place.origin.error(cause))?.nets)
 }
 
-pub(super) fn wire_input(netlist: &Netlist, label: &Label, limit: u64) -> Result<LabelledInput> {
-    let drivable = |place: &Place| {
-        let nets = nets_of(netlist, place)?;
-        match nets.iter().all(|net| netlist.gates[net.index()] == Gate::Input) {
-            true => Ok(nets),
-            false => Err(place.error("this is the clock or a constant, which a policy cannot drive")),
+/// One bit of a handshake.
+fn level(signal: &PolarPlace, nets: Vec<Net>) -> Result<Level> {
+    match nets[..] {
+        [net] => Ok(Level { net, value: !signal.is_inverted }),
+        _ => Err(signal.place.error(format!("a handshake needs one bit, and this has {}", nets.len()))),
+    }
+}
+
+/// Bounded `cycles` count the transfers, as they would without any waiting. `default` serves where nothing else does.
+pub(super) fn wire_handshake(
+    netlist: &Netlist,
+    handshake: &Handshake,
+    share: &Share,
+    default: impl FnOnce() -> Result<Option<u64>>,
+) -> Result<WiredHandshake> {
+    let when = handshake.when.iter().map(|signal| level(signal, nets_of(netlist, &signal.place)?));
+    let valid = handshake.valid.as_ref().map(|signal| level(signal, drivable(netlist, &signal.place)?));
+    let stated =
+        handshake.transfers.or(share.cycles.and_then(|cycles| Some(cycles.last? - cycles.first + 1)));
+    Ok(WiredHandshake {
+        when: when.collect::<Result<_>>()?,
+        valid: valid.transpose()?,
+        earliest: share.cycles.map_or(0, |cycles| cycles.first),
+        count: if stated.is_some() { stated } else { default()? },
+        transfers: Vec::new(),
+    })
+}
+
+/// How many slices of `nets` hold a value of `width` bits.
+pub(super) fn slice_count(share: &Share, nets: &[Net], width: Option<usize>) -> Result<Option<u64>> {
+    match width {
+        Some(width) => Ok(Some(width.div_ceil(nets.len().max(1)) as u64)),
+        None => {
+            Err(share.origin.error("a serial entry with `when` needs `transfers`, the number of its slices"))
         }
-    };
+    }
+}
+
+fn drivable(netlist: &Netlist, place: &Place) -> Result<Vec<Net>> {
+    let nets = nets_of(netlist, place)?;
+    match nets.iter().all(|net| netlist.gates[net.index()] == Gate::Input) {
+        true => Ok(nets),
+        false => Err(place.error("this is the clock or a constant, which a policy cannot drive")),
+    }
+}
+
+pub(super) fn wire_input(netlist: &Netlist, label: &Label, limit: u64) -> Result<LabelledInput> {
     let end = if label.serial { limit } else { u64::MAX };
     let wire = |share: &Share| {
+        let nets = share.gather(|place| drivable(netlist, place))?;
+        let copy = |PolarPlace { place, is_inverted }: &PolarPlace| {
+            let copy = Share { places: vec![place.clone()], ..share.clone() }
+                .gather(|place| drivable(netlist, place))?;
+            if copy.len() != nets.len() {
+                return Err(place.error(format!(
+                    "this has {}, and its share has {}",
+                    counted(copy.len(), "bit"),
+                    nets.len()
+                )));
+            }
+            Ok((copy, *is_inverted))
+        };
+        let count = || match label.serial {
+            true => slice_count(share, &nets, label.value.as_ref().and_then(|value| value.width())),
+            false => Ok((!label.fresh).then_some(1)),
+        };
+        let handshake =
+            label.handshake.as_ref().map(|it| wire_handshake(netlist, it, share, count)).transpose()?;
+        let cycles = share.cycles.map_or(0..end, |cycles| span(cycles, end));
         Ok(WiredShare {
-            nets: share.gather(drivable)?,
-            cycles: share.cycles.map_or(0..end, |cycles| span(cycles, end)),
+            copies: share.copies.iter().map(copy).collect::<Result<_>>()?,
+            nets,
+            cycles: if handshake.is_some() { NOT_YET } else { cycles },
+            handshake,
         })
     };
     let shares: Vec<WiredShare> = label.shares.iter().map(wire).collect::<Result<_>>()?;
-    let slices = |share: &WiredShare| if label.serial { share.cycles.clone().count() } else { 1 };
+    let slices = |share: &WiredShare| match share.handshake.as_ref().and_then(|it| it.count) {
+        _ if !label.serial => 1,
+        Some(count) => count as usize,
+        None => share.cycles.clone().count(),
+    };
     let widths: Vec<usize> =
         shares.iter().map(|share| share.nets.len().saturating_mul(slices(share))).collect();
     let width = common_width(&label.origin, label.sharing, &widths)?;
@@ -68,12 +213,17 @@ pub(super) fn wire_input(netlist: &Netlist, label: &Label, limit: u64) -> Result
     Ok(LabelledInput { label: label.clone(), shares, width })
 }
 
-/// Each input must have a label, and at most one in each cycle.
-pub(super) fn check_coverage(netlist: &Netlist, policy: &Policy, inputs: &[LabelledInput]) -> Result<()> {
+/// Each input must have a label or be among the `recorded`, and may have at most one label in each cycle.
+pub(super) fn check_coverage(
+    netlist: &Netlist,
+    policy: &Policy,
+    inputs: &[LabelledInput],
+    recorded: impl Iterator<Item = Net>,
+) -> Result<()> {
     let mut drivers: HashMap<Net, Vec<(&Label, &Range<u64>)>> = HashMap::new();
     for LabelledInput { label, shares, .. } in inputs {
         for (net, cycles) in
-            shares.iter().flat_map(|share| share.nets.iter().map(|&net| (net, &share.cycles)))
+            shares.iter().flat_map(|share| share.driven().map(|(_, net, _)| (net, &share.cycles)))
         {
             let earlier = drivers.entry(net).or_default();
             if let Some((other, when)) =
@@ -91,6 +241,25 @@ pub(super) fn check_coverage(netlist: &Netlist, policy: &Policy, inputs: &[Label
             earlier.push((label, cycles));
         }
     }
+    let mut valids = HashMap::new();
+    for (label, valid) in inputs
+        .iter()
+        .flat_map(|input| input.shares.iter().filter_map(|share| Some((&input.label, share.valid()?))))
+    {
+        let name = || netlist.locate(valid.net).name;
+        if let Some((other, _)) = drivers.get(&valid.net).and_then(|labels| labels.first()) {
+            return Err(label.origin.error(format!(
+                "`valid` drives `{}`, and so does `{}` ({})",
+                name(),
+                other.name,
+                other.origin
+            )));
+        }
+        if valids.insert(valid.net, valid.value) == Some(!valid.value) {
+            return Err(label.origin.error(format!("`{}` is a `valid` both with and without `!`", name())));
+        }
+    }
+    drivers.extend(recorded.chain(valids.into_keys()).map(|net| (net, Vec::new())));
     let mut unlabelled = Vec::new();
     for port in &netlist.inputs {
         let is_missing =
@@ -111,25 +280,13 @@ pub(super) fn check_coverage(netlist: &Netlist, policy: &Policy, inputs: &[Label
     if unlabelled.is_empty() {
         return Ok(());
     }
+    let has_testbench = matches!(&policy.target, policy::Target::Netlist(run) if run.testbench.is_some());
     let cause = format!(
-        "unlabelled inputs: {}; name each in a [[secret]], [[mask]], [[public]] or [[fixed]]",
-        unlabelled.join(", ")
+        "unlabelled inputs: {}; name each in a [[secret]], [[mask]], [[public]] or [[fixed]]{}",
+        unlabelled.join(", "),
+        if has_testbench { ", or among the `inputs` of [testbench]" } else { "" }
     );
     Err(Error::in_file(&policy.path, cause))
-}
-
-pub(super) fn wire_output(netlist: &Netlist, output: &Output, limit: u64) -> Result<WiredOutput> {
-    let wire = |share: &Share| {
-        let nets = share.gather(|place| nets_of(netlist, place))?;
-        Ok(WiredShare { nets, cycles: share.cycles.map_or(0..limit, |cycles| span(cycles, limit)) })
-    };
-    let shares: Vec<WiredShare> = output.shares.iter().map(wire).collect::<Result<_>>()?;
-    let widths: Vec<usize> = shares.iter().map(|share| share.nets.len()).collect();
-    common_width(&output.origin, policy::Sharing::Boolean, &widths)?;
-    Ok(WiredOutput {
-        captured: Captured { output: output.clone(), shares: vec![Vec::new(); shares.len()] },
-        shares,
-    })
 }
 
 /// The start value of each register, where the design or the policy gives one.

@@ -1,0 +1,220 @@
+//! VHDL, through GHDL.
+
+use std::process::Command;
+
+use crate::common::Sandbox;
+
+pub const HEADER: &str = "library ieee; use ieee.std_logic_1164.all; use ieee.numeric_std.all;";
+
+/// Runs a simulator in the sandbox.
+pub fn simulate(sandbox: &Sandbox, script: &str) {
+    let output = Command::new("sh").args(["-ec", script]).current_dir(sandbox.root()).output().unwrap();
+    assert!(output.status.success(), "{script}: {output:?}");
+}
+
+const REFRESH: &str = "
+entity d is
+  generic (MASKED : boolean := true);
+  port (clk : in std_logic; a : in std_logic_vector(1 to 3); y : out std_logic);
+end;
+architecture rtl of d is
+  signal t : std_logic := '0';
+begin
+  process (clk) begin
+    if rising_edge(clk) then
+      if MASKED then t <= a(1) xor a(3); else t <= a(1); end if;
+      y <= t xor a(2);
+    end if;
+  end process;
+end;";
+
+const POLICY: &str = "model = 'value'
+secret = { name = 'a', shares = ['a[1]', 'a[2]'] }
+mask = { at = 'a[3]' }
+[netlist]
+";
+
+#[test]
+fn a_design_is_proved_and_its_leak_is_placed_in_the_source() {
+    let sandbox = Sandbox::new();
+    let saved = format!("\u{feff}-- größe\n{HEADER}{REFRESH}").replace('\n', "\r\n");
+    sandbox.write("my rtl/d.vhd", saved);
+    let verify = |keys: &str| {
+        sandbox.write("my rtl/d.aleak.toml", format!("{POLICY}{keys}"));
+        sandbox.aleak(&["verify", "my rtl/d.vhd", "--json", "-"])
+    };
+    verify("top = 'D'").report().assert_verdict("secure");
+    let leak = verify("parameters = { masked = 'false' }").report();
+    leak.assert_verdict("leak").assert_mentions("findings", "my rtl/d.vhd:13");
+    verify("parameters = { maskd = 'false' }").assert_refused(&["d.vhd", "maskd"]);
+    verify("define = ['X']").assert_refused(&["d.aleak.toml:5", "the input is VHDL"]);
+}
+
+#[test]
+fn libraries_and_the_older_standard_are_read_and_count_in_the_fingerprint() {
+    let sandbox = Sandbox::new();
+    // `default` became a keyword in 2008.
+    let gadget = |note: &str| {
+        let text = format!(
+            "{HEADER} entity mix is port (a, default : in std_logic; y : out std_logic); end; -- {note}
+             architecture rtl of mix is begin y <= a xor default; end;"
+        );
+        sandbox.write("mix.vhd", text);
+    };
+    sandbox.write(
+        "d.vhd",
+        format!(
+            "{HEADER} library gadgets;
+             entity d is port (a : in std_logic_vector(3 downto 1); y : out std_logic); end;
+             architecture rtl of d is begin u : entity gadgets.mix port map (a(1), a(3), y); end;"
+        ),
+    );
+    sandbox.write("d.aleak.toml", format!("{POLICY}vhdl_libraries.gadgets = 'mix.vhd'"));
+    let fingerprints = ["one", "two"].map(|note| {
+        gadget(note);
+        let report = sandbox.verify("d.vhd --shard 1/2").report();
+        report.json["fingerprint"].as_str().unwrap().to_owned()
+    });
+    assert_ne!(fingerprints[0], fingerprints[1]);
+}
+
+#[test]
+fn what_cannot_be_read_is_placed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("d.aleak.toml", POLICY);
+    let unbound = "component box is port (y : out std_logic); end component; begin u : box port map (y);";
+    for (body, fragments) in [
+        ("begin y <= b;", &["d.vhd:3", "\"b\""][..]),
+        (unbound, &["d.vhd:3", "`box` has no entity"]),
+        ("begin y <= a(1) when a(2) = '1';", &["d.vhd:", "latch"]),
+    ] {
+        let entity = "entity d is port (a : in std_logic_vector(1 to 3); y : out std_logic); end;";
+        sandbox.write("d.vhd", format!("{HEADER}\n{entity}\narchitecture rtl of d is {body} end;"));
+        sandbox.verify("d.vhd").assert_refused(fragments);
+    }
+}
+
+#[test]
+fn a_missing_ghdl_is_explained() {
+    let sandbox = Sandbox::new();
+    sandbox.write("d.vhd", format!("{HEADER}{REFRESH}"));
+    sandbox.write("d.aleak.toml", POLICY);
+    simulate(&sandbox, "mkdir bin; ln -s \"$(python3 -c 'import sys; print(sys.executable)')\" bin/python3");
+    let mut aleak = Command::new(env!("CARGO_BIN_EXE_aleak"));
+    aleak.args(["verify", "d.vhd"]).env("PATH", sandbox.path("bin")).current_dir(sandbox.root());
+    let output = aleak.output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("apt install ghdl"), "{output:?}");
+}
+
+/// One output for each kind of cell, of the inputs `a`, `b` and `s`. `b` is never 0.
+const OPERATORS: [&str; 31] = [
+    "a and b",
+    "(a or b) xor (a nand b)",
+    "(a nor b) xnor not a",
+    "a + b - 3",
+    "resize(a * b, 8)",
+    "a / b",
+    "a mod b",
+    "\tunsigned(resize(signed(a) * signed(b(3 downto 0)), 8))",
+    "unsigned(signed(a) / signed(b))",
+    "unsigned(signed(a) mod signed(b))",
+    "unsigned(signed(a) rem signed(b))",
+    "unsigned(-signed(a))",
+    "unsigned(abs signed(a))",
+    "unsigned(resize(signed(a(3 downto 0)), 8))",
+    "shift_left(a, i)",
+    "shift_right(a, i)",
+    "unsigned(shift_right(signed(a), i))",
+    "rotate_left(a, i)",
+    "rotate_right(a, i)",
+    "minimum(a, b) - maximum(a, b)",
+    "to_unsigned(minimum(to_integer(signed(a)), to_integer(signed(b))) + 128, 8)",
+    "(a ?< b) & (a ?<= b) & (a ?> b) & (a ?>= b) & (a(1 downto 0) ?= s) & (a(1 downto 0) ?/= s) & \"01\"",
+    "a when signed(a) < signed(b) else b when signed(a) >= -3 else x\"5a\"",
+    "a when signed(a) > 7 else b when signed(a) <= signed(b) else x\"a5\"",
+    "(or a(1 downto 0)) & (and a(1 downto 0)) & (xor a) & a(i) & b(3 downto 0)",
+    "resize(shift_right(WIDE, i * 20 + 4), 8)",
+    "ROM(to_integer(a(2 downto 0)))",
+    "chosen",
+    "counter",
+    "read_first",
+    "write_first",
+];
+
+const STATE: &str = "
+  type words is array (natural range <>) of unsigned(7 downto 0);
+  constant WIDE : unsigned(71 downto 0) := x\"0123456789abcdef77\";
+  constant ROM : words(0 to 7) := (x\"63\", x\"7c\", x\"77\", x\"7b\", x\"f2\", x\"6b\", x\"6f\", x\"c5\");
+  signal ram : words(0 to 3) := (x\"01\", x\"02\", x\"03\", x\"04\");
+  signal chosen, read_first, write_first : unsigned(7 downto 0);
+  signal counter : unsigned(7 downto 0) := x\"35\";
+  signal i : natural range 0 to 3;
+begin
+  i <= to_integer(s);
+  with s select chosen <= a when \"00\", b when \"10\", x\"c3\" when others;
+  process (clk, reset) begin
+    if reset = '1' then counter <= x\"81\"; elsif rising_edge(clk) then counter <= counter + a; end if;
+  end process;
+  process (clk) begin
+    if rising_edge(clk) then
+      if a(7) = '1' then ram(i) <= b; end if;
+      read_first <= ram(to_integer(a(1 downto 0)));
+    end if;
+  end process;
+  process (clk) variable table : words(3 downto 0) := (others => x\"11\"); begin
+    if rising_edge(clk) then
+      if a(6) = '1' then table(i) := b; end if;
+      write_first <= table(to_integer(a(1 downto 0)));
+    end if;
+  end process;
+";
+
+/// GHDL's simulator shares nothing with our reading of its netlist.
+#[test]
+fn every_kind_of_cell_does_what_the_simulator_does() {
+    let sandbox = Sandbox::new();
+    let names: Vec<String> = (0..OPERATORS.len()).map(|number| format!("y{number}")).collect();
+    let (outputs, assignments) = (names.join(", "), names.iter().zip(OPERATORS));
+    let assignments: String = assignments.map(|(name, value)| format!("{name} <= {value};\n")).collect();
+    sandbox.write(
+        "d.vhd",
+        format!(
+            "{HEADER} entity d is port (clk, reset, k0, k1 : in std_logic; a, b : in unsigned(7 downto 0);
+               s : in unsigned(1 downto 0); z0, z1 : out std_logic; {outputs} : out unsigned(7 downto 0)); end;
+             architecture rtl of d is {STATE} z0 <= k0; z1 <= k1; {assignments} end;"
+        ),
+    );
+    sandbox.write(
+        "tb.vhd",
+        format!(
+            "{HEADER} entity tb is end;
+             architecture run of tb is
+               signal clk, reset : std_logic := '0';
+               signal x : unsigned(31 downto 0) := x\"12345678\";
+               signal b : unsigned(7 downto 0) := x\"01\";
+             begin
+               dut : entity work.d port map (clk, reset, '0', '1', x(31 downto 24), b, x(15 downto 14));
+               process begin
+                 for cycle in 0 to 199 loop
+                   wait for 5 ns; clk <= '1'; wait for 5 ns; clk <= '0';
+                   x <= resize(x * 1664525, 32) + 1013904223;
+                   b <= x(23 downto 16) or x\"10\";
+                   reset <= '1' when cycle mod 50 = 20 else '0';
+                 end loop;
+                 wait;
+               end process;
+             end;"
+        ),
+    );
+    simulate(&sandbox, "ghdl -c --std=08 d.vhd tb.vhd -r tb --vcd=tb.vcd");
+    sandbox.write(
+        "d.aleak.toml",
+        "secret = { name = 'k', shares = ['k0', 'k1'] }\ntestbench = { file = 'tb.vcd', inputs = '*' }",
+    );
+    let report = sandbox.verify("d.vhd").report();
+    report.assert_verdict("secure").assert_mentions("assumptions", "Over 200 cycles");
+    for name in names {
+        report.assert_mentions("assumptions", &format!("`{name}`"));
+    }
+}
