@@ -21,6 +21,8 @@ const UNKNOWNS_PER_CYCLE: usize = 4;
 const STEPS_AFTER_A_LEAK: u64 = 300_000_000;
 const STEPS_PER_LATER_CYCLE: u64 = 30_000;
 const MOST_EXCESS_STEPS: u64 = 100_000_000;
+/// A run that has leaked is not worth more steps than this between one decided cycle and the next.
+const STEPS_WITHOUT_A_VERDICT: u64 = 30_000_000;
 /// After this many probes that the exact methods left undecided, a run goes on with the cheap ones alone.
 const MOST_UNDECIDED: u64 = 32;
 /// A probe that was undecided so often under one instruction is not tried there again.
@@ -65,6 +67,9 @@ pub(in crate::verify) struct Budget {
     /// Once a run cannot be `secure`, the steps of the store that it may reach.
     step_limit: Option<u64>,
     excess_steps: u64,
+    /// The steps of the store after the last cycle that was decided, and those spent since.
+    steps_at_verdict: u64,
+    steps_since_verdict: u64,
 }
 
 impl Budget {
@@ -80,6 +85,13 @@ impl Budget {
         let limit = self.step_limit.unwrap_or(store.steps().saturating_add(scaled(STEPS_AFTER_A_LEAK)));
         self.step_limit = Some(limit.saturating_add(scaled(STEPS_PER_LATER_CYCLE)));
         self.excess_steps = store.steps().saturating_sub(limit);
+    }
+
+    pub(super) fn end_cycle(&mut self, store: &Store, is_decided: bool) {
+        if is_decided {
+            self.steps_at_verdict = store.steps();
+        }
+        self.steps_since_verdict = store.steps() - self.steps_at_verdict;
     }
 
     pub(super) fn begin_search(&self, wants_all_causes: bool) -> CycleFailures {
@@ -108,9 +120,11 @@ impl Budget {
         self.undecided as u64 >= MOST_UNDECIDED.saturating_mul(self.effort)
     }
 
-    /// Whether even the cheap methods go far past the limit, on probes that nothing decides.
+    /// Whether too many steps have gone to probes that nothing decides.
     pub fn is_exhausted(&self) -> bool {
-        self.has_failed_often() && self.excess_steps > MOST_EXCESS_STEPS.saturating_mul(self.effort)
+        let exceeds = |steps: u64, most: u64| steps > most.saturating_mul(self.effort);
+        self.has_failed_often() && exceeds(self.excess_steps, MOST_EXCESS_STEPS)
+            || self.has_leaked() && exceeds(self.steps_since_verdict, STEPS_WITHOUT_A_VERDICT)
     }
 
     /// Whether to leave a cycle that has failed, while `put_off` of its probes wait for the exact methods.

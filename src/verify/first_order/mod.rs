@@ -92,6 +92,7 @@ impl<'a> FirstOrder<'a> {
             }
             _ => self.check_all(sim, cycle, sink),
         };
+        self.budget.end_cycle(sim.store(), !matches!(verdict, CycleVerdict::Undecided));
         match verdict {
             CycleVerdict::Proved if cycle.checked == Checked::Everything => self.cleared = Some(cycle.number),
             CycleVerdict::Leaks(probe) => {
