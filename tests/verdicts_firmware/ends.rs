@@ -59,6 +59,22 @@ fn an_error_loop_is_not_the_end_of_main() {
 }
 
 #[test]
+fn an_error_handler_that_two_tests_share_is_not_the_end_of_main() {
+    let report = "__attribute__((noinline)) void report(void) { out = 0; } volatile unsigned late;\n";
+    for (core, clang) in [(M3, true), (IBEX, false)] {
+        for end in ["for (;;) out = 1;", "goto end;"] {
+            let body = format!(
+                "out = x0; if (!ready) goto failed; {UNMASK} if (late) goto failed; {end}
+                failed: report(); end: for (;;) {{}}"
+            );
+            let source = format!("{VARIABLES}{report} int main(void) {{ {body} }}");
+            Firmware::of(core, clang, "t.c", "-Os -e main", &source, X)
+                .expect_unknown("has left out the code");
+        }
+    }
+}
+
+#[test]
 fn main_may_idle_or_exit_at_its_end() {
     let helpers = format!(
         "__attribute__((noinline)) void doze(void) {{ {WFI} }}

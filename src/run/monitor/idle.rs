@@ -126,7 +126,7 @@ impl ExitAnalysis<'_> {
             {
                 return Some(exit);
             }
-            let leading = self.leading_to(call.at, &addresses);
+            let leading = self.leading_to([call.at], &addresses);
             addresses.retain(|&branch| branch != call.at && self.ran(branch) != Some(false));
             addresses.into_iter().find_map(|branch| {
                 let sides = self.code.successors(branch);
@@ -176,7 +176,7 @@ impl ExitAnalysis<'_> {
         }
     }
 
-    fn leading_to(&mut self, goal: u32, body: &[u32]) -> HashSet<u32> {
+    fn leading_to(&mut self, goals: impl IntoIterator<Item = u32>, body: &[u32]) -> HashSet<u32> {
         let mut predecessors: HashMap<u32, Vec<u32>> = HashMap::new();
         for &address in body {
             self.code
@@ -184,7 +184,7 @@ impl ExitAnalysis<'_> {
                 .into_iter()
                 .for_each(|next| predecessors.entry(next).or_default().push(address));
         }
-        reachable([goal], |address| predecessors.remove(&address).unwrap_or_default())
+        reachable(goals, |address| predecessors.remove(&address).unwrap_or_default())
     }
 
     /// Whether the run gave up labelled work when the branch went to `taken`. `leading` is the code that can come to `rest`.
@@ -209,14 +209,32 @@ impl ExitAnalysis<'_> {
         } else if self.ran(other) == Some(true) {
             return false;
         }
-        // Where the two sides meet and work follows, the branch is an ordinary `if`.
-        let mut shared = after_other.intersection(&after_taken).filter(|&&address| address != rest);
-        if leading.contains(&other) && shared.any(|&address| is_work(&self.code.effect(address))) {
+        if leading.contains(&other) && self.rejoins(other, &after_taken, [branch, rest], leading) {
             return false;
         }
         let skipped = after_other.difference(&after_taken).copied().collect();
         let least = if ends_elsewhere { Exposure::Possible } else { Exposure::Evident };
         self.exposure(other, &skipped, constants, registers) >= least
+    }
+
+    /// Whether the branch is an ordinary `if`: each path from `other` meets the run where work still follows.
+    ///
+    /// One such path is not enough. A later test may share the error handler that the run went to.
+    fn rejoins(
+        &mut self,
+        other: u32,
+        after_taken: &HashSet<u32>,
+        [branch, rest]: [u32; 2],
+        leading: &HashSet<u32>,
+    ) -> bool {
+        let taken: Vec<u32> = after_taken.iter().copied().filter(|&address| address != rest).collect();
+        let work: Vec<u32> =
+            taken.iter().copied().filter(|&address| is_work(&self.code.effect(address))).collect();
+        let joins = self.leading_to(work, &taken);
+        let ends: Vec<u32> = joins.iter().copied().chain([branch, rest]).collect();
+        let apart = self.code.reach([other], &ends);
+        let is_own_end = |address: &u32| *address == rest || !leading.contains(address);
+        !apart.is_disjoint(&joins) && !apart.difference(&joins).any(is_own_end)
     }
 
     /// Of `region` from `start` on, with all that it calls. `registers` hold labelled data at the start.
