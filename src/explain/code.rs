@@ -57,14 +57,13 @@ fn functions(elf: &Path, instructions: &[&Instruction]) -> Vec<CodeListing> {
     let Some(firmware) = instructions.first().and_then(|_| Firmware::load(elf).ok()) else {
         return Vec::new();
     };
-    let distinct: BTreeSet<_> = instructions.iter().map(|at| (&at.pc, &at.text)).collect();
+    let distinct: BTreeSet<_> = instructions.iter().map(|at| (at.address(), &at.text)).collect();
     let mut spans: BTreeMap<(u32, u32, &str), BTreeSet<u32>> = BTreeMap::new();
     for (pc, text) in distinct {
-        let Ok(pc) = u32::from_str_radix(pc.trim_start_matches("0x"), 16) else { continue };
+        let Some(pc) = pc else { continue };
         if firmware.disassemble(pc).is_some_and(|found| found.text == *text) {
             let symbol = firmware.symbol_at(pc).filter(|symbol| symbol.size <= LARGEST_FUNCTION);
-            let span =
-                symbol.map_or((pc, 4, ""), |symbol| (symbol.address, symbol.size, symbol.name.as_str()));
+            let span = symbol.map_or((pc, 4, ""), |symbol| (symbol.address, symbol.size, symbol.spelling()));
             spans.entry(span).or_default().insert(pc);
         }
     }

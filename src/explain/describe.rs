@@ -4,7 +4,7 @@ use crate::expr::{Expr, Role, Store, Sum};
 use crate::leakage::ProbePoint;
 use crate::netlist::Location;
 use crate::prove::{self, Distinguisher};
-use crate::report::{self, Finding, Frame, Instruction, Method};
+use crate::report::{self, Finding, Frame, Instruction, Method, Verdict};
 use crate::run::{Cycle, Design, Labels, RunEnd};
 use crate::sim::Simulator;
 
@@ -40,6 +40,22 @@ pub(crate) fn instruction(design: &Design, pc: u32) -> Option<Instruction> {
     let Frame { function, source } = frames.next().unwrap_or_default();
     let text = firmware.disassemble(pc).map_or("(not in the ELF)".into(), |instruction| instruction.text);
     Some(Instruction { pc: format!("{pc:#x}"), text, function, source, inlined_at: frames.collect() })
+}
+
+/// Gives each leak the instruction that release 0.1.0 would have named, where that differs in what an id covers.
+pub(crate) fn keep_former_instructions(design: &Design, findings: &mut [Finding]) {
+    let Some(firmware) = design.firmware() else { return };
+    for finding in findings.iter_mut().filter(|finding| finding.verdict == Verdict::Leak) {
+        let Some(at) = finding.former_instruction.as_ref().or(finding.culprit()) else { continue };
+        let functions = firmware.former_functions(at.address().expect("it was printed from a number"));
+        let shown = std::iter::once(&at.function).chain(at.inlined_at.iter().map(|frame| &frame.function));
+        if !shown.eq(&functions) {
+            let mut frames = functions.into_iter().map(|function| Frame { function, source: None });
+            let function = frames.next().and_then(|frame| frame.function);
+            finding.former_instruction =
+                Some(Instruction { function, inlined_at: frames.collect(), ..at.clone() });
+        }
+    }
 }
 
 /// Expressions in the names of their labels.

@@ -1,6 +1,9 @@
 //! Expressions as text, shortened where they are long.
+//!
+//! A part that is nested too deeply to show becomes `f_TAG(..)`, a function of the variables or labels that it lists. Its
+//! tag comes from its values in the store's random runs, so one part has one tag throughout a report.
 
-use super::{Atom, Expr, Node, Role, Store, Sum};
+use super::{Atom, Expr, Node, Role, Store, Sum, noise};
 
 /// Names every variable of the user's, and may name other expressions.
 type Namer<'a> = &'a dyn Fn(Expr) -> Option<String>;
@@ -8,6 +11,11 @@ type Namer<'a> = &'a dyn Fn(Expr) -> Option<String>;
 /// How many terms of a sum are shown at each level of nesting.
 const TERMS: [usize; 3] = [8, 4, 2];
 const LONGEST: usize = 160;
+/// A sum of this many variables is never shortened.
+const SHORT_SUM: usize = 2;
+/// A part that is left out lists its variables if they are this few, and else its labels.
+const LISTED_NAMES: usize = 4;
+const SMALL_CONE: usize = 16;
 
 impl Store {
     pub fn print(&self, expr: Expr, name: Namer) -> String {
@@ -25,9 +33,7 @@ impl Store {
     }
 
     fn terms(&self, sum: &Sum, levels: &[usize], name: Namer) -> String {
-        let Some((&shown, deeper)) = levels.split_first() else {
-            return "..".into();
-        };
+        let (&shown, deeper) = levels.split_first().unwrap_or((&SHORT_SUM, &[]));
         // Variables say most to the user, so they go first.
         let (variables, others): (Vec<Atom>, Vec<Atom>) =
             sum.atoms().partition(|&atom| self.depth(atom) == 0);
@@ -39,10 +45,38 @@ impl Store {
         terms.join(" ^ ")
     }
 
+    /// An operand, with the brackets that it needs.
+    fn factor(&self, operand: Expr, levels: &[usize], name: Namer) -> String {
+        let sum = self.sum(operand);
+        let is_short = sum.len() <= SHORT_SUM && sum.atoms().all(|atom| self.as_variable(atom).is_some());
+        name(operand).unwrap_or_else(|| match sum.newest() {
+            Some(atom) if is_short && sum.len() == 1 => self.term(atom, levels, name),
+            _ if levels.is_empty() && !is_short => self.left_out(operand, name),
+            _ => format!("({})", self.terms(sum, levels, name)),
+        })
+    }
+
+    fn left_out(&self, operand: Expr, name: Namer) -> String {
+        let sum = self.sum(operand);
+        let variables = self.cone_within(sum, SMALL_CONE).and_then(|cone| {
+            let variables = cone.atoms().filter(|&atom| self.as_variable(atom).is_some());
+            let names: Vec<String> = variables.map(|atom| name(self.alone(atom))).collect::<Option<_>>()?;
+            (names.len() <= LISTED_NAMES).then(|| names.join(", "))
+        });
+        let inputs = variables.unwrap_or_else(|| {
+            let labels = self.labels_in(sum);
+            let more = if labels.len() > LISTED_NAMES { ", .." } else { "" };
+            labels[..labels.len().min(LISTED_NAMES)].join(", ") + more
+        });
+        // A long product is 0 in all runs, so the text goes into the tag too.
+        let tag = inputs
+            .bytes()
+            .fold(noise(self.signature(operand.plain())), |tag, byte| noise(tag ^ u64::from(byte)));
+        format!("f_{:04x}({inputs})", tag as u16)
+    }
+
     fn term(&self, atom: Atom, levels: &[usize], name: Namer) -> String {
-        let factor = |&operand: &Expr| {
-            name(operand).unwrap_or_else(|| format!("({})", self.terms(self.sum(operand), levels, name)))
-        };
+        let factor = |&operand: &Expr| self.factor(operand, levels, name);
         match self.node(atom) {
             Node::Variable(variable) => match (self.name_of(*variable), self.definition(atom)) {
                 (None, _) => name(self.alone(atom)).unwrap_or_default(),
@@ -58,14 +92,12 @@ impl Store {
                 format!("({{{first} and {} more}} {relation} {pattern:#x})", inputs.len() - 1)
             }
             Node::Table { table, inputs } => {
-                let index = match self.terms(self.sum(inputs[0]), levels, name) {
-                    _ if levels.is_empty() => "..".to_owned(),
-                    lowest => format!("{lowest}, .."),
+                let lowest = match name(inputs[0]) {
+                    None if !levels.is_empty() => self.terms(self.sum(inputs[0]), levels, name),
+                    _ => factor(&inputs[0]),
                 };
-                match self.table_name(*table) {
-                    Some((symbol, bit)) => format!("{symbol}({index})[{bit}]"),
-                    None => format!("table{table}({index})"),
-                }
+                let (symbol, bit) = self.table_name(atom, *table);
+                format!("{symbol}({lowest}, ..){bit}")
             }
         }
     }

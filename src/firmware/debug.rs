@@ -7,6 +7,7 @@ use hashbrown::HashMap;
 
 use super::Firmware;
 use super::lines::Bytes;
+use super::names::SourceName;
 
 pub(super) type Die = gimli::DebuggingInformationEntry<Bytes>;
 
@@ -24,7 +25,10 @@ pub(crate) enum Qualifier {
 /// An entry that others refer to.
 struct DieLink {
     tag: DwTag,
-    names: Vec<String>,
+    /// Of a function or a variable.
+    name: Option<SourceName>,
+    /// Its name for the linker, which `asm("label")` may have chosen.
+    label: Option<String>,
     /// The entry that declares it, or else its type.
     next: Option<usize>,
 }
@@ -39,6 +43,8 @@ pub(crate) struct DebugInfo {
     copies: Vec<(usize, Vec<Range<u32>>)>,
     /// By address.
     variables: HashMap<u32, usize>,
+    /// Each piece of a function: its address, and its entry.
+    entries: Vec<(u32, usize)>,
 }
 
 pub(super) fn ranges(
@@ -53,32 +59,48 @@ pub(super) fn ranges(
     Ok(ranges)
 }
 
-fn link(dwarf: &Dwarf<Bytes>, unit: &Unit<Bytes>, entry: &Die) -> DieLink {
-    let text = |name: DwAt| {
-        Some(dwarf.attr_string(unit, entry.attr_value(name)?).ok()?.to_string_lossy().ok()?.into_owned())
-    };
+fn text(dwarf: &Dwarf<Bytes>, unit: &Unit<Bytes>, entry: &Die, name: DwAt) -> Option<String> {
+    Some(dwarf.attr_string(unit, entry.attr_value(name)?).ok()?.to_string_lossy().ok()?.into_owned())
+}
+
+/// `scopes` are the namespaces and types around the entry, each with its depth.
+fn link(dwarf: &Dwarf<Bytes>, unit: &Unit<Bytes>, entry: &Die, scopes: &[(isize, String)]) -> DieLink {
     let target = |name: DwAt| match entry.attr_value(name)? {
         AttributeValue::UnitRef(offset) => Some(offset.to_debug_info_offset(&unit.header)?.0),
         AttributeValue::DebugInfoRef(offset) => Some(offset.0),
         _ => None,
     };
-    let is_function = entry.tag() == gimli::DW_TAG_subprogram;
-    let names = [gimli::DW_AT_name, gimli::DW_AT_linkage_name].into_iter().filter(|_| is_function);
+    let name = || {
+        let linked = [gimli::DW_AT_linkage_name, gimli::DW_AT_MIPS_linkage_name];
+        let linked = linked.into_iter().find_map(|name| text(dwarf, unit, entry, name));
+        linked.as_deref().and_then(SourceName::demangle).or_else(|| {
+            let scopes: String = scopes.iter().map(|(_, scope)| format!("{scope}::")).collect();
+            let path = scopes + &text(dwarf, unit, entry, gimli::DW_AT_name)?;
+            Some(SourceName { path, signature: None })
+        })
+    };
+    let is_named = matches!(entry.tag(), gimli::DW_TAG_subprogram | gimli::DW_TAG_variable);
     let targets = [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification, gimli::DW_AT_type];
     DieLink {
         tag: entry.tag(),
-        names: names.filter_map(text).collect(),
+        name: is_named.then(name).flatten(),
+        label: is_named.then(|| text(dwarf, unit, entry, gimli::DW_AT_linkage_name)).flatten(),
         next: targets.into_iter().find_map(target),
     }
 }
 
 fn fixed_address(dwarf: &Dwarf<Bytes>, unit: &Unit<Bytes>, entry: &Die) -> Option<u32> {
     let location = entry.attr_value(gimli::DW_AT_location)?.exprloc_value()?;
-    match location.operations(unit.encoding()).next().ok()?? {
-        Operation::Address { address } => Some(address as u32),
-        Operation::AddressIndex { index } => Some(dwarf.address(unit, index).ok()? as u32),
-        _ => None,
-    }
+    let mut operations = location.operations(unit.encoding());
+    let base = match operations.next().ok()?? {
+        Operation::Address { address } => address,
+        Operation::AddressIndex { index } => dwarf.address(unit, index).ok()?,
+        _ => return None,
+    };
+    // LLVM merges variables into one block, and gives each an offset in it.
+    let offset =
+        if let Some(Operation::PlusConstant { value }) = operations.next().ok()? { value } else { 0 };
+    Some(base.wrapping_add(offset) as u32)
 }
 
 impl DebugInfo {
@@ -100,10 +122,18 @@ impl DebugInfo {
         dwarf: &Dwarf<Bytes>,
         unit: &Unit<Bytes>,
     ) -> gimli::Result<()> {
-        let (mut entries, mut is_linked) = (unit.entries(), false);
+        let (mut entries, mut is_linked, mut scopes) = (unit.entries(), false, Vec::new());
         while let Some(entry) = entries.next_dfs()? {
             let Some(offset) = entry.offset().to_debug_info_offset(&unit.header) else { break };
+            scopes.retain(|(depth, _)| *depth < entry.depth());
             match entry.tag() {
+                gimli::DW_TAG_namespace
+                | gimli::DW_TAG_class_type
+                | gimli::DW_TAG_structure_type
+                | gimli::DW_TAG_union_type => {
+                    scopes.extend(text(dwarf, unit, entry, gimli::DW_AT_name).map(|it| (entry.depth(), it)));
+                    continue;
+                }
                 gimli::DW_TAG_compile_unit => {
                     let assembly = AttributeValue::Language(gimli::DW_LANG_Mips_Assembler);
                     if entry.attr_value(gimli::DW_AT_language) == Some(assembly) {
@@ -118,6 +148,7 @@ impl DebugInfo {
                         range.start > 1 || firmware.symbol_at(0).is_some_and(|it| it.size == range.end)
                     };
                     is_linked = ranges.first().map_or(is_linked, is_there);
+                    self.entries.extend(ranges.iter().filter(|_| is_linked).map(|it| (it.start, offset.0)));
                     self.functions.extend(ranges.into_iter().filter(|_| is_linked));
                 }
                 gimli::DW_TAG_inlined_subroutine if is_linked => {
@@ -133,7 +164,7 @@ impl DebugInfo {
                 | gimli::DW_TAG_array_type => {}
                 _ => continue,
             }
-            self.links.insert(offset.0, link(dwarf, unit, entry));
+            self.links.insert(offset.0, link(dwarf, unit, entry, &scopes));
         }
         Ok(())
     }
@@ -153,9 +184,22 @@ impl DebugInfo {
 
     /// The addresses of each place where the function `name` was inlined.
     pub fn copies_of(&self, name: &str) -> impl Iterator<Item = &[Range<u32>]> {
-        let is_named = move |link: &DieLink| link.names.iter().any(|known| known == name);
-        let copies = self.copies.iter().filter(move |(entry, _)| self.chain(*entry).any(is_named));
+        let written = SourceName::demangle(name).map_or(name.to_owned(), |it| it.in_full().to_owned());
+        let copies = self.copies.iter().filter(move |(entry, _)| self.is_named(*entry, &written));
         copies.map(|(_, ranges)| ranges.as_slice())
+    }
+
+    /// Whether `name` fits the function or variable that starts at `address`.
+    pub(super) fn declares(&self, name: &str, address: u32) -> bool {
+        let functions = self.entries.iter().filter(|(start, _)| *start == address).map(|(_, entry)| entry);
+        functions.chain(self.variables.get(&address)).any(|&entry| self.is_named(entry, name))
+    }
+
+    fn is_named(&self, entry: usize, name: &str) -> bool {
+        self.chain(entry).any(|link| {
+            link.label.as_deref() == Some(name)
+                || link.name.as_ref().is_some_and(|own| own.fit(name).is_some())
+        })
     }
 
     /// Of the variable that starts at `address`.

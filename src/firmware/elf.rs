@@ -1,20 +1,24 @@
 //! Checks an ELF file and takes its segments, sections and symbols.
 
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
 use object::read::elf::{ElfFile32, ProgramHeader, SectionHeader};
 use object::{
-    Architecture as Machine, LittleEndian, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind,
-    SymbolKind, elf,
+    Architecture as Machine, CompressionFormat, LittleEndian, Object, ObjectKind, ObjectSection,
+    ObjectSymbol, SectionKind, SymbolKind, elf,
 };
 
+use super::names::SourceName;
 use super::symbols::{Declared, Symbol, Symbols};
 use super::{Architecture, Firmware, Section, Segment};
 use crate::base::error::{Error, Result, bail};
 
 type Elf<'a> = ElfFile32<'a, LittleEndian>;
 
+/// Of all debug sections once they are decompressed. It is the limit on the file itself.
+const MOST_DEBUG_BYTES: u64 = 1 << 30;
 const SUPPORTED: &str = "aleak runs 32-bit little-endian RISC-V and Arm firmware";
 
 pub(super) fn parse(path: &Path, file: Vec<u8>) -> Result<Firmware> {
@@ -34,6 +38,7 @@ pub(super) fn parse(path: &Path, file: Vec<u8>) -> Result<Firmware> {
         sections: sections(&elf)?.into(),
         symbols: Symbols::new(symbols(&elf, architecture)).into(),
         mapping: mapping(&elf).into(),
+        dwarf: Arc::default(),
         lines: Arc::default(),
         debug: Arc::default(),
         file: file.into(),
@@ -94,7 +99,7 @@ fn segments(elf: &Elf, wanted: elf::ProgramType) -> Result<Vec<Segment>> {
 }
 
 fn sections(elf: &Elf) -> Result<Vec<Section>> {
-    let mut sections = Vec::new();
+    let (mut sections, mut debug_bytes) = (Vec::new(), 0u64);
     for section in elf.sections() {
         let (Some((start, size)), Ok(name)) = (section.file_range(), section.name()) else { continue };
         if size == 0 {
@@ -105,8 +110,16 @@ fn sections(elf: &Elf) -> Result<Vec<Section>> {
         }
         let flags = section.elf_section_header().sh_flags(LittleEndian);
         let loaded = if flags.contains(elf::SHF_ALLOC) { size } else { 0 };
+        let range = section.compressed_file_range().map_err(|cause| damaged(format!("`{name}`: {cause}")))?;
+        let compressed = (range.format != CompressionFormat::None).then_some(range);
+        debug_bytes = debug_bytes.saturating_add(compressed.map_or(0, |range| range.uncompressed_size));
+        if debug_bytes > MOST_DEBUG_BYTES {
+            bail!("its compressed sections hold more than the limit of {} MiB", MOST_DEBUG_BYTES >> 20);
+        }
         sections.push(Section {
-            name: name.to_owned(),
+            // `-gz=zlib-gnu` marks a compressed section by its name.
+            name: name.replace(".zdebug_", ".debug_"),
+            compressed,
             in_file: start as usize..(start + size) as usize,
             addresses: section.address()..section.address() + loaded,
             is_writable: flags.contains(elf::SHF_WRITE),
@@ -114,6 +127,23 @@ fn sections(elf: &Elf) -> Result<Vec<Section>> {
         });
     }
     Ok(sections)
+}
+
+/// `None` if the section is damaged. It yields no more than its header says, which [`sections`] has bounded.
+pub(super) fn decompress(file: &[u8], range: object::CompressedFileRange) -> Option<Vec<u8>> {
+    let packed = range.data(file).ok()?.data;
+    let (size, mut bytes) = (range.uncompressed_size, Vec::new());
+    match range.format {
+        CompressionFormat::Zlib => {
+            flate2::bufread::ZlibDecoder::new(packed).take(size).read_to_end(&mut bytes).ok()?;
+        }
+        CompressionFormat::Zstandard => {
+            bytes.try_reserve_exact(size as usize).ok()?;
+            ruzstd::decoding::FrameDecoder::new().decode_all_to_vec(packed, &mut bytes).ok()?;
+        }
+        _ => return None,
+    }
+    (bytes.len() as u64 == size).then_some(bytes)
 }
 
 /// `$d` marks data for disassemblers, and `$t` and `$x` instructions.
@@ -157,6 +187,7 @@ fn symbols(elf: &Elf, architecture: Architecture) -> Vec<Declared> {
         declared.push(Declared {
             symbol: Symbol {
                 name: name.to_owned(),
+                source_name: SourceName::demangle(name),
                 address: symbol.address() as u32 & !thumb_bit,
                 size: symbol.size() as u32,
                 is_code: is_function || (in_code && symbol.kind() != SymbolKind::Data),

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use gimli::{Dwarf, EndianArcSlice, LittleEndian, Reader};
 
+use super::names::{SourceName, identifier};
 use super::{Firmware, Symbol};
 use crate::base::error::{Result, bail, suggestion};
 
@@ -35,6 +36,7 @@ struct Sequence {
 }
 
 pub(super) struct Lines {
+    dwarf: Arc<Dwarf<Bytes>>,
     sequences: Vec<Sequence>,
     inlined_calls: Option<Mutex<addr2line::Context<Bytes>>>,
 }
@@ -49,16 +51,26 @@ impl Lines {
             let _ = dwarf.unit(header).and_then(|unit| read_sequences(&dwarf, &unit, &mut sequences));
         }
         drop_discarded(&mut sequences, firmware);
-        Self { sequences, inlined_calls: addr2line::Context::from_dwarf(dwarf).ok().map(Mutex::new) }
+        let inlined_calls = addr2line::Context::from_arc_dwarf(dwarf.clone()).ok().map(Mutex::new);
+        Self { dwarf, sequences, inlined_calls }
     }
 
     pub fn frames(&self, address: u32, symbol: Option<&Symbol>) -> Vec<InlinedFrame> {
-        let function = symbol.map(|symbol| symbol.name.as_str());
         let mut frames = self.inline_chain(address).unwrap_or_default();
         // A function that the linker discarded still claims the addresses from 0 on.
         let outermost = frames.last().and_then(|frame| frame.function.as_deref());
-        if outermost.is_none_or(|outermost| function.is_some_and(|name| !name.starts_with(outermost))) {
-            frames = vec![InlinedFrame { function: function.map(str::to_owned), ..InlinedFrame::default() }];
+        let is_own = |name: &str, symbol: &Symbol| {
+            symbol.name.starts_with(name) || identifier(symbol.spelling()) == identifier(name)
+        };
+        if outermost.is_none_or(|name| symbol.is_some_and(|symbol| !is_own(name, symbol))) {
+            frames = vec![InlinedFrame { function: symbol.map(|it| it.name.clone()), ..Default::default() }];
+        }
+        // GCC gives a static function no mangled name in the debug information, so only its symbol has the scopes.
+        if let Some((frame, symbol)) = frames.last_mut().zip(symbol.filter(|it| it.source_name.is_some())) {
+            frame.function = Some(symbol.name.clone());
+        }
+        for name in frames.iter_mut().filter_map(|frame| frame.function.as_mut()) {
+            *name = SourceName::demangle(name).map_or_else(|| name.clone(), |spelt| spelt.path);
         }
         let row = self.row_at(address).filter(|row| row.line != 0);
         frames[0].file = row.map(|row| row.file.to_string());
@@ -71,7 +83,8 @@ impl Lines {
         sequence.rows[..sequence.rows.partition_point(|row| row.address <= address)].last()
     }
 
-    fn inline_chain(&self, address: u32) -> Option<Vec<InlinedFrame>> {
+    /// With the names as the debug information has them, mangled or not.
+    pub fn inline_chain(&self, address: u32) -> Option<Vec<InlinedFrame>> {
         let context = self.inlined_calls.as_ref()?.lock().ok()?;
         let mut found = context.find_frames(address.into()).skip_all_loads().ok()?;
         let mut frames = Vec::new();
@@ -85,30 +98,60 @@ impl Lines {
         Some(frames)
     }
 
-    pub fn addresses(&self, file: &str, line: u32) -> Result<Vec<u32>> {
+    /// The rows of a file that lie in code.
+    fn rows_of<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a LineRow> {
+        self.sequences.iter().flat_map(move |sequence| {
+            let is_ours = move |row: &&LineRow| {
+                *row.file == *path && row.line != 0 && sequence.addresses.contains(&row.address.into())
+            };
+            sequence.rows.iter().filter(is_ours)
+        })
+    }
+
+    pub fn with_code(&self, file: &str, line: u32) -> Result<u32> {
         let path = self.only_file(file)?;
+        let lines: BTreeSet<u32> = self.rows_of(path).map(|row| row.line).collect();
+        match lines.range(line..).next() {
+            Some(&next) if next == line || self.is_one_function(path, line, next) => Ok(next),
+            next => {
+                let near = next.or(lines.last());
+                let advice = near.map_or_else(String::new, |near| format!("; did you mean `{file}:{near}`?"));
+                bail!("no statement starts at {file}:{line}{advice}")
+            }
+        }
+    }
+
+    /// Whether a function starts at or before the line `first`, and none from there to `last`.
+    fn is_one_function(&self, path: &str, first: u32, last: u32) -> bool {
+        let (mut headers, mut starts) = (self.dwarf.units(), BTreeSet::new());
+        while let Ok(Some(header)) = headers.next() {
+            let unit = self.dwarf.unit(header);
+            if unit.and_then(|unit| function_starts(&self.dwarf, &unit, path, &mut starts)).is_err() {
+                return false;
+            }
+        }
+        starts.range(..=u64::from(last)).next_back().is_some_and(|&start| start <= first.into())
+    }
+
+    /// Where each run of the line's statements starts. Optimised code may have instructions of a line and mark none as
+    /// a statement, and then those count.
+    pub fn addresses(&self, file: &str, line: u32) -> Vec<u32> {
+        let Ok(path) = self.only_file(file) else { return Vec::new() };
+        let has_statement = self.rows_of(path).any(|row| row.line == line && row.is_statement);
         let mut addresses = BTreeSet::new();
-        let mut lines_with_code = BTreeSet::new();
         for sequence in &self.sequences {
             let mut was_on_line = false;
-            for row in sequence.rows.iter().filter(|row| row.is_statement) {
-                let in_file = *row.file == *path && sequence.addresses.contains(&row.address.into());
-                let is_on_line = in_file && row.line == line;
+            for row in sequence.rows.iter().filter(|row| row.is_statement || !has_statement) {
+                let is_on_line = *row.file == *path
+                    && row.line == line
+                    && sequence.addresses.contains(&row.address.into());
                 if is_on_line && !was_on_line {
                     addresses.insert(row.address);
-                }
-                if in_file && row.line != 0 {
-                    lines_with_code.insert(row.line);
                 }
                 was_on_line = is_on_line;
             }
         }
-        if addresses.is_empty() {
-            let near = lines_with_code.range(line..).next().or(lines_with_code.last());
-            let advice = near.map_or_else(String::new, |near| format!("; did you mean `{file}:{near}`?"));
-            bail!("no statement starts at {file}:{line}{advice}");
-        }
-        Ok(addresses.into_iter().collect())
+        addresses.into_iter().collect()
     }
 
     fn only_file(&self, file: &str) -> Result<&str> {
@@ -133,14 +176,54 @@ impl Lines {
     }
 }
 
+fn file_path(
+    dwarf: &Dwarf<Bytes>,
+    unit: &gimli::Unit<Bytes>,
+    header: &gimli::LineProgramHeader<Bytes>,
+    file: &gimli::FileEntry<Bytes>,
+) -> gimli::Result<String> {
+    let text = |value| Ok::<_, gimli::Error>(dwarf.attr_string(unit, value)?.to_string_lossy()?.into_owned());
+    let base = unit.comp_dir.as_ref().map(Reader::to_string_lossy).transpose()?.unwrap_or_default();
+    let mut path = PathBuf::from(&*base);
+    // Folder 0 is the compiler's working folder, which `base` already is.
+    if let Some(folder) = file.directory(header).filter(|_| file.directory_index() != 0) {
+        path.push(text(folder)?);
+    }
+    path.push(text(file.path_name())?);
+    Ok(tidy(&path))
+}
+
+/// Adds the first line of each function of the unit that may lie in the file `path`.
+fn function_starts(
+    dwarf: &Dwarf<Bytes>,
+    unit: &gimli::Unit<Bytes>,
+    path: &str,
+    starts: &mut BTreeSet<u64>,
+) -> gimli::Result<()> {
+    let Some(header) = unit.line_program.as_ref().map(|program| program.header()) else { return Ok(()) };
+    let mut entries = unit.entries();
+    while let Some(entry) = entries.next_dfs()? {
+        if entry.tag() != gimli::DW_TAG_subprogram {
+            continue;
+        }
+        // A definition leaves out the file if that is the one of its declaration.
+        let file = match entry.attr_value(gimli::DW_AT_decl_file) {
+            Some(gimli::AttributeValue::FileIndex(index)) => header.file(index),
+            _ => None,
+        };
+        if file.map(|file| file_path(dwarf, unit, header, file)).transpose()?.is_none_or(|own| own == path) {
+            starts.extend(entry.attr_value(gimli::DW_AT_decl_line).and_then(|line| line.udata_value()));
+        }
+    }
+    Ok(())
+}
+
 fn read_sequences(
     dwarf: &Dwarf<Bytes>,
     unit: &gimli::Unit<Bytes>,
     sequences: &mut Vec<Sequence>,
 ) -> gimli::Result<()> {
     let Some(program) = unit.line_program.clone() else { return Ok(()) };
-    let text = |value| Ok::<_, gimli::Error>(dwarf.attr_string(unit, value)?.to_string_lossy()?.into_owned());
-    let base = unit.comp_dir.as_ref().map(Reader::to_string_lossy).transpose()?.unwrap_or_default();
     let mut paths = std::collections::HashMap::<u64, Arc<str>>::new();
     let mut rows = Vec::new();
     let mut machine = program.rows();
@@ -153,13 +236,7 @@ fn read_sequences(
             continue;
         }
         if let (None, Some(file)) = (paths.get(&row.file_index()), row.file(header)) {
-            let mut path = PathBuf::from(&*base);
-            // Folder 0 is the compiler's working folder, which `base` already is.
-            if let Some(folder) = file.directory(header).filter(|_| file.directory_index() != 0) {
-                path.push(text(folder)?);
-            }
-            path.push(text(file.path_name())?);
-            paths.insert(row.file_index(), tidy(&path).into());
+            paths.insert(row.file_index(), file_path(dwarf, unit, header, file)?.into());
         }
         rows.push(LineRow {
             address: row.address() as u32,

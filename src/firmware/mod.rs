@@ -5,6 +5,7 @@ mod elf;
 mod instructions;
 mod lines;
 mod locals;
+mod names;
 mod symbols;
 #[cfg(test)]
 mod tests;
@@ -38,6 +39,7 @@ pub(crate) struct Segment {
 struct Section {
     name: String,
     in_file: Range<usize>,
+    compressed: Option<object::CompressedFileRange>,
     /// Empty unless it is loaded.
     addresses: Range<u64>,
     is_writable: bool,
@@ -59,6 +61,7 @@ pub(crate) struct Firmware {
     symbols: Arc<Symbols>,
     /// By address, where the assembler marked the start of data (`true`) or of instructions.
     mapping: Arc<[(u32, bool)]>,
+    dwarf: Arc<OnceLock<Arc<gimli::Dwarf<lines::Bytes>>>>,
     lines: Arc<OnceLock<Lines>>,
     debug: Arc<OnceLock<DebugInfo>>,
 }
@@ -133,14 +136,30 @@ impl Firmware {
     }
 
     /// The one symbol of that name, or else its one renamed form: a clone `name.constprop.0` (whose
-    /// parameters may differ from the source's) or a function's static variable `name.0`.
+    /// parameters may differ from the source's), a function's static variable `name.0`, or a mangled name.
     pub fn symbol(&self, name: &str) -> Result<&Symbol> {
-        self.symbols.unique(name).map_err(|cause| Error::in_file(&self.path, cause))
+        self.symbols.unique(self.linker_name(name)).map_err(|cause| Error::in_file(&self.path, cause))
     }
 
-    /// Every place where the function `name` can be entered: itself, and the compiler's clones of it.
+    /// Every place where the function `name` can be entered: itself, its overloads, and the compiler's clones of them.
     pub fn symbol_and_clones(&self, name: &str) -> Result<Vec<&Symbol>> {
-        self.symbols.with_clones(name).map_err(|cause| Error::in_file(&self.path, cause))
+        self.symbols.with_clones(self.linker_name(name)).map_err(|cause| Error::in_file(&self.path, cause))
+    }
+
+    /// Whether any symbol has that name, be it one or several.
+    pub fn has_symbol(&self, name: &str) -> bool {
+        self.symbols.has(self.linker_name(name))
+    }
+
+    /// The symbol of an `extern "C"` or `#[no_mangle]` item has no scopes. Only the debug information knows them.
+    fn linker_name<'a>(&'a self, name: &'a str) -> &'a str {
+        let bare = names::identifier(name);
+        if bare == name || self.symbols.has(name) {
+            return name;
+        }
+        let namesakes = self.symbols().iter().filter(|it| names::without_clone_suffix(&it.name) == bare);
+        let mut declared = namesakes.filter(|symbol| self.debug().declares(name, symbol.address));
+        declared.next().map_or(name, |symbol| names::without_clone_suffix(&symbol.name))
     }
 
     /// The symbol that covers `address`.
@@ -148,9 +167,14 @@ impl Firmware {
         self.symbols.covering(address)
     }
 
-    /// Each address at which a statement of that line starts. `file` may be any tail of the path.
+    /// Each address at which the code of that line starts. `file` may be any tail of the path.
     pub fn line_addresses(&self, file: &str, line: u32) -> Result<Vec<u32>> {
-        self.lines().addresses(file, line).map_err(|cause| Error::in_file(&self.path, cause))
+        Ok(self.lines().addresses(file, self.line_with_code(file, line)?))
+    }
+
+    /// `line` itself or, if the compiler left no code of it, the next line of its function that has some.
+    pub fn line_with_code(&self, file: &str, line: u32) -> Result<u32> {
+        self.lines().with_code(file, line).map_err(|cause| Error::in_file(&self.path, cause))
     }
 
     /// The function and line of an instruction, then the calls that it was inlined at, innermost
@@ -159,12 +183,33 @@ impl Firmware {
         self.lines().frames(address, self.symbol_at(address))
     }
 
-    fn dwarf(&self) -> gimli::Dwarf<lines::Bytes> {
-        let Ok(dwarf) = gimli::Dwarf::load(|id| {
-            let bytes = self.section(id.name()).unwrap_or_default();
-            Ok::<_, std::convert::Infallible>(lines::Bytes::new(bytes.into(), gimli::LittleEndian))
-        });
-        dwarf
+    /// The functions of [`Self::frames`] as release 0.1.0 named them, which the ids in its baselines hold. It demangled
+    /// no name, and read no compressed section.
+    pub fn former_functions(&self, address: u32) -> Vec<Option<String>> {
+        let symbol = self.symbol_at(address).map(|symbol| &symbol.name);
+        let is_compressed = |section: &Section| section.name == ".debug_info" && section.compressed.is_some();
+        let chain = self.lines().inline_chain(address).filter(|_| !self.sections.iter().any(is_compressed));
+        let chain: Vec<_> = chain.into_iter().flatten().map(|frame| frame.function).collect();
+        match chain.last() {
+            Some(Some(outermost)) if symbol.is_none_or(|name| name.starts_with(outermost)) => chain,
+            _ => vec![symbol.cloned()],
+        }
+    }
+
+    /// A section that cannot be decompressed counts as missing, like other damaged debug information.
+    fn dwarf(&self) -> Arc<gimli::Dwarf<lines::Bytes>> {
+        let content = |name: &str| match self.sections.iter().find(|it| it.name == name)?.compressed {
+            Some(range) => elf::decompress(&self.file, range).map(Into::into),
+            None => self.section(name).map(Arc::from),
+        };
+        let load = || {
+            let Ok(dwarf) = gimli::Dwarf::load(|id| {
+                let bytes = content(id.name()).unwrap_or_default();
+                Ok::<_, std::convert::Infallible>(lines::Bytes::new(bytes, gimli::LittleEndian))
+            });
+            Arc::new(dwarf)
+        };
+        self.dwarf.get_or_init(load).clone()
     }
 
     fn lines(&self) -> &Lines {

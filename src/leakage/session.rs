@@ -3,11 +3,13 @@
 use super::observe::Leakage;
 use crate::base::error::Result;
 use crate::expr::Store;
+use crate::firmware::Symbol;
 use crate::policy::{Notion, Policy, Settings, Target};
 use crate::run::{Cycle, Design, FirmwareRun, Labels, NetlistRun, Run};
 use crate::sim::{Program, Simulator, Visitor};
 
-const TABLE_BYTES: std::ops::RangeInclusive<u32> = 16..=4096;
+/// A smaller table is a few gates, and has no name in an expression.
+const FEWEST_TABLE_BYTES: u32 = 8;
 
 /// A run under way.
 pub(crate) struct Session {
@@ -40,17 +42,29 @@ impl Session {
         };
         let mut sim = Simulator::new(Program::new(design.netlist(), leakage.stability, leakage.words));
         name_tables(design, sim.store_mut());
-        Ok(Self { sim, labels: Labels::new(settings.seed, settings.notion != Notion::Probing), run })
+        Ok(Self {
+            sim,
+            labels: Labels::new(settings.seed, settings.notion != Notion::Probing).reserving(&policy.labels),
+            run,
+        })
     }
 }
 
 /// Lets expressions call a look-up by the symbol of its table.
 fn name_tables(design: &Design, store: &mut Store) {
     let Some(firmware) = design.firmware() else { return };
-    let fits = |size: u32| size.is_power_of_two() && TABLE_BYTES.contains(&size);
-    for symbol in firmware.symbols().iter().filter(|symbol| fits(symbol.size)) {
-        if let Some(bytes) = firmware.bytes_from(symbol.address).get(..symbol.size as usize) {
-            store.name_table(&symbol.name, bytes);
-        }
+    // A linker's symbol, such as `__DATA_BEGIN__`, may start at the same address as the table's own.
+    let is_table = |symbol: &&Symbol| {
+        symbol.size >= FEWEST_TABLE_BYTES
+            && !symbol.is_function
+            && firmware.symbol_at(symbol.address) == Some(symbol)
+    };
+    for symbol in firmware.symbols().iter().filter(is_table) {
+        let bytes = firmware.bytes_from(symbol.address).get(..symbol.size as usize).unwrap_or_default();
+        store.name_table(
+            symbol.spelling(),
+            symbol.address..symbol.address.saturating_add(symbol.size),
+            bytes,
+        );
     }
 }

@@ -1,10 +1,11 @@
 //! Files that accept known leaks, each by its id and up to its size.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::identity::former_ids;
 use super::{Accuracy, Comparison, Extent, Finding, Kind, Report, Verdict};
 use crate::base::error::{Error, Result};
 use crate::base::text::printable;
@@ -80,6 +81,30 @@ impl std::fmt::Display for Size {
     }
 }
 
+/// A leak as a baseline sees it.
+struct Candidate<'r> {
+    finding: &'r Finding,
+    former_id: String,
+    /// Of the other leaks with the same former id, which an entry under that id must cover too.
+    other_signals: usize,
+}
+
+/// The leaks of a report, each with its place among the findings.
+fn candidates(report: &Report) -> Vec<(usize, Candidate<'_>)> {
+    let all = report.findings.iter().zip(former_ids(&report.findings)).enumerate();
+    let leaks: Vec<_> = all.filter(|(_, (finding, _))| finding.verdict == Verdict::Leak).collect();
+    let mut signals: HashMap<&str, usize> = HashMap::new();
+    for (_, (finding, id)) in &leaks {
+        let total = signals.entry(id).or_default();
+        *total = total.saturating_add(Size::of(finding).signals);
+    }
+    let candidate = |&(at, (finding, ref id)): &(usize, (_, String))| {
+        let other_signals = signals[id.as_str()] - Size::of(finding).signals;
+        (at, Candidate { finding, former_id: id.clone(), other_signals })
+    };
+    leaks.iter().map(candidate).collect()
+}
+
 impl Baseline {
     pub fn empty(path: &Path) -> Self {
         let text = format!("# Leaks that `aleak verify --baseline` lets pass.\nversion = {VERSION}\n");
@@ -115,23 +140,28 @@ impl Baseline {
     }
 
     /// The entries for a leak. One with a size takes the place of one without.
-    fn entries_for<'b>(&'b self, leak: &'b Finding) -> impl Iterator<Item = &'b AcceptedLeak> {
+    fn entries_for(&self, leak: &Candidate) -> impl Iterator<Item = &AcceptedLeak> {
         let named =
-            self.entries.iter().filter(move |entry| entry.id == leak.id && leak.verdict == Verdict::Leak);
+            self.entries.iter().filter(|entry| [&leak.finding.id, &leak.former_id].contains(&&entry.id));
         let has_size = named.clone().any(|entry| entry.size.is_some());
         named.filter(move |entry| entry.size.is_some() == has_size)
     }
 
-    fn accepts<'b>(&'b self, leak: &'b Finding) -> Option<&'b AcceptedLeak> {
-        self.entries_for(leak).find(|entry| entry.size.is_none_or(|size| size.covers(leak)))
+    fn accepts(&self, leak: &Candidate) -> Option<&AcceptedLeak> {
+        self.entries_for(leak).find(|entry| {
+            let others = if entry.id == leak.finding.id { 0 } else { leak.other_signals };
+            let left = |size: Size| Size { signals: size.signals.saturating_sub(others), ..size };
+            entry.size.is_none_or(|size| left(size).covers(leak.finding))
+        })
     }
 
     /// With an entry for each leak of `report` that has none of its size yet.
     pub fn accepting(&self, report: &Report, reason: &str) -> Result<Self> {
         let mut text = self.text.trim_end().to_owned() + "\n";
-        for leak in report.findings.iter().filter(|finding| finding.verdict == Verdict::Leak) {
+        for (_, candidate) in candidates(report) {
+            let leak = candidate.finding;
             // An entry that only lacks its size keeps its reason.
-            let reason = match self.accepts(leak) {
+            let reason = match self.accepts(&candidate) {
                 Some(AcceptedLeak { size: Some(_), .. }) => continue,
                 entry => entry.map_or(reason, |entry| &entry.reason).to_owned(),
             };
@@ -146,24 +176,24 @@ impl Baseline {
 
     /// Marks the leaks that it accepts. The verdict stays as it is.
     pub fn apply(&self, report: &mut Report) {
-        let (mut grown, mut without_size) = (Vec::new(), Vec::new());
-        for finding in &mut report.findings {
-            let entry = self.accepts(finding);
-            if entry.is_some_and(|entry| entry.size.is_none()) {
-                without_size.push(finding.id.clone());
-            }
-            let outgrown =
-                self.entries_for(finding).last().filter(|_| entry.is_none()).and_then(|entry| entry.size);
+        let (mut grown, mut without_size, mut ids) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let matched = candidates(report).into_iter().map(|(at, leak)| {
+            ids.extend([leak.finding.id.clone(), leak.former_id.clone()]);
+            (at, self.accepts(&leak), self.entries_for(&leak).last())
+        });
+        for (at, entry, last) in matched.collect::<Vec<_>>() {
+            let finding = &mut report.findings[at];
+            without_size.extend(entry.filter(|entry| entry.size.is_none()).map(|entry| entry.id.clone()));
+            let outgrown = last.filter(|_| entry.is_none()).and_then(|entry| Some((entry, entry.size?)));
             finding.accepted = entry.map(|entry| entry.reason.clone());
-            if let Some(size) = outgrown {
-                grown.push(finding.id.clone());
+            if let Some((entry, size)) = outgrown {
+                grown.push(entry.id.clone());
                 finding
                     .notes
                     .push(format!("It has grown to {} from the accepted {size}.", Size::of(finding)));
             }
         }
         let leaks = || report.findings.iter().filter(|finding| finding.verdict == Verdict::Leak);
-        let ids: BTreeSet<&String> = leaks().map(|finding| &finding.id).collect();
         let accepted = leaks().filter(|finding| finding.accepted.is_some()).count();
         report.baseline = Some(Comparison {
             file: self.path.display().to_string(),
@@ -173,7 +203,7 @@ impl Baseline {
                 .entries
                 .iter()
                 .map(|entry| &entry.id)
-                .filter(|id| !ids.contains(id))
+                .filter(|id| !ids.contains(*id))
                 .cloned()
                 .collect(),
             grown,

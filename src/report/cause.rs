@@ -90,7 +90,7 @@ pub struct Operand {
     /// The register or input that holds it, or else the gate that computes it.
     #[serde(flatten)]
     pub holder: Stop,
-    /// The cycle in which it got there, if that was checked.
+    /// The cycle in which it got there, if it was not there from the start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<u64>,
     /// The instruction that put it there, or that computes it.

@@ -104,6 +104,10 @@ pub struct Finding {
     /// For a leak of one probe, how far it spreads.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extent: Option<Extent>,
+    /// The instruction that release 0.1.0 named here, with the function names that it gave, where its id would differ.
+    /// It lets a baseline of that release match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub former_instruction: Option<Instruction>,
     /// The reason for which a baseline accepts it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accepted: Option<String>,
@@ -138,6 +142,7 @@ impl Finding {
             witness: None,
             cause: None,
             extent: None,
+            former_instruction: None,
             accepted: None,
         }
     }
@@ -147,7 +152,7 @@ impl Finding {
     }
 
     /// The instruction to blame.
-    pub(super) fn culprit(&self) -> Option<&Instruction> {
+    pub(crate) fn culprit(&self) -> Option<&Instruction> {
         self.cause.as_ref().and_then(|cause| cause.instruction.as_ref()).or(self.instruction.as_ref())
     }
 

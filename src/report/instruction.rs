@@ -22,6 +22,13 @@ pub struct Instruction {
     pub inlined_at: Vec<Frame>,
 }
 
+impl Instruction {
+    /// `None` if a stored report is damaged.
+    pub(crate) fn address(&self) -> Option<u32> {
+        u32::from_str_radix(self.pc.trim_start_matches("0x"), 16).ok()
+    }
+}
+
 /// The place of a call.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Frame {

@@ -121,7 +121,8 @@ impl Finding {
     fn merge_key(&self) -> String {
         if let Some(cause) = &self.cause {
             let pc = cause.instruction.as_ref().map(|at| &at.pc);
-            return format!("{:?}", (cause.mechanism, super::without_bit(&cause.signal), pc));
+            let former = self.former_instruction.as_ref().map(|at| &at.pc);
+            return format!("{:?}", (cause.mechanism, super::without_bit(&cause.signal), pc, former));
         }
         let pcs = [&self.instruction, &self.previous].map(|at| at.as_ref().map(|at| &at.pc));
         let Self { verdict, kind, signals, probe_cycles, secrets, reason, .. } = self;

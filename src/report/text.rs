@@ -111,6 +111,16 @@ impl Report {
         let summary = match (self.verdict, leaking, unknown) {
             (Verdict::Secure, ..) => format!("proved for {checked}"),
             (_, 0, 0) => checked,
+            // A run can stop in a cycle that no window holds.
+            _ if (leaking + unknown) as u64 > self.cycles => {
+                let leaks = cycle_list(&self.leaking_cycles, 1).map(|cycles| format!("in {cycles}"));
+                let open = cycle_list(&self.unknown_cycles, 1).map(|cycles| format!("undecided in {cycles}"));
+                let extent = match self.cycles {
+                    0 => "before any cycle was checked".to_owned(),
+                    _ => format!("with {checked}"),
+                };
+                leaks.into_iter().chain(open).chain([extent]).collect::<Vec<_>>().join(", ")
+            }
             (_, 0, _) => format!("undecided in {unknown} of {checked}"),
             (_, _, 0) => format!("in {leaking} of {checked}"),
             _ => format!("in {leaking} of {checked}, and {unknown} more undecided"),

@@ -171,6 +171,7 @@ impl FirmwareRun {
         let layout = Layout::new(firmware, policy, run)?;
         let (driver, bus) = Driver::new(core, &layout, policy, run, transitions, effort)?;
         let mut ending = Ending { assumptions: assumptions(core, run), ..Ending::default() };
+        ending.assumptions.extend(layout.moved_points(run));
         let mut declassifications = Vec::new();
         for output in &policy.outputs {
             let point = if let Some(Moment::Code(point)) = &output.declassify { Some(point) } else { None };
@@ -319,7 +320,8 @@ impl FirmwareRun {
                 });
             }
         }
-        Ok(events.changed_registers || cycle.rewritten)
+        cycle.rewritten |= events.changed_registers;
+        Ok(cycle.rewritten)
     }
 
     fn declassify(&mut self, sim: &mut Simulator, labels: &mut Labels, step: &TraceStep) -> Result<bool> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 
+use super::bit_names::{BitNames, bit_name};
 use crate::base::error::Result;
 use crate::expr::{Expr, Role, Store, Variable, noise};
 use crate::policy::{self, Label, Origin, Sharing};
@@ -12,6 +13,8 @@ use crate::sim::{Holder, Visitor};
 /// The variables of one value or of one share.
 pub(crate) struct VariableGroup {
     pub name: String,
+    /// What reports call it, where another group has taken `name`.
+    alias: Option<Box<str>>,
     /// The name of the label, which all its shares and instances have in common.
     pub label: String,
     pub role: Role,
@@ -25,7 +28,20 @@ pub(crate) struct VariableGroup {
 
 impl VariableGroup {
     fn new(name: String, label: &str, role: Role, share: Option<(usize, usize)>) -> Self {
-        Self { name, label: label.to_owned(), role, share, number: 0, width: 0, concrete: Box::default() }
+        Self {
+            name,
+            alias: None,
+            label: label.to_owned(),
+            role,
+            share,
+            number: 0,
+            width: 0,
+            concrete: Box::default(),
+        }
+    }
+
+    fn printed_name(&self) -> &str {
+        self.alias.as_deref().unwrap_or(&self.name)
     }
 
     pub fn variables(&self) -> impl Iterator<Item = Variable> {
@@ -54,6 +70,7 @@ pub(crate) struct Labels {
     dropped: HashMap<String, u64>,
     /// The last share of a sharing is a sum, but the user knows it by name.
     last_shares: HashMap<Expr, String>,
+    bit_names: BitNames,
 }
 
 fn bytes(bits: &[bool]) -> impl Iterator<Item = u8> {
@@ -105,19 +122,6 @@ pub(crate) fn unshare(store: &mut Store, sharing: Sharing, shares: &[Vec<Expr>])
     combine(store, sharing, &shares[0], &shares[1..], false)
 }
 
-/// Bit 2 of `pool[11:8]@1` is `pool[10]@1`.
-fn bit_name(name: &str, bit: u32, width: usize) -> String {
-    let within_range = || {
-        let (base, rest) = name.rsplit_once('[')?;
-        let (range, instance) = rest.split_once(']')?;
-        let (high, low) = range.split_once(':')?;
-        let (high, low): (u64, u64) = (high.parse().ok()?, low.parse().ok()?);
-        (high.checked_sub(low)? == width as u64 - 1)
-            .then(|| format!("{base}[{}]{instance}", low + u64::from(bit)))
-    };
-    if width == 1 { name.to_owned() } else { within_range().unwrap_or_else(|| format!("{name}[{bit}]")) }
-}
-
 fn share_name(label: &Label, share: usize) -> String {
     match &label.shares[share].places[..] {
         [place] if label.shares.iter().filter(|other| other.places[0].text == place.text).count() == 1 => {
@@ -137,7 +141,14 @@ impl Labels {
             sharing_count: 0,
             dropped: HashMap::new(),
             last_shares: HashMap::new(),
+            bit_names: BitNames::default(),
         }
+    }
+
+    /// Keeps the names of these labels from being given to the shares of others.
+    pub fn reserving(mut self, labels: &[Label]) -> Self {
+        self.bit_names.labels.extend(labels.iter().map(|label| label.name.clone()));
+        self
     }
 
     pub fn random(&self, name: &str, width: usize) -> Vec<bool> {
@@ -215,7 +226,10 @@ impl Labels {
         instance: u64,
     ) -> Result<Vec<Vec<Expr>>> {
         let named = |name: &str| if label.fresh { format!("{name}@{instance}") } else { name.to_owned() };
-        let group = |name: &str, role, share| VariableGroup::new(named(name), &label.name, role, share);
+        let group = |name: &str, printed: &str, role, share| VariableGroup {
+            alias: (printed != name).then(|| named(printed).into()),
+            ..VariableGroup::new(named(name), &label.name, role, share)
+        };
         let literals = |bits: &[bool]| bits.iter().map(|&bit| Expr::literal(bit)).collect::<Vec<_>>();
         let concrete = label
             .value
@@ -237,19 +251,19 @@ impl Labels {
             values.push(rest.into_iter().map(|bit| bit == Expr::ONE).collect());
         }
         let share_role = if separate { Role::Secret } else { Role::Mask };
+        // The secret has the first claim to its name.
+        let value_name = (!separate).then(|| self.bit_names.choose(label, None, &label.name, width));
         let mut shares: Vec<Vec<Expr>> = Vec::new();
         for (share, bits) in values.iter().enumerate() {
-            shares.push(self.group(
-                store,
-                group(&share_name(label, share), share_role, Some((sharing, share))),
-                bits,
-            ));
+            let name = share_name(label, share);
+            let printed = self.bit_names.choose(label, Some(share), &name, width);
+            shares.push(self.group(store, group(&name, &printed, share_role, Some((sharing, share))), bits));
         }
-        if !separate {
-            let value = self.group(store, group(&label.name, role, None), &concrete);
+        if let Some(printed) = value_name {
+            let value = self.group(store, group(&label.name, &printed, role, None), &concrete);
             shares.push(combine(store, label.sharing, &value, &shares, true));
             if last > 0 {
-                let name = named(&share_name(label, last));
+                let name = named(&self.bit_names.choose(label, Some(last), &share_name(label, last), width));
                 self.last_shares.extend(
                     (0..).zip(&shares[last]).map(|(bit, expr)| (expr.plain(), bit_name(&name, bit, width))),
                 );
@@ -271,7 +285,7 @@ impl Labels {
             .filter(|at| sum.len() == 1 && !at.is_name());
         let name = |variable: Variable| {
             let group = self.group_of(variable);
-            bit_name(&group.name, variable.bit, group.width)
+            bit_name(group.printed_name(), variable.bit, group.width)
         };
         variable.map(name).or_else(|| self.last_shares.get(&expr).cloned())
     }
@@ -284,6 +298,6 @@ impl Labels {
         value: impl Fn(Variable) -> bool,
     ) -> BTreeMap<String, String> {
         let groups = groups.iter().map(|&group| &self.groups[group]).filter(|group| group.role == role);
-        groups.map(|group| (group.name.clone(), hex(group.variables().map(&value)))).collect()
+        groups.map(|group| (group.printed_name().to_owned(), hex(group.variables().map(&value)))).collect()
     }
 }

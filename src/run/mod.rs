@@ -1,5 +1,6 @@
 //! Applies a policy to a design, cycle by cycle: labels, windows and outputs. Knows no leakage model.
 
+mod bit_names;
 mod caller;
 mod calls;
 mod coverage;

@@ -57,8 +57,9 @@ impl Points {
                 }
                 _ => Arc::default(),
             };
-            let addresses =
-                layout.code(point).or_else(|cause| (!inlined.is_empty()).then(Vec::new).ok_or(cause))?;
+            let is_only_inlined = !inlined.is_empty()
+                && matches!(&point.position, Position::Symbol { name, .. } if !layout.firmware.has_symbol(name));
+            let addresses = if is_only_inlined { Vec::new() } else { layout.code(point)? };
             Ok(WindowPoint { written: Some(point.clone()), addresses, inlined, reached: false })
         };
         points.iter().map(resolve).collect::<Result<_>>().map(Self)

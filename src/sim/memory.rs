@@ -223,6 +223,7 @@ impl Memory {
             if address.is_symbolic() {
                 let targets: Vec<u32> = address.targets.iter().map(|target| target ^ distance).collect();
                 *byte = self.gather(store, &address.forms, &targets)?.map(|bit| store.representative(bit));
+                store.note_look_up(address.concrete ^ distance, byte);
                 for run in 0..if crate::base::self_check::is_on() { 64 } else { 1 } {
                     let in_run = |bit: Expr| store.signature(bit) >> run & 1 == 1;
                     let target = address

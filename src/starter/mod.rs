@@ -111,10 +111,10 @@ pub(crate) fn for_firmware(firmware: &Firmware, cpu: Option<&str>) -> String {
         firmware
             .symbols()
             .iter()
-            .filter(|symbol| symbol.size > 0 && !symbol.name.starts_with(['_', '$', '.']))
+            .filter(|symbol| symbol.size > 0 && !symbol.spelling().starts_with(['_', '$', '.']))
     };
     let functions: BTreeSet<&str> =
-        own().filter(|symbol| symbol.is_code).map(|symbol| &*symbol.name).collect();
+        own().filter(|symbol| symbol.is_code).map(|symbol| symbol.spelling()).collect();
     let likely = functions.iter().find(|name| guess::is_masked_function(name)).or(functions.first());
     let example = quoted(likely.unwrap_or(&"encrypt"));
     text += &format!(
@@ -130,8 +130,9 @@ pub(crate) fn for_firmware(firmware: &Firmware, cpu: Option<&str>) -> String {
         return text + "\n# The program has marks from aleak.h. This file adds to them.\n";
     }
 
-    let data =
-        own().filter(|symbol| !symbol.is_code).map(|symbol| (symbol.name.clone(), symbol.size as usize));
+    let data = own()
+        .filter(|symbol| !symbol.is_code)
+        .map(|symbol| (symbol.spelling().to_owned(), symbol.size as usize));
     let mut others = Vec::new();
     for group in guess::groups(data.collect()) {
         let each = |table| group.places.iter().map(|place| unshared(table, place, "")).collect::<String>();

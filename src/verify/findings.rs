@@ -41,7 +41,7 @@ struct LeakKey {
 }
 
 /// In firmware an instruction and what holds its operands; in a netlist the word where they meet.
-type CauseKey = (Option<u32>, Mechanism, Vec<String>);
+type CauseKey = ([Option<u32>; 2], Mechanism, Vec<String>);
 
 /// The groups so far.
 #[derive(Default)]
@@ -205,7 +205,7 @@ fn cause_key(causes: &mut CauseBuilder, tracer: &Tracer, meeting: &TracedLeak) -
         (Some(_), Mechanism::Value) => Vec::new(),
         (Some(_), _) => causes.holder_names(tracer, meeting),
     };
-    (meeting.culprit, meeting.mechanism, names)
+    ([meeting.culprit, meeting.bystander], meeting.mechanism, names)
 }
 
 impl Groups {
@@ -213,7 +213,7 @@ impl Groups {
         Self { all_causes, ..Self::default() }
     }
 
-    /// Call it in every checked cycle, before any finding of that cycle.
+    /// Call it in every cycle, before any finding of that cycle.
     pub fn follow(&mut self, design: &Design, sim: &Simulator, cycle: &Cycle) {
         self.history.follow(design, sim, cycle);
     }

@@ -88,6 +88,7 @@ pub(crate) fn verify_with(
         .limits
         .guard(&verification.halt, || pool.install(|| verification.verify(&mut report)))?;
     let mut report = pool.install(|| verification.confirm_leak(report.decide(grant), &blank))?;
+    describe::keep_former_instructions(&design, &mut report.findings);
     report.stats.insert("seconds".into(), started.elapsed().as_secs_f64().into());
     Ok(report)
 }
@@ -175,9 +176,7 @@ impl Verification<'_> {
             (Groups::new(self.settings.all_causes), Compaction::new(self.settings.effort));
         self.run(session, report, status, |session, cycle, status| {
             let Session { sim, labels, .. } = session;
-            if cycle.checked != Checked::Nothing {
-                groups.follow(self.design, sim, cycle);
-            }
+            groups.follow(self.design, sim, cycle);
             let is_ours = self.settings.shard.is_none_or(|shard| shard.owns(cycle.number / CYCLES_PER_PIECE));
             if is_ours && cycle.checked != Checked::Nothing {
                 let (design, leakage, prover) = (self.design, self.leakage, &self.prover);

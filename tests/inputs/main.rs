@@ -2,6 +2,8 @@
 
 #[path = "../common/mod.rs"]
 pub mod common;
+mod elf_files;
 mod handshakes;
+mod readable_reports;
 mod testbench;
 mod vhdl;

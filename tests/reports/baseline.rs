@@ -64,7 +64,7 @@ fn accepting_keeps_what_the_file_says_and_every_format_shows_it() {
     sandbox.write("known.toml", &written);
     expect(sandbox.verify(&format!("{DESIGN} {AGAINST} --sarif out.sarif --junit out.xml")), 1, [1, 1]);
     assert_eq!(read(&sandbox, "known.toml"), written);
-    assert_eq!(read(&sandbox, "out.sarif").matches("\"justification\": \"measured\"").count(), 1);
+    assert_eq!(read(&sandbox, "out.sarif").matches("\"reason\": \"measured\"").count(), 1);
     assert!(read(&sandbox, "out.xml").contains("<skipped message=\"measured\""));
 
     let report = expect(sandbox.verify(&format!("{DESIGN} {AGAINST} --accept later")), 0, [2, 0]);

@@ -66,9 +66,9 @@ fn firmware_findings_point_at_their_source_lines() {
         |label| read(sandbox, "program.S").lines().position(|line| line.starts_with(label)).unwrap() + 1;
     let result = &valid_sarif(sandbox, "out.sarif")["results"][0];
     assert_eq!(result["ruleId"], "overwrite");
-    let place =
-        json!({ "artifactLocation": { "uri": "program.S" }, "region": { "startLine": line("second") } });
-    assert_eq!(result["locations"][0]["physicalLocation"], place);
+    let place = &result["locations"][0]["physicalLocation"];
+    assert_eq!(place["artifactLocation"]["uri"], "program.S");
+    assert_eq!([&place["region"]["startLine"], &place["region"]["endLine"]], [line("second"); 2]);
     assert_eq!(result["relatedLocations"][0]["physicalLocation"]["region"]["startLine"], line("first"));
     assert_eq!(xpath(sandbox, "count(//failure)"), report.findings().len().to_string());
 
@@ -125,12 +125,38 @@ fn every_format_takes_a_proof_an_undecided_run_and_a_merge() {
 }
 
 #[test]
+fn sarif_has_what_code_scanning_reads_and_no_result_for_an_accepted_leak() {
+    let sandbox = designs::two_leaks();
+    let report = sandbox.verify(&format!("{DESIGN} --model value --sarif out.sarif")).report();
+    let run = valid_sarif(&sandbox, "out.sarif");
+    for rule in run["tool"]["driver"]["rules"].as_array().unwrap() {
+        let texts = ["shortDescription", "fullDescription", "help"].map(|key| &rule[key]["text"]);
+        let grades =
+            ["precision", "problem.severity", "security-severity"].map(|key| &rule["properties"][key]);
+        assert!(texts.iter().chain(&grades).all(|field| field.is_string()), "{rule}");
+    }
+    for finding in report.findings() {
+        let hash = format!("{}:1", finding["id"].as_str().unwrap());
+        let mut results = run["results"].as_array().unwrap().iter();
+        let result = results.find(|it| it["partialFingerprints"]["primaryLocationLineHash"] == hash).unwrap();
+        let region = &result["locations"][0]["physicalLocation"]["region"];
+        assert!(["startLine", "startColumn", "endLine", "endColumn"].iter().all(|key| region[key].is_u64()));
+    }
+
+    sandbox.verify(&format!("{DESIGN} --model value --sarif out.sarif --baseline known.toml --accept known"));
+    let run = valid_sarif(&sandbox, "out.sarif");
+    assert_eq!(run["results"], json!([]));
+    assert_eq!(run["properties"]["accepted"].as_array().unwrap().len(), report.findings().len());
+}
+
+#[test]
 fn hostile_names_stay_text() {
     let sandbox = designs::hostile();
     let formats =
         ["--sarif=out.sarif", "--junit=out.xml", "--vcd=out.vcd", "--baseline=known.toml", "--accept=x"];
     let outcome = sandbox.aleak(&[&["verify", DESIGN, "--verbose"], &formats[..]].concat());
     assert_eq!(outcome.status, Some(0), "{outcome}");
+    assert_eq!(sandbox.aleak(&["verify", DESIGN, formats[0]]).status, Some(1));
     let result = &valid_sarif(&sandbox, "out.sarif")["results"][0];
     assert_eq!(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "a%20%3Cb%3E%26%25.v");
     let message = result["message"]["text"].as_str().unwrap();

@@ -100,6 +100,8 @@ fn a_finding_without_a_cause_shows_its_probes_and_its_event() {
     let accepting = ["verify", &design, "--order=2", "--baseline=known.toml", "--accept=first order only"];
     let outcome = sandbox.aleak(&[&accepting[..], &formats].concat());
     assert!(outcome.status == Some(3) && outcome.stdout.contains("ended the search"), "{outcome}");
+    assert!(read(&sandbox, "out.sarif").contains("first order only"));
+    sandbox.aleak(&["verify", &design, "--order=2", formats[1]]);
     assert!(read(&sandbox, "out.sarif").contains("\"ruleId\": \"leak\""));
     assert!(read(&sandbox, "out.xml").contains("errors=\"1\""));
     let document = shown(&sandbox, "", "");

@@ -16,6 +16,7 @@ use crate::run::Labels;
 const STOPS: usize = 2;
 /// A probe that sees more bits is measured by those of its witness.
 const MEASURED_BITS: usize = 256;
+const LEFTOVER: &str = "A value was left there before the window opened. Clear it before that point.";
 
 /// Keeps what the causes of one run have in common.
 #[derive(Default)]
@@ -163,6 +164,10 @@ impl CauseBuilder {
             strength: strength.or_else(|| self.meter.strength(store, &core)),
             distributions,
         });
+        finding.former_instruction = instruction(leak.bystander);
+        if leak.operands.iter().any(|(_, arrival)| arrival.is_leftover && arrival.pc.is_some()) {
+            finding.notes.push(LEFTOVER.into());
+        }
         describe::add_signal(finding, narrow);
         let is_unmasked = |&bit: &Expr| store.has_secret(store.sum(bit)) && !store.has_mask(store.sum(bit));
         pairs.into_iter().map(|[_, new]| new).filter(is_unmasked).collect()
@@ -173,8 +178,8 @@ fn address(tracer: &Tracer, place: LeakPlace) -> Option<String> {
     let LeakPlace::Ram(index, _) = place else { return None };
     let address = tracer.cycle.ram[index].target?;
     Some(match tracer.design.firmware()?.symbol_at(address) {
-        Some(symbol) if symbol.address == address => symbol.name.clone(),
-        Some(symbol) => format!("{}+{}", symbol.name, address - symbol.address),
+        Some(symbol) if symbol.address == address => symbol.spelling().to_owned(),
+        Some(symbol) => format!("{}+{}", symbol.spelling(), address - symbol.address),
         None => format!("{address:#x}"),
     })
 }

@@ -1,4 +1,7 @@
 //! Remembers when each register, input and RAM word last changed, and so which instruction wrote it.
+//!
+//! An instruction writes some cycles after it has read its operands, and the flip-flops between the fetch bus and a net
+//! tell how many. Cycles outside the window are followed too, since what they leave behind can leak inside it.
 
 use std::cell::OnceCell;
 
@@ -6,17 +9,21 @@ use hashbrown::HashMap;
 
 use crate::cpu::{LinkedCore, MasterProfile, RamProbe};
 use crate::netlist::{Gate, Net};
-use crate::run::{Cycle, Design};
+use crate::run::{Checked, Cycle, Design};
 use crate::sim::{Cell, Settled, Simulator};
 
 /// Deeper than any pipeline that a profile describes.
 const MOST_STAGES: u8 = 8;
+/// Past this many, only the addresses that a write leads to are kept.
+const MOST_PCS: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 struct LastWrite {
     cycle: u64,
     /// The value came in on a read bus one cycle before.
     loaded: bool,
+    /// The policy may have put it there, as it does with a label in a register.
+    may_be_label: bool,
 }
 
 /// When a value got to its place, and the address of the instruction that put it there.
@@ -24,13 +31,17 @@ struct LastWrite {
 pub(super) struct Arrival {
     pub cycle: Option<u64>,
     pub pc: Option<u32>,
+    /// The instruction began before the present window.
+    pub is_leftover: bool,
 }
 
-/// Of the cycles since the last unchecked one. Each pair holds the last change but one, then the last.
+/// Each pair holds the last write but one, then the last.
 #[derive(Default)]
 pub(crate) struct History {
     first: u64,
     next: u64,
+    /// The cycle after the last unchecked one.
+    window_start: u64,
     /// From the cycle `first` on, and of earlier cycles those that a change may ask for.
     pcs: Vec<u32>,
     earlier_pcs: HashMap<u64, u32>,
@@ -89,19 +100,26 @@ impl StageDelays {
 }
 
 impl History {
-    /// Call it in every checked cycle.
+    /// Call it in every cycle.
     pub fn follow(&mut self, design: &Design, sim: &Simulator, cycle: &Cycle) {
-        if self.next != cycle.number || self.changes.is_empty() {
-            self.restart(design, sim, cycle.number);
+        if self.changes.is_empty() {
+            self.start(design, sim, cycle.number);
+        }
+        if self.pcs.len() >= MOST_PCS {
+            self.drop_unreachable_pcs();
         }
         self.next += 1;
+        if cycle.checked == Checked::Nothing {
+            self.window_start = self.next;
+        }
         self.pcs.extend(cycle.pcs.map(|[pc, _]| pc));
         let earlier = self.loaded.len();
         for cell in sim.changed_sources().iter().map(|&cell| cell as Cell) {
             let (value, last) = (sim.value(cell), self.changes[cell][1]);
             if last.is_none_or(|last| last.cycle != cycle.number) {
                 let loaded = !self.is_bus[cell] && self.loaded[..earlier].contains(&value);
-                self.changes[cell] = [last, Some(LastWrite { cycle: cycle.number, loaded })];
+                self.changes[cell] =
+                    [last, Some(LastWrite { cycle: cycle.number, loaded, may_be_label: cycle.rewritten })];
             }
             if self.is_bus[cell] && !value.is_literal() {
                 self.loaded.push(value);
@@ -114,8 +132,7 @@ impl History {
         }
     }
 
-    /// What happened in between is not known.
-    fn restart(&mut self, design: &Design, sim: &Simulator, cycle: u64) {
+    fn start(&mut self, design: &Design, sim: &Simulator, cycle: u64) {
         let sources =
             (1..sim.program.cell_count()).take_while(|&cell| sim.program.is_source(cell)).count() + 1;
         let mut is_bus = vec![false; sources];
@@ -123,14 +140,20 @@ impl History {
             let inputs = design.netlist().inputs.iter().flat_map(|port| &port.nets);
             inputs.for_each(|&net| is_bus[sim.program.cell(net)] = true);
         }
-        let (changes, pipeline) = (vec![[None; 2]; sources], std::mem::take(&mut self.pipeline));
-        *self = Self { first: cycle, next: cycle, changes, is_bus, pipeline, ..Self::default() };
+        (self.first, self.next, self.window_start) = (cycle, cycle, cycle);
+        (self.changes, self.is_bus) = (vec![[None; 2]; sources], is_bus);
     }
 
-    fn pc(&self, design: &Design, cycle: u64, lag: impl Fn(&StageDelays) -> u8) -> Option<u32> {
-        let Design::Firmware(core, _) = design else { return None };
+    /// The instruction that read its operands `lag` cycles before `cycle`.
+    fn writer(&self, design: &Design, cycle: u64, lag: impl Fn(&StageDelays) -> u8) -> Arrival {
+        let unknown = Arrival { cycle: Some(cycle), ..Arrival::default() };
+        let Design::Firmware(core, firmware) = design else { return unknown };
         let lag = lag(self.pipeline.get_or_init(|| StageDelays::of(core)));
-        self.pc_in(cycle.checked_sub(lag.into())?)
+        let Some(begun) = cycle.checked_sub(lag.into()) else { return unknown };
+        let is_leftover = begun < self.window_start;
+        // The code with which aleak calls a function is not the user's to change.
+        let pc = self.pc_in(begun).filter(|&pc| !is_leftover || firmware.is_code(pc));
+        Arrival { pc, is_leftover, ..unknown }
     }
 
     fn pc_in(&self, cycle: u64) -> Option<u32> {
@@ -140,9 +163,13 @@ impl History {
             .copied()
     }
 
-    /// Drops the values of a store that was collected, and the instructions that nothing leads to any more.
+    /// Drops the values of a store that was collected.
     pub fn forget(&mut self) {
         self.loaded.clear();
+        self.drop_unreachable_pcs();
+    }
+
+    fn drop_unreachable_pcs(&mut self) {
         let changes = self.changes.iter().flatten().flatten().map(|change| change.cycle);
         let mut cycles: Vec<u64> =
             changes.chain(self.ram.values().flatten().flatten().copied()).chain([self.next]).collect();
@@ -155,21 +182,24 @@ impl History {
         self.first = self.next;
     }
 
-    /// The instruction that a gate works for, now or one cycle ago.
+    /// The instruction of this window that a gate works for, now or one cycle ago.
     pub fn user(&self, design: &Design, net: Net, old: bool) -> Option<u32> {
-        self.pc(design, self.next - 1, |pipeline| pipeline.lags[net.index()] + u8::from(old))
+        let user = self.writer(design, self.next - 1, |pipeline| pipeline.lags[net.index()] + u8::from(old));
+        user.pc.filter(|_| !user.is_leftover)
     }
 
     /// Of the present or the previous value of a register or an input.
     pub(super) fn arrival(&self, design: &Design, net: Net, cell: Cell, old: bool) -> Arrival {
         let [earlier, last] = self.changes[cell];
         let is_new = last.is_some_and(|last| last.cycle + 1 == self.next);
-        let Some(LastWrite { cycle, loaded }) = (if old && is_new { earlier } else { last }) else {
+        let Some(LastWrite { cycle, loaded, may_be_label }) = (if old && is_new { earlier } else { last })
+        else {
             return Arrival::default();
         };
         let lag =
             |pipeline: &StageDelays| if loaded { pipeline.load + 2 } else { pipeline.lags[net.index()] };
-        Arrival { cycle: Some(cycle), pc: self.pc(design, cycle, lag) }
+        let arrival = self.writer(design, cycle, lag);
+        Arrival { pc: arrival.pc.filter(|_| !(may_be_label && arrival.is_leftover)), ..arrival }
     }
 
     pub(super) fn ram_arrival(&self, design: &Design, ram: &RamProbe, old: bool) -> Arrival {
@@ -177,6 +207,6 @@ impl History {
         let cycle = if old && last == Some(self.next - 1) { earlier } else { last };
         // A word is probed as it is written, and the RAM's registers one cycle later.
         let lag = |pipeline: &StageDelays| pipeline.store + u8::from(ram.target.is_none());
-        Arrival { cycle, pc: cycle.and_then(|cycle| self.pc(design, cycle, lag)) }
+        cycle.map(|cycle| self.writer(design, cycle, lag)).unwrap_or_default()
     }
 }

@@ -33,6 +33,8 @@ pub(crate) struct TracedLeak {
     pub(super) operands: Vec<(BitPath, Arrival)>,
     /// The instruction that brings the operands together.
     pub culprit: Option<u32>,
+    /// If that came before the window and left the value behind: the instruction at work when the leak shows.
+    pub bystander: Option<u32>,
     /// The place only holds or passes on what leaks.
     pub is_passive: bool,
 }
@@ -154,12 +156,17 @@ impl<'a> Tracer<'a> {
         let latest = operands.iter().map(|(arrival, _)| arrival).max_by_key(|arrival| arrival.cycle);
         let is_kept = operands.iter().all(|(_, path)| self.is_kept(place, path));
         let user = || self.history.user(self.design, *operands.last()?.1.nets.first()?, old);
-        let culprit = match latest.and_then(|arrival| arrival.pc) {
-            Some(writer) if is_passive && (is_kept || mechanism == Mechanism::Value) => Some(writer),
-            _ => user().or(self.cycle.pcs.map(|[pc, _]| pc)),
+        let at_work = || user().or(self.cycle.pcs.map(|[pc, _]| pc));
+        let (culprit, bystander) = match latest {
+            Some(&Arrival { pc: writer @ Some(_), is_leftover, .. }) if is_passive => match mechanism {
+                Mechanism::Value => (writer, is_leftover.then(at_work).flatten()),
+                _ if is_kept && !is_leftover => (writer, None),
+                _ => (at_work(), None),
+            },
+            _ => (at_work(), None),
         };
         let operands = operands.into_iter().map(|(arrival, path)| (path, arrival)).collect();
-        TracedLeak { place, evidence, mechanism, operands, culprit, is_passive }
+        TracedLeak { place, evidence, mechanism, operands, culprit, bystander, is_passive }
     }
 
     /// Also says whether the leak is a value of the previous cycle.
@@ -229,7 +236,9 @@ impl<'a> Tracer<'a> {
             (_, Some(&net)) if self.is_source(net) => {
                 self.history.arrival(self.design, net, self.circuit.sim.program.cell(net), path.old)
             }
-            (_, Some(&net)) => Arrival { cycle: None, pc: self.history.user(self.design, net, path.old) },
+            (_, Some(&net)) => {
+                Arrival { pc: self.history.user(self.design, net, path.old), ..Arrival::default() }
+            }
             (_, None) => Arrival::default(),
         }
     }

@@ -214,8 +214,8 @@ impl PlaceUses {
                 None => !is_writable || section == ".sdata" && !bits.iter().any(|&bit| self.is_read(bit)),
             };
             if is_constant && firmware.is_compiled() {
-                let object =
-                    symbol.map_or_else(|| format!("{address:#x}"), |symbol| format!("`{}`", symbol.name));
+                let object = symbol
+                    .map_or_else(|| format!("{address:#x}"), |symbol| format!("`{}`", symbol.spelling()));
                 let reason = format!(
                     "`{}` lies in the constant {object}, which may be folded into the code",
                     label.name
