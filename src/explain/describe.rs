@@ -153,6 +153,10 @@ impl Wording<'_> {
             false_alarm_log2: samples.map(|_| FALSE_ALARM_LOG2),
             public: values(0, Role::Public),
             secrets: [0, 1].map(|side| values(side, Role::Secret)),
+            numbers: Some(witness.scenarios.each_ref().map(|scenario| {
+                self.labels.numbers(&groups, |variable| scenario.value(self.store, variable))
+            }))
+            .filter(|[first, _]| !first.is_empty()),
             event: conditions.collect::<Vec<_>>().join(" and "),
         });
     }

@@ -39,3 +39,4 @@ pub(crate) use rule::{Constraint, FieldRule, GrammarSymbol, Measure, Relation};
 pub(crate) use scalars::{Positive, Text, Whole};
 pub(crate) use settings::Settings;
 pub(crate) use shapes::{At, List, TableOf, each};
+pub(crate) use value::Literal;

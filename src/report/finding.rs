@@ -210,6 +210,24 @@ pub struct Witness {
     pub public: BTreeMap<String, String>,
     /// Two assignments to the secrets, in the same form.
     pub secrets: [BTreeMap<String, String>; 2],
+    /// Under each of the two assignments, the labels whose `value` the policy wrote as a number, in that notation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub numbers: Option<[BTreeMap<String, String>; 2]>,
     /// A condition on what the probes see.
     pub event: String,
+}
+
+impl Witness {
+    /// `name = value` for each of `values`, which belong to one of the two assignments.
+    pub(super) fn pairs(&self, side: usize, values: &BTreeMap<String, String>) -> Vec<String> {
+        named_values(values, self.numbers.as_ref().map_or(&BTreeMap::new(), |numbers| &numbers[side]))
+    }
+}
+
+/// `name = value` for each, as a number where `numbers` has one.
+pub(super) fn named_values(
+    bytes: &BTreeMap<String, String>,
+    numbers: &BTreeMap<String, String>,
+) -> Vec<String> {
+    bytes.iter().map(|(name, value)| format!("{name} = {}", numbers.get(name).unwrap_or(value))).collect()
 }

@@ -82,6 +82,7 @@ impl Report {
             whole.leaking_cycles.extend(part.leaking_cycles);
             whole.unknown_cycles.extend(part.unknown_cycles);
             whole.outputs.extend(part.outputs);
+            whole.numbers.extend(part.numbers);
             for assumption in part.assumptions {
                 if !whole.assumptions.contains(&assumption) {
                     whole.assumptions.push(assumption);

@@ -84,6 +84,9 @@ pub struct Report {
     pub assumptions: Vec<String>,
     /// Each output's concrete value in hex, lowest byte first.
     pub outputs: BTreeMap<String, String>,
+    /// The outputs whose `expect` the policy wrote as a number, in that notation.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub numbers: BTreeMap<String, String>,
     /// Times and counters: the only part that may differ between two runs. The text shows `seconds`.
     #[serde(default)]
     pub stats: BTreeMap<String, serde_json::Value>,
@@ -159,6 +162,7 @@ impl Report {
             baseline: None,
             assumptions: Vec::new(),
             outputs: BTreeMap::new(),
+            numbers: BTreeMap::new(),
             stats: BTreeMap::new(),
         }
     }

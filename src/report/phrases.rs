@@ -1,7 +1,6 @@
 //! What every format says about a finding.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use super::names::{by_word, short};
 use super::{
@@ -253,10 +252,7 @@ impl Finding {
 const FAINT: f64 = 0.01;
 
 fn explain(witness: &Witness) -> Vec<String> {
-    let assignment = |values: &BTreeMap<String, String>| {
-        let pairs: Vec<_> = values.iter().map(|(name, value)| format!("{name} = {value}")).collect();
-        abridge(&pairs, LISTED_ITEMS)
-    };
+    let assignment = |side, values| abridge(&witness.pairs(side, values), LISTED_ITEMS);
     let method = match (witness.method, witness.samples, witness.false_alarm_log2) {
         (Method::Sampled, Some(samples), Some(bound)) => {
             format!("{samples} samples, false alarm below 2^{}", bound.ceil())
@@ -268,20 +264,21 @@ fn explain(witness: &Witness) -> Vec<String> {
     let [first, second] = witness.probabilities;
     let digits =
         (4..17).find(|&digits| format!("{first:.digits$}") != format!("{second:.digits$}")).unwrap_or(17);
-    for (probability, secrets) in witness.probabilities.iter().zip(&witness.secrets) {
+    for (side, (probability, secrets)) in witness.probabilities.iter().zip(&witness.secrets).enumerate() {
         let rounded = format!("{probability:.digits$}");
         let rounded = match *probability > 0.0 && *probability < 1e-6 {
             true => format!("{probability:.3e}"),
             false => rounded.trim_end_matches('0').trim_end_matches('.').to_owned(),
         };
-        let given = if secrets.is_empty() { String::new() } else { format!(" if {}", assignment(secrets)) };
+        let given =
+            if secrets.is_empty() { String::new() } else { format!(" if {}", assignment(side, secrets)) };
         lines.push(format!("has probability {rounded}{given}"));
     }
     if let Some(gap) = witness.gap.filter(|&gap| gap < FAINT) {
         lines.push(format!("a bias of {gap:.1e}, or 2^{:.1}", gap.log2()));
     }
     if !witness.public.is_empty() {
-        lines.push(format!("with public {}", assignment(&witness.public)));
+        lines.push(format!("with public {}", assignment(0, &witness.public)));
     }
     lines
 }

@@ -41,7 +41,7 @@ impl Report {
 
     fn page(&self, findings: Vec<String>) -> Vec<String> {
         let outputs =
-            section("Outputs", self.outputs.iter().map(|(name, value)| format!("{name} = {value}")));
+            section("Outputs", super::finding::named_values(&self.outputs, &self.numbers).into_iter());
         let assumptions =
             section("Assumptions", self.assumptions.iter().map(|assumption| format!("- {assumption}")));
         [self.header(), findings, outputs, assumptions].concat()

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use super::bit_names::{BitNames, bit_name};
 use crate::base::error::Result;
 use crate::expr::{Expr, Role, Store, Variable, noise};
-use crate::policy::{self, Label, Origin, Sharing};
+use crate::policy::{self, Label, Literal, Origin, Sharing};
 use crate::sim::{Holder, Visitor};
 
 /// The variables of one value or of one share.
@@ -24,6 +24,8 @@ pub(crate) struct VariableGroup {
     width: usize,
     /// The values of the concrete run, eight to a byte, since a long run has many fresh groups.
     concrete: Box<[u8]>,
+    /// For an unshared value that the policy wrote as a number.
+    number_as_written: Option<Box<Literal>>,
 }
 
 impl VariableGroup {
@@ -37,6 +39,7 @@ impl VariableGroup {
             number: 0,
             width: 0,
             concrete: Box::default(),
+            number_as_written: None,
         }
     }
 
@@ -260,7 +263,13 @@ impl Labels {
             shares.push(self.group(store, group(&name, &printed, share_role, Some((sharing, share))), bits));
         }
         if let Some(printed) = value_name {
-            let value = self.group(store, group(&label.name, &printed, role, None), &concrete);
+            let number_as_written =
+                label.value.as_ref().filter(|value| value.width().is_none()).cloned().map(Box::new);
+            let value = self.group(
+                store,
+                VariableGroup { number_as_written, ..group(&label.name, &printed, role, None) },
+                &concrete,
+            );
             shares.push(combine(store, label.sharing, &value, &shares, true));
             if last > 0 {
                 let name = named(&self.bit_names.choose(label, Some(last), &share_name(label, last), width));
@@ -288,6 +297,18 @@ impl Labels {
             bit_name(group.printed_name(), variable.bit, group.width)
         };
         variable.map(name).or_else(|| self.last_shares.get(&expr).cloned())
+    }
+
+    /// The values of those `groups` that the policy wrote as numbers, in its notation.
+    pub fn numbers(&self, groups: &[usize], value: impl Fn(Variable) -> bool) -> BTreeMap<String, String> {
+        let number = |group: &VariableGroup| {
+            let written = group.number_as_written.as_ref()?;
+            Some((
+                group.printed_name().to_owned(),
+                written.notate(&group.variables().map(&value).collect::<Vec<_>>())?,
+            ))
+        };
+        groups.iter().filter_map(|&group| number(&self.groups[group])).collect()
     }
 
     /// The hex values of those `groups` that have the role.

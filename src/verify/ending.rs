@@ -159,6 +159,9 @@ fn report_output(
     let value: Vec<bool> =
         unshare(store, output.sharing, &literals).into_iter().map(|bit| store.concrete(bit)).collect();
     check_output(output, &value)?;
+    report.numbers.extend(
+        output.expect.as_ref().and_then(|expect| Some((output.name.clone(), expect.notate(&value)?))),
+    );
     report.outputs.insert(output.name.clone(), hex(value));
     Ok(())
 }

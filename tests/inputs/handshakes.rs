@@ -121,3 +121,24 @@ fn a_share_drives_several_ports() {
     verify(RAILS, &policy("'~a0_n'", "{ at = 'a1', also = 'b' }")).report().assert_verdict("leak");
     verify(RAILS, &(policy("['!a0_n', 'b']", "'a1'") + constant)).assert_refused(&["overlaps", "`b`"]);
 }
+
+#[test]
+fn a_number_is_shown_as_the_policy_wrote_it() {
+    let sandbox = Sandbox::new();
+    let design = "entity d is port (a, b, p : in unsigned(15 downto 0); y : out unsigned(15 downto 0)); end;
+        architecture rtl of d is begin y <= (a xor b) and p; end;";
+    sandbox.write("d.vhd", format!("{HEADER}{design}"));
+    let verify = |expect: &str| {
+        let labels = "secret = { name = 'k', shares = ['a', 'b'], value = 0x12_34 }\npublic = { at = 'p', value = 65281 }";
+        sandbox.write(
+            "d.aleak.toml",
+            format!("{labels}\noutput = {{ name = 'y', shares = 'y', expect = {expect} }}"),
+        );
+        sandbox.aleak(&["verify", "d.vhd"])
+    };
+    let outcome = verify("0x1200");
+    for shown in ["k = 0x12_34", "k = 0xffff", "p = 65281", "y = 0x1200"] {
+        assert!(outcome.stdout.contains(shown), "{shown}\n{outcome}");
+    }
+    verify("0x1201").assert_refused(&["`y` is 0x1200, but `expect` says 0x1201"]);
+}

@@ -117,9 +117,7 @@ fn plot(finding: &Finding) -> Option<Value> {
             witness.probabilities.map(|holds| vec![1.0 - holds, holds]),
         ),
     };
-    let series = witness.secrets.each_ref().map(|secrets| {
-        secrets.iter().map(|(name, value)| format!("{name} = {value}")).collect::<Vec<_>>().join(", ")
-    });
+    let series = [0, 1].map(|side| witness.pairs(side, &witness.secrets[side]).join(", "));
     Some(json!({ "bits": bits, "probabilities": probabilities, "series": series }))
 }
 
@@ -183,7 +181,7 @@ pub(super) fn page(report: &Report, code: &SourceView) -> String {
         "omitted": report.findings.len() - findings.len(),
         "functions": code.functions,
         "files": code.files,
-        "outputs": report.outputs.iter().map(|(name, value)| format!("{name} = {value}")).collect::<Vec<_>>(),
+        "outputs": crate::report::finding::named_values(&report.outputs, &report.numbers),
         "assumptions": report.assumptions,
     });
     sanitize(&mut data);
