@@ -1,4 +1,4 @@
-//! Helpers for messages.
+//! Helpers for messages and names.
 
 /// Escapes what could move the cursor, recolour the terminal or reorder the line.
 pub(crate) fn printable(line: &str) -> String {
@@ -29,4 +29,27 @@ pub(crate) fn listing<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> Stri
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// `*` is any text and `?` one character. Brackets stand for themselves, because names hold them.
+pub(crate) fn glob(pattern: &str, text: &str) -> bool {
+    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
+    let (mut in_pattern, mut in_text, mut last_star) = (0, 0, None);
+    while in_text < text.len() {
+        match (pattern.get(in_pattern), last_star) {
+            (Some(b'*'), _) => {
+                in_pattern += 1;
+                last_star = Some((in_pattern, in_text));
+            }
+            (Some(&wanted), _) if wanted == b'?' || wanted == text[in_text] => {
+                (in_pattern, in_text) = (in_pattern + 1, in_text + 1);
+            }
+            (_, Some((after_star, tried))) => {
+                (in_pattern, in_text) = (after_star, tried + 1);
+                last_star = Some((in_pattern, in_text));
+            }
+            (_, None) => return false,
+        }
+    }
+    pattern[in_pattern..].iter().all(|&rest| rest == b'*')
 }

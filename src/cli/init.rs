@@ -13,10 +13,10 @@ const HEADER: &str = include_str!("../../include/aleak.h");
 
 #[derive(clap::Args)]
 pub(super) struct Init {
-    /// A Yosys JSON netlist, a Verilog file or an ELF
+    /// A Yosys JSON netlist, a Verilog or VHDL file or an ELF
     #[arg(required_unless_present = "header")]
     input: Option<PathBuf>,
-    /// More Verilog files
+    /// More Verilog or VHDL files
     sources: Vec<PathBuf>,
     /// Where to write the policy; `-` prints it (default: NAME.aleak.toml beside the input)
     #[arg(long, short, visible_alias = "policy", value_name = "FILE", requires = "input")]

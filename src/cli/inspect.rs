@@ -14,7 +14,7 @@ const VERSION: u32 = 1;
 
 #[derive(clap::Args)]
 pub(super) struct Inspect {
-    /// A Yosys JSON netlist, a Verilog file, or an ELF (with --cpu)
+    /// A Yosys JSON netlist, a Verilog or VHDL file, or an ELF (with --cpu)
     input: PathBuf,
     /// NAME, NAME[I] or NAME[HI:LO], with its instances as in a report
     signal: String,

@@ -12,7 +12,7 @@ use crate::report::Report;
 
 #[derive(clap::Args)]
 pub(super) struct Verify {
-    /// A Yosys JSON netlist, a Verilog file, or an ELF (with --cpu)
+    /// A Yosys JSON netlist, a Verilog or VHDL file, or an ELF (with --cpu)
     input: PathBuf,
     #[command(flatten)]
     options: Options,

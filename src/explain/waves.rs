@@ -7,7 +7,8 @@ use hashbrown::{HashMap, HashSet};
 
 use super::Simulation;
 use crate::base::error::{Result, bail, suggestion};
-use crate::netlist::{Net, Netlist, Signal, glob};
+use crate::base::text::glob;
+use crate::netlist::{Net, Netlist, Signal};
 use crate::report::{Report, WaveName, Waveform, named_part, without_bit};
 use crate::run::Checked;
 use crate::sim::{BitSliced, Logic, Simulator, Term};

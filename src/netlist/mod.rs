@@ -42,7 +42,6 @@ pub(crate) use graph::{Location, Netlist};
 use library::Library;
 pub(crate) use link::{Link, link};
 pub(crate) use options::{CellFamily, LoadOptions};
-pub(crate) use patterns::glob;
 pub(crate) use verilog::from_verilog;
 pub(crate) use vhdl::from_vhdl;
 

@@ -5,7 +5,7 @@ use bitvec::vec::BitVec;
 use super::gate::Net;
 use super::graph::Netlist;
 use crate::base::error::{Result, bail, suggestion};
-use crate::base::text::listing;
+use crate::base::text::{glob, listing};
 
 /// What is known of the named nets that a net is, or feeds through unnamed gates.
 const MATCHED: u8 = 1;
@@ -106,27 +106,4 @@ impl Netlist {
             }
         }
     }
-}
-
-/// `*` is any text and `?` one character. Brackets stand for themselves, because names hold them.
-pub(crate) fn glob(pattern: &str, text: &str) -> bool {
-    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
-    let (mut in_pattern, mut in_text, mut last_star) = (0, 0, None);
-    while in_text < text.len() {
-        match (pattern.get(in_pattern), last_star) {
-            (Some(b'*'), _) => {
-                in_pattern += 1;
-                last_star = Some((in_pattern, in_text));
-            }
-            (Some(&wanted), _) if wanted == b'?' || wanted == text[in_text] => {
-                (in_pattern, in_text) = (in_pattern + 1, in_text + 1);
-            }
-            (_, Some((after_star, tried))) => {
-                (in_pattern, in_text) = (after_star, tried + 1);
-                last_star = Some((in_pattern, in_text));
-            }
-            (_, None) => return false,
-        }
-    }
-    pattern[in_pattern..].iter().all(|&rest| rest == b'*')
 }

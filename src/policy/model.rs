@@ -8,6 +8,7 @@ use super::place::{CodePoint, Place};
 use super::rule::Constraint;
 use super::value::Literal;
 use crate::base::error::Result;
+use crate::base::text::glob;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Policy {
@@ -308,27 +309,7 @@ pub(crate) struct Pattern {
 impl Pattern {
     /// A pattern that matches a word or an instance also matches its bits and its nets.
     pub fn matches(&self, name: &str) -> bool {
-        let (pattern, name) = (self.text.as_bytes(), name.as_bytes());
-        let (mut in_pattern, mut in_name) = (0, 0);
-        let mut after_star = None;
-        loop {
-            match (pattern.get(in_pattern), name.get(in_name)) {
-                (None, None | Some(b'[' | b'.')) => return true,
-                (Some(b'*'), _) => {
-                    in_pattern += 1;
-                    after_star = Some((in_pattern, in_name));
-                }
-                (Some(wanted), Some(found)) if wanted == found || *wanted == b'?' => {
-                    (in_pattern, in_name) = (in_pattern + 1, in_name + 1);
-                }
-                _ => match after_star {
-                    Some((resume, swallowed)) if swallowed < name.len() => {
-                        (in_pattern, in_name) = (resume, swallowed + 1);
-                        after_star = Some((in_pattern, in_name));
-                    }
-                    _ => return false,
-                },
-            }
-        }
+        let mut ends = name.match_indices(['[', '.']).map(|(end, _)| end).chain([name.len()]);
+        ends.any(|end| glob(&self.text, &name[..end]))
     }
 }

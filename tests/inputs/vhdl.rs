@@ -1,6 +1,8 @@
 //! VHDL, through GHDL.
 
+use std::fs;
 use std::process::Command;
+use std::time::Duration;
 
 use crate::common::Sandbox;
 
@@ -105,6 +107,28 @@ fn a_missing_ghdl_is_explained() {
     let output = aleak.output().unwrap();
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("apt install ghdl"), "{output:?}");
+}
+
+#[test]
+fn ghdl_does_not_outlive_aleak() {
+    fn wait_for<T>(found: impl Fn() -> Option<T>) -> T {
+        let mut polls = (0..3000).map(|_| std::thread::sleep(Duration::from_millis(10)));
+        polls.find_map(|()| found()).expect("it happens within half a minute")
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("d.vhd", format!("{HEADER}{REFRESH}"));
+    sandbox.write("d.aleak.toml", POLICY);
+    sandbox.write("bin/ghdl", "#!/bin/sh\necho $$ > pid\nexec sleep 100");
+    simulate(&sandbox, "chmod +x bin/ghdl");
+    let path = format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap());
+    let mut command = Command::new(env!("CARGO_BIN_EXE_aleak"));
+    let mut aleak =
+        command.args(["verify", "d.vhd"]).env("PATH", path).current_dir(sandbox.root()).spawn().unwrap();
+    let ghdl: u32 = wait_for(|| fs::read_to_string(sandbox.path("pid")).ok()?.trim().parse().ok());
+    aleak.kill().and_then(|()| aleak.wait()).unwrap();
+    let is_gone =
+        || fs::read_to_string(format!("/proc/{ghdl}/stat")).map_or(true, |state| state.contains(") Z"));
+    wait_for(|| is_gone().then_some(()));
 }
 
 /// One output for each kind of cell, of the inputs `a`, `b` and `s`. `b` is never 0.
