@@ -38,10 +38,11 @@ pub(super) fn netlist(
         }
         (check, _) => Ok(check),
     });
-    let parameters = definitions(document, table.parameters)?.into_iter().map(|(name, value)| match value {
-        Some(value) => Ok((name, value)),
-        None => Err(origin.error(format!("the parameter `{name}` needs a value"))),
-    });
+    let parameters =
+        definitions(document, table.parameters, language)?.into_iter().map(|(name, value)| match value {
+            Some(value) => Ok((name, value)),
+            None => Err(origin.error(format!("the parameter `{name}` needs a value"))),
+        });
     let path = |path: At<Text>| Ok(document.path(&path));
     Ok(NetlistSection {
         top: table.top.map(|top| inert(document, top.span, top.value.0)).transpose()?,
@@ -54,7 +55,7 @@ pub(super) fn netlist(
         file_lists: each(table.file_lists, path)?,
         library_folders: each(table.library_folders, path)?,
         include: each(table.include, path)?,
-        define: definitions(document, table.define)?,
+        define: definitions(document, table.define, language)?,
         parameters: parameters.collect::<Result<_>>()?,
         vhdl_libraries: (table.vhdl_libraries.into_iter().flat_map(|libraries| libraries.value.0))
             .map(|(name, files)| Ok((name, each(Some(files), path)?)))
@@ -101,7 +102,11 @@ fn inert(document: &Document, span: TextSpan, text: String) -> Result<String> {
     Ok(text)
 }
 
-fn definitions(document: &Document, key: Option<At<Definitions>>) -> Result<Vec<(String, Option<String>)>> {
+fn definitions(
+    document: &Document,
+    key: Option<At<Definitions>>,
+    language: Option<Language>,
+) -> Result<Vec<(String, Option<String>)>> {
     let checked = |span, name: &str, value: Option<String>| {
         let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "_$".contains(c));
@@ -115,6 +120,9 @@ fn definitions(document: &Document, key: Option<At<Definitions>>) -> Result<Vec<
         TableOr::Table(Map(entries)) => (entries.iter())
             .map(|(name, value)| match &value.value {
                 Scalar::Text(text) if text.is_empty() => checked(value.span, name, None),
+                Scalar::Flag(flag) if language == Some(Language::Vhdl) => {
+                    checked(value.span, name, Some(flag.to_string()))
+                }
                 // Verilog has no `0x`, so a number goes on in decimal.
                 _ if document.is_integer(value) => {
                     checked(value.span, name, Some(document.check(value, Scalar::whole::<i128>)?.to_string()))

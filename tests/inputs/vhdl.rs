@@ -46,7 +46,7 @@ fn a_design_is_proved_and_its_leak_is_placed_in_the_source() {
         sandbox.aleak(&["verify", "my rtl/d.vhd", "--json", "-"])
     };
     verify("top = 'D'").report().assert_verdict("secure");
-    let leak = verify("parameters = { masked = 'false' }").report();
+    let leak = verify("parameters = { MASKED = false }").report();
     leak.assert_verdict("leak").assert_mentions("findings", "my rtl/d.vhd:13");
     verify("parameters = { maskd = 'false' }").assert_refused(&["d.vhd", "maskd"]);
     verify("define = ['X']").assert_refused(&["d.aleak.toml:5", "the input is VHDL"]);
@@ -85,9 +85,12 @@ fn what_cannot_be_read_is_placed() {
     let sandbox = Sandbox::new();
     sandbox.write("d.aleak.toml", POLICY);
     let unbound = "component box is port (y : out std_logic); end component; begin u : box port map (y);";
+    let wrapping = "signal u, v : unsigned(1 downto 0); signal w : unsigned(7 downto 0); begin u <= unsigned(a(1 to 2)); \
+        w <= u & u & not u & u; v <= w(to_integer(u + 1) + 3 downto to_integer(u + 1) + 2); y <= v(0);";
     for (body, fragments) in [
         ("begin y <= b;", &["d.vhd:3", "\"b\""][..]),
         (unbound, &["d.vhd:3", "`box` has no entity"]),
+        (wrapping, &["d.vhd:3", "a signal of its own"]),
         ("begin y <= a(1) when a(2) = '1';", &["d.vhd:", "latch"]),
     ] {
         let entity = "entity d is port (a : in std_logic_vector(1 to 3); y : out std_logic); end;";
@@ -132,7 +135,7 @@ fn ghdl_does_not_outlive_aleak() {
 }
 
 /// One output for each kind of cell, of the inputs `a`, `b` and `s`. `b` is never 0.
-const OPERATORS: [&str; 31] = [
+const OPERATORS: [&str; 41] = [
     "a and b",
     "(a or b) xor (a nand b)",
     "(a nor b) xnor not a",
@@ -160,6 +163,16 @@ const OPERATORS: [&str; 31] = [
     "(or a(1 downto 0)) & (and a(1 downto 0)) & (xor a) & a(i) & b(3 downto 0)",
     "resize(shift_right(WIDE, i * 20 + 4), 8)",
     "ROM(to_integer(a(2 downto 0)))",
+    "both(12 + i downto 5 + i)",
+    "both(15 - 2 * i downto 8 - 2 * i)",
+    "resize(both(2 * i + 9 downto 2 * i + 8) & rising(2 + 3 * i to 4 + 3 * i), 8)",
+    "patched(15 downto 8)",
+    "patched(7 downto 0)",
+    "flags & marks",
+    "lanes(1)(11 downto 4) xor lanes(0)(15 downto 8)",
+    "resize(lanes(to_integer(a(0 downto 0)))(4 * i + 3 downto 4 * i), 8)",
+    "resize(rotate_left(a(6 downto 0), to_integer(b(2 downto 0))), 8)",
+    "resize(pins, 8)",
     "chosen",
     "counter",
     "read_first",
@@ -174,7 +187,26 @@ const STATE: &str = "
   signal chosen, read_first, write_first : unsigned(7 downto 0);
   signal counter : unsigned(7 downto 0) := x\"35\";
   signal i : natural range 0 to 3;
+  type halves is array (0 to 1) of unsigned(15 downto 0);
+  signal lanes : halves;
+  signal both, patched : unsigned(15 downto 0);
+  signal rising : unsigned(0 to 15);
+  signal flags, marks : unsigned(3 downto 0) := x\"6\";
 begin
+  both <= a & b;
+  rising <= a & b;
+  process (all) begin patched <= both; patched(2 * i + 8 downto 2 * i + 6) <= not b(2 downto 0); end process;
+  process (clk) begin if rising_edge(clk) then flags(i) <= a(0); end if; end process;
+  process (clk) begin if rising_edge(clk) then pins(i) <= a(5); end if; end process;
+  process (clk) begin
+    if rising_edge(clk) and a(1) = '1' then marks(i) <= a(2); marks(to_integer(b(1 downto 0))) <= a(3); end if;
+  end process;
+  process (clk) begin
+    if rising_edge(clk) then
+      if a(2 downto 0) = 0 then lanes <= (both, not both);
+      else for k in 0 to 1 loop lanes(k)(2 * i + 7 downto 2 * i + 6) <= b(k + 1 downto k); end loop; end if;
+    end if;
+  end process;
   i <= to_integer(s);
   with s select chosen <= a when \"00\", b when \"10\", x\"c3\" when others;
   process (clk, reset) begin
@@ -205,7 +237,8 @@ fn every_kind_of_cell_does_what_the_simulator_does() {
         "d.vhd",
         format!(
             "{HEADER} entity d is port (clk, reset, k0, k1 : in std_logic; a, b : in unsigned(7 downto 0);
-               s : in unsigned(1 downto 0); z0, z1 : out std_logic; {outputs} : out unsigned(7 downto 0)); end;
+               s : in unsigned(1 downto 0); z0, z1 : out std_logic; pins : out unsigned(3 downto 0);
+               {outputs} : out unsigned(7 downto 0)); end;
              architecture rtl of d is {STATE} z0 <= k0; z1 <= k1; {assignments} end;"
         ),
     );

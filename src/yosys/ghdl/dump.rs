@@ -31,6 +31,8 @@ pub(super) struct GhdlInstance<'t> {
     /// `None` is not connected.
     pub inputs: Vec<Option<GhdlNet>>,
     pub outputs: Vec<GhdlNet>,
+    /// For an index: its source converts a sum to an integer, and GHDL takes no note that the sum may wrap.
+    pub hides_wrap: bool,
 }
 
 /// The user's modules. The first is the top.
@@ -95,7 +97,7 @@ fn nets(text: &str) -> Option<Vec<GhdlNet>> {
     text.split("{n").skip(1).map(net).collect()
 }
 
-/// `\round.\state` is `round.state`.
+/// `\round.\state` is `round.state`, and `\lane.%1.\x` in the first copy of a generate loop is `lane#1.x`.
 pub(super) fn plain(name: &str) -> String {
-    name.replace('\\', "")
+    name.replace('\\', "").replace(".%", "#")
 }

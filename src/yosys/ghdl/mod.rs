@@ -5,6 +5,7 @@
 //! not know. GHDL neither merges nor re-associates logic, so the gates are those of the source.
 
 mod dump;
+mod dynamic;
 mod json;
 mod ranges;
 mod translate;
@@ -12,8 +13,6 @@ mod wires;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-
-use hashbrown::HashSet;
 
 use super::process;
 use super::python::Python;
@@ -32,6 +31,8 @@ const OPTIONS: [&str; 6] =
     ["--synth", "-frelaxed", "-fsynopsys", "-fexplicit", "--mb-comments", "--no-formal"];
 /// A design that is valid in both means the same in both.
 const STANDARDS: [&str; 2] = ["--std=08", "--std=93c"];
+/// `-de` leaves variable indices as they are, for [`dynamic`].
+const DUMP: [&str; 2] = ["--out=dump", "-de"];
 const ERRORS_SHOWN: usize = 12;
 
 /// What synthesises a VHDL design.
@@ -55,10 +56,10 @@ pub(crate) fn synthesise(vhdl: &Vhdl, top: Option<&str>) -> Result<Synthesised> 
         bail!("`{top}` is not the name of a VHDL entity");
     }
     let mut ghdl = Ghdl::prepare(vhdl, top)?;
-    let mut attempt = ghdl.run("dump")?;
+    let mut attempt = ghdl.run(&DUMP)?;
     if attempt.netlist.is_none() {
         ghdl.standard = STANDARDS[1];
-        let older = ghdl.run("dump")?;
+        let older = ghdl.run(&DUMP)?;
         if older.netlist.is_some() || older.errors().count() < attempt.errors().count() {
             attempt = older;
         }
@@ -71,13 +72,16 @@ pub(crate) fn synthesise(vhdl: &Vhdl, top: Option<&str>) -> Result<Synthesised> 
         );
     };
     let mut modules = dump::parse(netlist)?;
-    // GHDL 2.0 has one cell for dropping high bits and for the `resize` of a signed number, which keeps the sign.
     for instance in modules.iter_mut().flat_map(|module| &mut module.instances) {
-        if instance.kind == "$strunc" && ghdl.resizes.contains(instance.place) {
-            instance.kind = "$resize";
+        match instance.kind {
+            // GHDL 2.0 has one cell for dropping high bits and for a signed `resize`, which keeps the sign.
+            "$strunc" if ghdl.statement_at(instance.place).starts_with("resize") => instance.kind = "$resize",
+            "$memidx" => instance.hides_wrap = converts_a_sum(&ghdl.statement_at(instance.place)),
+            _ => {}
         }
     }
-    let entity = ghdl.run("vhdl")?.netlist.unwrap_or_default();
+    modules.iter_mut().for_each(dynamic::add_port_signals);
+    let entity = ghdl.run(&["--out=vhdl", "-de"])?.netlist.unwrap_or_default();
     let json = translate::design(&modules, &ranges::of_ports(&entity), &|place| ghdl.in_users_terms(place))?;
     let warnings = attempt.messages.iter().filter(|message| is_warning(message));
     Ok(Synthesised { json, warnings: warnings.map(|warning| warning.replacen("warning:", "", 1)).collect() })
@@ -94,10 +98,15 @@ struct Ghdl {
     folder: PathBuf,
     standard: &'static str,
     arguments: Vec<OsString>,
-    /// The path by which GHDL knows each source, and the user's name for it.
-    names: Vec<(String, String)>,
-    /// Each `file:line:column` at which a source says `resize`.
-    resizes: HashSet<String>,
+    sources: Vec<SourceCopy>,
+}
+
+struct SourceCopy {
+    /// The path by which GHDL knows it.
+    path: String,
+    /// The user's name for it.
+    name: String,
+    lines: Vec<Vec<u8>>,
 }
 
 /// What one run of GHDL gave.
@@ -123,8 +132,7 @@ impl Ghdl {
             folder: Path::new(".").join(folder),
             standard: STANDARDS[0],
             arguments: vhdl.generics.iter().map(|(name, value)| format!("-g{name}={value}").into()).collect(),
-            names: Vec::new(),
-            resizes: HashSet::new(),
+            sources: Vec::new(),
         };
         let libraries = vhdl.libraries.iter().map(|(name, sources)| (name.as_str(), sources));
         for (library, sources) in libraries.chain([("work", &vhdl.sources)]) {
@@ -139,29 +147,24 @@ impl Ghdl {
     fn add(&mut self, source: &Path) -> Result<()> {
         let bytes = FileKind::Design.read(source)?;
         let (text, is_lossy) = decode(&bytes);
-        let copy = self.scratch.path().join(format!("{}.vhd", self.names.len()));
+        let copy = self.scratch.path().join(format!("{}.vhd", self.sources.len()));
         // VHDL's own encoding is Latin-1, so bytes that are no UTF-8 stay as they are.
         let content = if is_lossy { &bytes } else { text.as_bytes() };
         std::fs::write(&copy, content).map_err(|cause| Error::in_file(&copy, cause))?;
-        for (line, text) in (1..).zip(content.split(|&byte| byte == b'\n')) {
-            let starts = (0..).zip(text.windows(6)).filter(|(_, word)| word.eq_ignore_ascii_case(b"resize"));
-            // GHDL's columns count from 1, with a tab stop at every eighth.
-            let width = |text: &[u8]| {
-                text.iter().fold(0, |at, &byte| if byte == b'\t' { at / 8 * 8 + 8 } else { at + 1 })
-            };
-            self.resizes.extend(
-                starts.map(|(start, _)| format!("{}:{line}:{}", copy.display(), width(&text[..start]) + 1)),
-            );
-        }
-        self.names.push((copy.display().to_string(), source.display().to_string()));
+        let lines = content.split(|&byte| byte == b'\n').map(<[u8]>::to_vec).collect();
+        self.sources.push(SourceCopy {
+            path: copy.display().to_string(),
+            name: source.display().to_string(),
+            lines,
+        });
         self.arguments.push(copy.into());
         Ok(())
     }
 
-    fn run(&self, format: &str) -> Result<Synthesis> {
+    fn run(&self, output: &[&str]) -> Result<Synthesis> {
         let mut command = self.python.command();
         command.args(["-I", "-c", &[process::DIE_WITH_PARENT, BECOME_GHDL].concat()]).args(OPTIONS);
-        command.args([self.standard, "-fno-caret-diagnostics", &format!("--out={format}")]);
+        command.args([self.standard, "-fno-caret-diagnostics"]).args(output);
         command.arg(format!("--workdir={}", self.scratch.path().display()));
         let output = process::output(command.args(&self.arguments).current_dir(&self.folder))
             .map_err(|cause| Error::new(format!("cannot run GHDL: {cause}")))?;
@@ -186,6 +189,44 @@ impl Ghdl {
     }
 
     fn in_users_terms(&self, text: &str) -> String {
-        self.names.iter().fold(text.to_owned(), |text, (copy, name)| text.replace(copy, name))
+        self.sources.iter().fold(text.to_owned(), |text, source| text.replace(&source.path, &source.name))
     }
+
+    /// The source from `file:line:column` to the next semicolon, in lower case and without comments.
+    fn statement_at(&self, place: &str) -> String {
+        let find = || {
+            let (rest, column) = place.rsplit_once(':')?;
+            let (path, line) = rest.rsplit_once(':')?;
+            let lines = &self.sources.iter().find(|source| source.path == path)?.lines;
+            let (first, later) = lines.get(line.parse::<usize>().ok()?.checked_sub(1)?..)?.split_first()?;
+            // Columns count from 1, with a tab stop at every eighth.
+            let (column, mut at) = (column.parse::<usize>().ok()?, 0);
+            let start = first.iter().position(|&byte| {
+                at = if byte == b'\t' { at / 8 * 8 + 8 } else { at + 1 };
+                at >= column
+            })?;
+            let lines = [&first[start..]].into_iter().chain(later.iter().map(Vec::as_slice));
+            let code = lines.map(|line| {
+                String::from_utf8_lossy(line).split("--").next().unwrap_or_default().to_lowercase()
+            });
+            Some(
+                code.flat_map(|line| Vec::from_iter(line.chars()))
+                    .take_while(|&letter| letter != ';')
+                    .collect(),
+            )
+        };
+        find().unwrap_or_default()
+    }
+}
+
+/// Whether `to_integer` or `conv_integer` has a `+` or a `-` in its argument.
+fn converts_a_sum(statement: &str) -> bool {
+    statement.match_indices("_integer").any(|(start, word)| {
+        let mut depth = 0;
+        let mut argument = statement[start + word.len()..].trim_start().chars().take_while(|letter| {
+            depth += i32::from(*letter == '(') - i32::from(*letter == ')');
+            depth > 0
+        });
+        argument.any(|letter| letter == '+' || letter == '-')
+    })
 }

@@ -3,9 +3,10 @@
 use serde_json::{Map, Value, json};
 
 use super::dump::{GhdlInstance, GhdlModule, plain};
+use super::dynamic::Expander;
 use super::json::{ModuleJson, binary, literal, spelt};
 use super::ranges::PortRange;
-use super::wires::{CONSTANTS, ModuleWires, UNKNOWN};
+use super::wires::{CONSTANTS, ModuleWires, SIGNALS, UNKNOWN};
 use crate::base::error::{Result, bail};
 
 /// `rename` gives the user's name to the file in a place.
@@ -53,7 +54,17 @@ impl ModuleTranslator<'_> {
         let ports = self.ports(own, ranges)?;
         for instance in instances.iter().filter(|instance| ["$signal", "$isignal"].contains(&instance.kind)) {
             self.json.place = self.place_of(instance);
-            self.json.name(&plain(instance.name), &self.wires.output(instance, 0)?, None);
+            // A name that ends in a number is GHDL's own.
+            let hidden = if instance.name.rsplit('.').next().is_some_and(|last| last.starts_with('%')) {
+                "$"
+            } else {
+                ""
+            };
+            self.json.name(
+                &format!("{hidden}{}", plain(instance.name)),
+                &self.wires.output(instance, 0)?,
+                None,
+            );
         }
         for instance in cells {
             self.json.place = self.place_of(instance);
@@ -111,6 +122,10 @@ impl ModuleTranslator<'_> {
             "$dff" | "$idff" | "$adff" | "$iadff" => self.register(instance),
             "$memory" | "$memory_init" | "$mem_multiport" => Ok(()),
             "$mem_rd" | "$mem_rd_sync" | "$mem_wr_sync" => self.memory_port(instance),
+            "$dyn_extract" | "$dyn_insert" | "$dyn_insert_en" | "$rol" | "$ror" => {
+                Expander { wires: &mut self.wires, json: &mut self.json }.expand(instance)
+            }
+            kind if SIGNALS.contains(&kind) => self.stored_signal(instance),
             _ => self.logic(instance),
         }
     }
@@ -195,9 +210,24 @@ impl ModuleTranslator<'_> {
         } else {
             self.json.cell("$dff", parameters, &pins);
         }
+        self.start_value(instance, &stored)
+    }
+
+    /// A signal that a clocked process assigns at a variable index.
+    fn stored_signal(&mut self, signal: &GhdlInstance) -> Result<()> {
+        let edge = self.wires.edge_of_signal(signal).expect("any other signal is wiring");
+        let (clock, data, stored) =
+            (self.wires.input(edge, 0)?, self.wires.input(signal, 0)?, self.wires.output(signal, 0)?);
+        let parameters = json!({ "WIDTH": binary(stored.len()), "CLK_POLARITY": binary((edge.kind == "$posedge").into()) });
+        self.json.cell("$dff", parameters, &[("CLK", &clock), ("D", &data), ("Q", &stored)]);
+        self.start_value(signal, &stored)
+    }
+
+    /// The cells whose names start with `$i` have one on their last input.
+    fn start_value(&mut self, instance: &GhdlInstance, stored: &[usize]) -> Result<()> {
         if instance.kind.starts_with("$i") {
             let start = self.wires.input(instance, instance.inputs.len() - 1)?;
-            self.json.name(&format!("$start${}", self.json.names.len()), &stored, literal(&start));
+            self.json.name(&format!("$start${}", self.json.names.len()), stored, literal(&start));
         }
         Ok(())
     }

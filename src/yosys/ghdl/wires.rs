@@ -18,6 +18,32 @@ pub(super) struct ModuleWires<'m> {
     nets: HashMap<GhdlNet, (&'m GhdlInstance<'m>, usize)>,
     /// For each bit, the one that it is a wire from, or itself.
     sources: Vec<usize>,
+    /// The nets that are a clock edge, alone or in an AND, each with that edge and the other operands.
+    edges: HashMap<GhdlNet, (&'m GhdlInstance<'m>, Vec<GhdlNet>)>,
+}
+
+pub(super) const SIGNALS: [&str; 4] = ["$signal", "$isignal", "$output", "$ioutput"];
+
+fn find_edges<'m>(module: &'m GhdlModule) -> HashMap<GhdlNet, (&'m GhdlInstance<'m>, Vec<GhdlNet>)> {
+    let of_kind =
+        |kinds: &'static [&str]| module.instances.iter().filter(|instance| kinds.contains(&instance.kind));
+    let mut edges: HashMap<_, _> = of_kind(&["$posedge", "$negedge"])
+        .filter_map(|edge| Some((*edge.outputs.first()?, (edge, Vec::new()))))
+        .collect();
+    loop {
+        let count = edges.len();
+        for gate in of_kind(&["$and"]) {
+            let ([Some(a), Some(b)], &[output]) = (&gate.inputs[..], &gate.outputs[..]) else { continue };
+            let mut orders = [(a, b), (b, a)].into_iter();
+            let found = orders.find_map(|(own, &other)| {
+                edges.get(own).map(|(edge, rest)| (*edge, [&rest[..], &[other]].concat()))
+            });
+            edges.extend(found.map(|found| (output, found)));
+        }
+        if edges.len() == count {
+            return edges;
+        }
+    }
 }
 
 impl<'m> ModuleWires<'m> {
@@ -32,7 +58,7 @@ impl<'m> ModuleWires<'m> {
         if count > MOST_BITS {
             bail!("the entity `{}` is too large: it has more than {MOST_BITS} bits", plain(module.name));
         }
-        Ok(Self { nets, sources: (0..count).collect() })
+        Ok(Self { nets, sources: (0..count).collect(), edges: find_edges(module) })
     }
 
     /// Joins a cell's outputs to its inputs if it is only wiring, and tells whether it is.
@@ -57,8 +83,11 @@ impl<'m> ModuleWires<'m> {
     }
 
     pub fn input(&self, instance: &GhdlInstance, pin: usize) -> Result<Vec<usize>> {
-        let (net, driver) = self.driver(instance, pin)?;
-        if driver.kind.ends_with("edge") && driver.kind.starts_with('$') {
+        self.bits(self.driver(instance, pin)?.0)
+    }
+
+    fn bits(&self, net: GhdlNet) -> Result<Vec<usize>> {
+        if self.edges.contains_key(&net) {
             bail!(
                 "GHDL made logic of a clock edge here, and no register; give this signal a clocked process of its own"
             );
@@ -83,6 +112,38 @@ impl<'m> ModuleWires<'m> {
         }
     }
 
+    /// The clock edge in the enable of an assignment at a variable index. GHDL 2.0 leaves it there, and makes no register.
+    pub fn edge_in_enable(&self, insert: &GhdlInstance) -> Option<&'m GhdlInstance<'m>> {
+        let enable = insert.inputs.get(3).copied().flatten().filter(|_| insert.kind == "$dyn_insert_en")?;
+        Some(self.edges.get(&enable)?.0)
+    }
+
+    /// The edge on which such an assignment stores into a signal, which is then a register.
+    pub fn edge_of_signal(&self, signal: &GhdlInstance) -> Option<&'m GhdlInstance<'m>> {
+        self.edge_in_enable(self.driver(signal, 0).ok().filter(|_| SIGNALS.contains(&signal.kind))?.1)
+    }
+
+    /// The bits that must be 1 for an assignment at a variable index, but for its clock edge.
+    pub fn enables(&self, insert: &GhdlInstance) -> Result<Vec<usize>> {
+        let Some(edge) = self.edge_in_enable(insert) else {
+            return if insert.kind == "$dyn_insert_en" { self.input(insert, 3) } else { Ok(Vec::new()) };
+        };
+        // The edge may be left out only if the old word comes from the register, which has it.
+        let is_own = |other: Option<&GhdlInstance>| other.is_some_and(|other| other.outputs == edge.outputs);
+        let mut old = self.driver(insert, 0)?.1;
+        for _ in 0..self.nets.len() {
+            if !is_own(self.edge_in_enable(old)) {
+                break;
+            }
+            old = self.driver(old, 0)?.1;
+        }
+        if !is_own(self.edge_of_signal(old)) {
+            return self.input(insert, 3);
+        }
+        let conditions = &self.edges[&self.driver(insert, 3)?.0].1;
+        Ok(conditions.iter().map(|&net| self.bits(net)).collect::<Result<Vec<_>>>()?.concat())
+    }
+
     /// The bits that a cell passes on, lowest first, if it is only wiring.
     fn wiring(&self, instance: &GhdlInstance) -> Result<Option<Vec<usize>>> {
         let width = instance.outputs.first().map_or(0, |net| net.width);
@@ -91,6 +152,8 @@ impl<'m> ModuleWires<'m> {
         let constant = |bit: &dyn Fn(usize) -> usize| (0..width).map(bit).collect();
         let is_connected = |pin: usize| instance.inputs.get(pin).is_some_and(Option::is_some);
         Ok(Some(match instance.kind {
+            _ if self.edge_of_signal(instance).is_some() => return Ok(None),
+            _ if instance.outputs.first().is_some_and(|net| self.edges.contains_key(net)) => Vec::new(),
             "$const_UB32" | "$const_bit" => constant(&|bit| bit_of(bit / 32, bit)),
             "$const_SB32" => constant(&|bit| bit_of(0, bit.min(31))),
             // Words of values alternate with words that turn a 0 into z and a 1 into x.
@@ -125,7 +188,7 @@ impl<'m> ModuleWires<'m> {
             "$concat2" | "$concat3" | "$concat4" | "$concatn" => {
                 self.joined(instance, (0..instance.inputs.len()).rev())?
             }
-            "$posedge" | "$negedge" | "$assert" | "$assume" | "$cover" | "$assert_cover" => Vec::new(),
+            "$memidx" | "$addidx" | "$assert" | "$assume" | "$cover" | "$assert_cover" => Vec::new(),
             _ => return Ok(None),
         }))
     }
