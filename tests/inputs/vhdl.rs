@@ -135,7 +135,7 @@ fn ghdl_does_not_outlive_aleak() {
 }
 
 /// One output for each kind of cell, of the inputs `a`, `b` and `s`. `b` is never 0.
-const OPERATORS: [&str; 41] = [
+const OPERATORS: [&str; 43] = [
     "a and b",
     "(a or b) xor (a nand b)",
     "(a nor b) xnor not a",
@@ -173,6 +173,8 @@ const OPERATORS: [&str; 41] = [
     "resize(lanes(to_integer(a(0 downto 0)))(4 * i + 3 downto 4 * i), 8)",
     "resize(rotate_left(a(6 downto 0), to_integer(b(2 downto 0))), 8)",
     "resize(pins, 8)",
+    "a when s < 4 and a(2 downto 0) /= 9 and signed(s) > -7 else b",
+    "a when s < to_integer(b(2 downto 0)) or signed(s) = to_integer(signed(a(2 downto 0))) else b",
     "chosen",
     "counter",
     "read_first",

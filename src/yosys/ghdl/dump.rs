@@ -33,6 +33,8 @@ pub(super) struct GhdlInstance<'t> {
     pub outputs: Vec<GhdlNet>,
     /// For an index: its source converts a sum to an integer, and GHDL takes no note that the sum may wrap.
     pub hides_wrap: bool,
+    /// For a comparison: an integer in it counts whole, though GHDL cuts it to the width of the other operand.
+    pub compares_whole: bool,
 }
 
 /// The user's modules. The first is the top.

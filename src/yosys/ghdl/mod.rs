@@ -76,6 +76,11 @@ pub(crate) fn synthesise(vhdl: &Vhdl, top: Option<&str>) -> Result<Synthesised> 
         match instance.kind {
             // GHDL 2.0 has one cell for dropping high bits and for a signed `resize`, which keeps the sign.
             "$strunc" if ghdl.statement_at(instance.place).starts_with("resize") => instance.kind = "$resize",
+            "$eq" | "$ne" | "$ult" | "$ule" | "$ugt" | "$uge" | "$slt" | "$sle" | "$sgt" | "$sge" => {
+                let mut sources =
+                    ghdl.sources.iter().filter(|source| instance.place.starts_with(&source.path));
+                instance.compares_whole = sources.any(|source| !source.uses_synopsys);
+            }
             "$memidx" => instance.hides_wrap = converts_a_sum(&ghdl.statement_at(instance.place)),
             _ => {}
         }
@@ -107,6 +112,8 @@ struct SourceCopy {
     /// The user's name for it.
     name: String,
     lines: Vec<Vec<u8>>,
+    /// Whether it uses Synopsys's arithmetic, and not that of `numeric_std`.
+    uses_synopsys: bool,
 }
 
 /// What one run of GHDL gave.
@@ -152,7 +159,13 @@ impl Ghdl {
         let content = if is_lossy { &bytes } else { text.as_bytes() };
         std::fs::write(&copy, content).map_err(|cause| Error::in_file(&copy, cause))?;
         let lines = content.split(|&byte| byte == b'\n').map(<[u8]>::to_vec).collect();
+        let code = text.lines().flat_map(|line| line.split("--").next()).collect::<String>().to_lowercase();
+        let uses_synopsys = ["arith", "unsigned", "signed"]
+            .iter()
+            .any(|name| code.contains(&format!("ieee.std_logic_{name}")))
+            && !code.contains("ieee.numeric_std");
         self.sources.push(SourceCopy {
+            uses_synopsys,
             path: copy.display().to_string(),
             name: source.display().to_string(),
             lines,

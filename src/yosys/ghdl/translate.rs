@@ -131,12 +131,18 @@ impl ModuleTranslator<'_> {
     }
 
     fn logic(&mut self, instance: &GhdlInstance) -> Result<()> {
-        let inputs: Vec<_> =
-            (0..instance.inputs.len()).map(|pin| self.wires.input(instance, pin)).collect::<Result<_>>()?;
-        let (inputs, result): (Vec<&[usize]>, _) =
-            (inputs.iter().map(Vec::as_slice).collect(), self.wires.output(instance, 0)?);
-        let (name, width) = (&instance.kind[1..], binary(result.len()));
-        let signed = [name.starts_with('s') && name != "sub"; 2];
+        let (name, result) = (&instance.kind[1..], self.wires.output(instance, 0)?);
+        let (mut signed, mut inputs) = ([name.starts_with('s') && name != "sub"; 2], Vec::new());
+        for pin in 0..instance.inputs.len() {
+            inputs.push(match self.wires.whole_operand(instance, pin) {
+                Some((bits, is_signed)) => {
+                    signed = [signed[0] || is_signed && ["eq", "ne"].contains(&name); 2];
+                    bits
+                }
+                None => self.wires.input(instance, pin)?,
+            });
+        }
+        let (inputs, width) = (Vec::from_iter(inputs.iter().map(Vec::as_slice)), binary(result.len()));
         match (name, &inputs[..]) {
             _ if result.is_empty() => {}
             ("and" | "or" | "xor" | "xnor" | "add" | "sub" | "eq" | "ne", [_, _]) | ("not" | "neg", [_]) => {

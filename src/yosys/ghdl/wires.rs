@@ -112,6 +112,22 @@ impl<'m> ModuleWires<'m> {
         }
     }
 
+    /// The integer operand of a comparison before GHDL cut it, and whether it is signed.
+    pub fn whole_operand(&self, comparison: &GhdlInstance, pin: usize) -> Option<(Vec<usize>, bool)> {
+        let (net, cut) = self.driver(comparison, pin).ok()?;
+        (comparison.compares_whole && cut.place == comparison.place && net.width < 32).then_some(())?;
+        match (cut.kind, &cut.parameters[..]) {
+            ("$const_UB32" | "$const_SB32", &[value]) => {
+                let bits = (0..32).map(|bit| (value >> bit & 1) as usize).collect::<Vec<_>>();
+                let is_signed = cut.kind == "$const_SB32";
+                let fill = if is_signed { bits[net.width.saturating_sub(1)] } else { 0 };
+                bits[net.width..].iter().any(|&bit| bit != fill).then_some((bits, is_signed))
+            }
+            ("$utrunc" | "$strunc", _) => Some((self.input(cut, 0).ok()?, cut.kind == "$strunc")),
+            _ => None,
+        }
+    }
+
     /// The clock edge in the enable of an assignment at a variable index. GHDL 2.0 leaves it there, and makes no register.
     pub fn edge_in_enable(&self, insert: &GhdlInstance) -> Option<&'m GhdlInstance<'m>> {
         let enable = insert.inputs.get(3).copied().flatten().filter(|_| insert.kind == "$dyn_insert_en")?;
