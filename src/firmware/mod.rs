@@ -146,6 +146,11 @@ impl Firmware {
         self.symbols.with_clones(self.linker_name(name)).map_err(|cause| Error::in_file(&self.path, cause))
     }
 
+    /// For a name that aleak looks for itself. A method `Task::main` is not the program's `main`.
+    pub fn c_symbol(&self, name: &str) -> Option<&Symbol> {
+        if let [only] = self.symbols.by_linker_name(name)[..] { Some(only) } else { None }
+    }
+
     /// Whether any symbol has that name, be it one or several.
     pub fn has_symbol(&self, name: &str) -> bool {
         self.symbols.has(self.linker_name(name))

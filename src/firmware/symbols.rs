@@ -92,11 +92,18 @@ impl Symbols {
         !self.candidates(name).is_empty()
     }
 
-    fn candidates(&self, name: &str) -> Vec<&Symbol> {
-        let mut found = self.matching(|symbol| symbol.name == name);
-        if found.is_empty() {
-            found = self.matching(|symbol| symbol.is_clone_of(name) || symbol.is_static_named(name));
+    /// The symbols of exactly that name, or else its renamed forms.
+    pub fn by_linker_name(&self, name: &str) -> Vec<&Symbol> {
+        match self.matching(|symbol| symbol.name == name) {
+            none if none.is_empty() => {
+                self.matching(|symbol| symbol.is_clone_of(name) || symbol.is_static_named(name))
+            }
+            found => found,
         }
+    }
+
+    fn candidates(&self, name: &str) -> Vec<&Symbol> {
+        let mut found = self.by_linker_name(name);
         if found.is_empty() {
             let all = self.by_source_name(name);
             let has_original = |clone: &Symbol| all.iter().any(|it| clone.is_clone_of(&it.name));

@@ -30,7 +30,7 @@ impl Caller {
         let stack_pointer = layout.stack.end.wrapping_sub(stack_arguments.len() as u32 + 64) & !15;
         let thread_pointer = layout.thread_locals;
         let call = Call {
-            global_pointer: layout.firmware.symbol("__global_pointer$").ok().map(|symbol| symbol.address),
+            global_pointer: layout.firmware.c_symbol("__global_pointer$").map(|symbol| symbol.address),
             target,
             stack_pointer,
             thread_pointer,
@@ -51,7 +51,7 @@ impl Caller {
 
     /// Where the labels are applied.
     pub fn start(&self, layout: &Layout, run: &policy::FirmwareSection) -> Result<Points> {
-        let main = layout.firmware.symbol("main").ok().filter(|main| run.call.is_none() && main.is_code);
+        let main = layout.firmware.c_symbol("main").filter(|main| run.call.is_none() && main.is_code);
         match &run.start {
             Some(start) => Points::new(layout, [start]),
             None => Ok(Points::at(main.map_or(self.target, |main| main.address))),

@@ -171,7 +171,7 @@ impl FirmwareRun {
         let layout = Layout::new(firmware, policy, run)?;
         let (driver, bus) = Driver::new(core, &layout, policy, run, transitions, effort)?;
         let mut ending = Ending { assumptions: assumptions(core, run), ..Ending::default() };
-        ending.assumptions.extend(layout.moved_points(run));
+        ending.assumptions.extend(super::moved_points(firmware, run));
         let mut declassifications = Vec::new();
         for output in &policy.outputs {
             let point = if let Some(Moment::Code(point)) = &output.declassify { Some(point) } else { None };

@@ -147,17 +147,6 @@ impl<'a> Layout<'a> {
         addresses.map_err(|cause| point.origin.error(cause))
     }
 
-    /// A sentence for each `file:line` that has no code, and stands for a later line.
-    pub fn moved_points(&self, run: &policy::FirmwareSection) -> Vec<String> {
-        let points = run.call.iter().chain(&run.start).chain(&run.from).chain(&run.to);
-        let sentence = |point: &CodePoint| {
-            let Position::Line { file, line } = &point.position else { return None };
-            let next = self.firmware.line_with_code(file, *line).ok().filter(|next| next != line)?;
-            Some(format!("The compiler left no code of {file}:{line}, so line {next} stands for it."))
-        };
-        points.chain(&run.within).chain(&run.stop).filter_map(sentence).collect()
-    }
-
     /// The one address that `call` names.
     pub fn callee(&self, point: &CodePoint) -> Result<u32> {
         match &point.position {
@@ -176,4 +165,15 @@ impl<'a> Layout<'a> {
         };
         arguments.iter().map(resolve).collect()
     }
+}
+
+/// A sentence for each `file:line` that has no code, and stands for a later line.
+pub(crate) fn moved_points(firmware: &Firmware, run: &policy::FirmwareSection) -> Vec<String> {
+    let points = run.call.iter().chain(&run.start).chain(&run.from).chain(&run.to);
+    let sentence = |point: &CodePoint| {
+        let Position::Line { file, line } = &point.position else { return None };
+        let next = firmware.line_with_code(file, *line).ok().filter(|next| next != line)?;
+        Some(format!("The compiler left no code of {file}:{line}, so line {next} stands for it."))
+    };
+    points.chain(&run.within).chain(&run.stop).filter_map(sentence).collect()
 }

@@ -28,6 +28,7 @@ pub(crate) use design::{Design, load_policy};
 pub(crate) use driver::{Backend, Driver, Targets, Termination};
 pub(crate) use firmware::FirmwareRun;
 pub(crate) use labels::{Labels, combine, hex, unshare};
+pub(crate) use layout::moved_points;
 pub(crate) use netlist::NetlistRun;
 pub(crate) use output::check_output;
 pub(crate) use places::{FreshBit, PlaceBit};

@@ -50,6 +50,7 @@ fn assumptions(machine: &Machine, policy: &Policy, analysis: &Analysis) -> Vec<S
     let mut assumptions = vec!["RAM is synchronous, has no wait states and no cache.".to_owned()];
     assumptions.push("Each run starts from reset.".to_owned());
     assumptions.extend(machine.core.profile.assumptions.iter().cloned());
+    assumptions.extend(crate::run::moved_points(machine.firmware, machine.run));
     if !machine.core.has_trace {
         assumptions.push(
             "The netlist has no instruction trace, so windows and instructions go by the fetches.".into(),

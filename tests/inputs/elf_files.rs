@@ -87,6 +87,14 @@ fn cpp_names_are_written_and_shown_as_in_the_source() {
 }
 
 #[test]
+fn a_method_called_main_does_not_start_the_window() {
+    let source = r#"volatile unsigned key0, key1, out;
+        struct Task { __attribute__((noinline)) static void main() { out = key0; } };
+        extern "C" void f() { out = key0 ^ key1; out = 0; out = 0; Task::main(); for (;;) {} }"#;
+    verify(&built(&format!("{GCC} -O1"), "t.cpp", source), "", KEY).report().assert_verdict("leak");
+}
+
+#[test]
 fn rust_names_lose_their_hashes() {
     let source = r#"
         volatile unsigned a __asm__("_ZN2fw3aes4KEY017h0123456789abcdefE"), b __asm__("_RNvNtCs1234_2fw3aes4KEY1"), out;

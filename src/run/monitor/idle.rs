@@ -151,7 +151,7 @@ impl ExitAnalysis<'_> {
     fn walk(&mut self, call: Activation) -> HashMap<u32, Constants> {
         let mut constants = Constants::default();
         constants.0[self.abi().stack.ilog2() as usize] = Some(STACK);
-        constants.0[3] = self.code.firmware.symbol("__global_pointer$").ok().map(|symbol| symbol.address);
+        constants.0[3] = self.code.firmware.c_symbol("__global_pointer$").map(|symbol| symbol.address);
         let (mut body, mut waiting) = (HashMap::new(), vec![(call.entry, constants)]);
         while let Some((address, mut constants)) = waiting.pop() {
             if body.try_insert(address, constants.clone()).is_ok() && address != call.at {

@@ -121,7 +121,7 @@ impl Monitor {
         target: u32,
     ) -> Result<Self> {
         let firmware = layout.firmware;
-        let main = firmware.symbol("main").ok().filter(|main| main.is_code).map(|main| main.address);
+        let main = firmware.c_symbol("main").filter(|main| main.is_code).map(|main| main.address);
         let mut monitor = Self {
             code: DecodedCode::new(firmware),
             places: places.clone(),
