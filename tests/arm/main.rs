@@ -7,6 +7,7 @@ mod cycles;
 mod licensee;
 mod programs;
 mod qemu;
+mod special;
 mod stream;
 mod templates;
 mod windows;
@@ -73,12 +74,12 @@ fn an_instruction_that_is_not_modelled_stops_the_run_and_is_named() {
     let sandbox = Sandbox::new();
     for (cpu, code, named, cause) in [
         (M4, "vadd.f32 s0, s1, s2", "vadd.f32 s0, s1, s2", "floating-point arithmetic"),
-        (M4, "vmrs r0, fpscr", "vmrs r0, fpscr", "floating-point arithmetic"),
+        (M3, "vmrs r0, fpscr", "vmrs r0, fpscr", "only cortex-m4"),
         (M3, "vmov s0, r1", "vmov s0, r1", "only cortex-m4"),
         (M3, "uadd8 r0, r1, r2", "uadd8 r0, r1, r2", "DSP extension"),
         (M3, "umaal r0, r1, r2, r3", "umaal r0, r1, r2, r3", "DSP extension"),
         (M3, "svc 7", "svc #7", "exceptions are not modelled"),
-        (M3, "msr control, r0", "msr control, r0", "special registers"),
+        (M3, "bl 1f; 1: udf 1", "udf #1", "exceptions are not modelled"),
         (M3, "ldr r0, =memory + 2; ldrd r2, r3, [r0]", "ldrd r2, r3, [r0]", "not aligned"),
         (M3, "adr r0, 1f; bx r0; .balign 4; 1:", "bx r0", "not Thumb code"),
         (M3, "cmp r0, r0; ite ne; movne r0, 1; sxtb16eq r0, r1", "sxtb16eq r0, r1", "DSP extension"),
@@ -110,7 +111,6 @@ fn arguments_follow_the_calling_convention_in_each_call() {
     assert_eq!(words(&verify(&sandbox, M3)), [1, 0, 2, 3, 4, 0, 5, 6, 3, 0, 0, 0]);
 }
 
-/// QEMU's user mode has neither register.
 #[test]
 fn primask_and_msp_can_be_read_and_written() {
     let sandbox = Sandbox::new();

@@ -134,7 +134,7 @@ module cortex_m
   cortex_m_execute #(M4) execute (
       .clk, .reset, .stall, .enters(leaves), .passes, .next_alu(uop.alu), .next_shift(uop.shift),
       .next_offset(uop.immediate[12:0] & {13{uop.y_is_offset}}), .next_units(uop.units),
-      .next_status(uop.status), .operand_a, .operand_b, .port_c, .port_d,
+      .next_status(uop.status), .next_special(uop.special), .operand_a, .operand_b, .port_c, .port_d,
       .sum, .result(alu_out), .top_word, .next_nzcv, .monitor_open, .busy
   );
 

@@ -15,8 +15,10 @@ module cortex_m_decode_block
   logic multiple, double, exclusive, floating, one_float;
   assign {pre_indexed, upwards, writes_back, load} = {bits[24:23], bits[21:20]};
   assign multiple = bits[31:25] == 7'b1110100 && !bits[22] && pre_indexed != upwards;
-  assign double = bits[31:25] == 7'b1110100 && bits[22] && (pre_indexed || writes_back);
-  assign exclusive = bits[31:24] == 8'he8 && bits[22:21] == 2'b10 &&
+  // Armv8-M's SG and TT look like LDRD and STREX on the PC, and must not run as those.
+  assign double = bits[31:25] == 7'b1110100 && bits[22] && (pre_indexed || writes_back) &&
+      !(writes_back && bits[19:16] == 4'd15);
+  assign exclusive = bits[31:24] == 8'he8 && bits[22:21] == 2'b10 && bits[15:12] != 4'd15 &&
       (!upwards || bits[7:5] == 3'b010);
   assign one_float = pre_indexed && !writes_back;
   assign floating = M4 && bits[31:25] == 7'b1110110 && bits[11:9] == 3'b101 &&

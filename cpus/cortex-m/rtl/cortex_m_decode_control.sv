@@ -7,7 +7,8 @@ module cortex_m_decode_control
     input  logic [31:0] bits,
     output uop_t        uop
 );
-  localparam logic [7:0] WFI = 8'd3, MSP = 8'd8, PRIMASK = 8'd16;
+  localparam logic [7:0] WFI = 8'd3, MSP = 8'd8, PSP = 8'd9, PRIMASK = 8'd16, BASEPRI = 8'd17;
+  localparam logic [7:0] BASEPRI_MAX = 8'd18, FAULTMASK = 8'd19, CONTROL = 8'd20;
 
   uop_t narrow;
   always_comb begin
@@ -29,11 +30,12 @@ module cortex_m_decode_control
         {narrow.if_zero, narrow.if_not_zero} = {!bits[11], bits[11]};
         narrow.immediate = {25'd0, bits[9], bits[7:3], 1'b0};
       end
-      16'b10110110_011?0010: begin  // CPSIE i, CPSID i
+      16'b10110110_011?00??: begin  // CPSIE, CPSID
         narrow.known = 1'b1;
         narrow.b = CONSTANT;
         narrow.immediate[0] = bits[4];
-        {narrow.alu.y_is_b, narrow.status.write_primask} = 2'b11;
+        {narrow.alu.y_is_b, narrow.special.write} = 2'b11;
+        {narrow.special.primask, narrow.special.faultmask} = bits[1:0];
       end
       16'b10111110_????????: begin  // BKPT, which ignores an IT block
         {narrow.known, narrow.halt} = 2'b11;
@@ -59,18 +61,28 @@ module cortex_m_decode_control
   logic names_apsr;
   assign special = bits[7:0];
   assign names_apsr = special[7:2] == 0;
+
+  special_t named;
+  always_comb begin
+    named = '0;
+    {named.msp, named.psp, named.control} = {special == MSP, special == PSP, special == CONTROL};
+    {named.primask, named.faultmask} = {special == PRIMASK, special == FAULTMASK};
+    named.basepri = special == BASEPRI || special == BASEPRI_MAX;
+    named.only_raises = special == BASEPRI_MAX;
+  end
+
   always_comb begin
     system = '0;
     unique case (bits[26:20])
-      7'b0111000:  // MSR
-      if (special == MSP) system = move(read(core(bits[19:16])), SP);
-      else begin
-        system.known = names_apsr || special == PRIMASK;
+      7'b0111000: begin  // MSR
+        system.known = names_apsr || named != 0;
         system.b = read(core(bits[19:16]));
         system.alu.y_is_b = 1'b1;
-        system.status.write_nzcvq = names_apsr && bits[11];
+        {system.status.write_nzcv, system.status.write_q} = {2{names_apsr && bits[11]}};
         system.status.write_ge = M4 && names_apsr && bits[10];
-        system.status.write_primask = special == PRIMASK;
+        system.special = named;
+        system.special.write = named != 0;
+        if (named.msp || named.psp || named.control) {system.a, system.result} = {read(SP), write(SP)};
       end
       7'b0111010: {system.known, system.halt} = {bits[10:8] == 0, special == WFI};  // hints
       7'b0111011: begin  // CLREX, DSB, DMB, and ISB, which fetches the next instruction again
@@ -78,13 +90,13 @@ module cortex_m_decode_control
         system.status.close_monitor = bits[7:4] == 4'd2;
         system.branch = bits[7:4] == 4'd6;
       end
-      7'b0111110:  // MRS; without exceptions, IPSR and EPSR read as zero
-      if (special == MSP) system = move(read(SP), core(bits[11:8]));
-      else begin
-        system.known = special[7:3] == 0 || special == PRIMASK;
+      7'b0111110: begin  // MRS; without exceptions, IPSR and EPSR read as zero
+        system.known = special[7:3] == 0 || named != 0;
         system.result = write(core(bits[11:8]));
         system.status.read_apsr = names_apsr;
-        system.status.read_primask = special == PRIMASK;
+        system.special = named;
+        system.special.read = 1'b1;
+        if (named.msp || named.psp) system.a = read(SP);
       end
       default: ;
     endcase

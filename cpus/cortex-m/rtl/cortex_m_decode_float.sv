@@ -1,4 +1,4 @@
-// Decodes the moves to, from and between floating-point registers.
+// Decodes the moves to, from and between floating-point registers, and those of FPSCR.
 module cortex_m_decode_float
   import cortex_m_pkg::*;
 (
@@ -28,6 +28,17 @@ module cortex_m_decode_float
       32'b11101110_1?11????_????1010_0000????: begin
         uop = move(CONSTANT, destination);
         uop.immediate = {bits[19], !bits[18], {5{bits[18]}}, bits[17:16], bits[3:0], 19'd0};
+      end
+      32'b11101110_11100001_????1010_00010000: begin  // VMSR
+        uop = '0;
+        uop.b = read(core(bits[15:12]));
+        {uop.known, uop.alu.y_is_b, uop.special.write} = 3'b111;
+      end
+      32'b11101110_11110001_????1010_00010000: begin  // VMRS, to the flags in place of r15
+        uop = '0;
+        {uop.known, uop.special.read} = 2'b11;
+        if (bits[15:12] == 4'd15) uop.status.write_nzcv = 1'b1;
+        else uop.result = write(core(bits[15:12]));
       end
       default: uop = '0;
     endcase

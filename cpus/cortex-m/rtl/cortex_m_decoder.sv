@@ -27,6 +27,7 @@ module cortex_m_decoder
 
   always_comb begin
     uop = data | register | multiply | one | block | control | (M4 ? floating : '0);
+    uop.special.uses_fpu = M4 && bits[31:26] == 6'b111011;
     if (uop.strays) {uop.b.addresses_port, uop.b.number} = {1'b1, core(instruction.stray)};
   end
 endmodule

@@ -14,6 +14,7 @@ module cortex_m_execute
     input  logic [12:0] next_offset,
     input  units_t      next_units,
     input  status_t     next_status,
+    input  special_t    next_special,
     input  logic [31:0] operand_a,
     input  logic [31:0] operand_b,
     input  logic [31:0] port_c,
@@ -29,12 +30,13 @@ module cortex_m_execute
   shift_t shift_control;
   units_t units_control;
   status_t status_control;
+  special_t special_control;
   logic [12:0] offset;
   logic passed, uses_units, operand_carry;
 
   // Like the operand registers, the ALU keeps its state until an instruction needs it.
   logic computes;
-  assign computes = next_alu != 0 || next_shift != 0 || next_status != 0;
+  assign computes = next_alu != 0 || next_shift != 0 || next_status != 0 || next_special.read;
   always_ff @(posedge clk) begin
     if (enters && computes) begin
       alu_control <= next_alu;
@@ -48,10 +50,11 @@ module cortex_m_execute
       units_control <= enters ? next_units : '0;
       units_control.divide.enable <= enters && next_units.divide.enable && passes;
       status_control <= enters ? next_status : '0;
+      special_control <= enters ? next_special : '0;
     end
   end
 
-  logic [31:0] shifted, kept_of_a, y, from_alu, from_units, from_status;
+  logic [31:0] shifted, kept_of_a, y, from_alu, from_units, from_status, from_special;
   logic [3:0] ge, new_ge;
   logic shift_carry, keeps_carry, sum_carry, overflow, saturated;
   cortex_m_shifter shifter (
@@ -67,10 +70,14 @@ module cortex_m_execute
       .a(gate(uses_units, operand_a)), .y(gate(uses_units, y)), .port_c, .port_d, .ge,
       .result(from_units), .top_word, .new_ge, .saturated, .busy
   );
+  cortex_m_special #(M4) special (
+      .clk, .reset, .control(special_control), .commits(passed && !stall), .a(operand_a), .y,
+      .value(from_special)
+  );
   cortex_m_status status (
-      .clk, .reset, .control(status_control), .commits(passed && !stall), .y, .result,
+      .clk, .reset, .control(status_control), .commits(passed && !stall), .y(y | from_special), .result,
       .carry(alu_control.add ? sum_carry : shift_carry), .keeps_carry, .overflow, .saturated,
       .new_ge, .next_nzcv, .ge, .monitor_open, .value(from_status)
   );
-  assign result = from_alu | (from_units | from_status);
+  assign result = from_alu | (from_units | (from_status | from_special));
 endmodule

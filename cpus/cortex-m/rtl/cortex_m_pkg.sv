@@ -122,14 +122,26 @@ package cortex_m_pkg;
     logic set_v;
     logic set_ge;
     logic read_apsr;
-    logic write_nzcvq;
+    logic write_nzcv;
+    logic write_q;
     logic write_ge;
-    logic read_primask;
-    logic write_primask;
     logic open_monitor;
     logic close_monitor;
     logic read_monitor;
   } status_t;
+
+  typedef struct packed {
+    logic read;
+    logic write;
+    logic msp;
+    logic psp;
+    logic primask;
+    logic faultmask;
+    logic basepri;
+    logic only_raises;  // BASEPRI_MAX
+    logic control;
+    logic uses_fpu;     // any floating-point instruction; with `read` or `write`, on FPSCR
+  } special_t;
 
   typedef struct packed {
     logic       load;
@@ -165,6 +177,7 @@ package cortex_m_pkg;
     shift_t      shift;
     units_t      units;
     status_t     status;
+    special_t    special;
     access_t     access;
     write_t      result;
     register_t   second;        // what a load or a product's top word writes, or the accumulator
