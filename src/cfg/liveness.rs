@@ -22,6 +22,8 @@ pub(crate) struct FlowNode {
     /// The nodes of its own function that can follow it.
     pub next: Option<usize>,
     pub target: Option<usize>,
+    /// Where it leads if it jumps through a table.
+    pub cases: Vec<usize>,
     /// The function that it calls or jumps to.
     pub callee: Option<usize>,
     /// Before it runs.
@@ -48,6 +50,8 @@ pub(crate) struct Boundary {
     pub entries: HashSet<u32>,
     /// Labels that the policy names. One that code runs into marks a window, and starts no function.
     pub marks: HashSet<u32>,
+    /// By the address of each jump through a table, the addresses in that table.
+    pub tables: HashMap<u32, Vec<u32>>,
     /// What is read when a call returns or the run ends.
     pub results: Registers,
     /// What the policy reads wherever the run stops.
@@ -73,7 +77,12 @@ struct Transfer {
 
 impl FlowNode {
     pub fn successors(&self) -> impl Iterator<Item = usize> {
-        self.next.into_iter().chain(self.target)
+        self.next.into_iter().chain(self.target).chain(self.cases.iter().copied())
+    }
+
+    /// It is a computed jump or no instruction, and nothing is known of what follows.
+    pub fn leads_anywhere(&self) -> bool {
+        self.effect.flow == Flow::Unknown && self.cases.is_empty()
     }
 }
 
@@ -105,7 +114,16 @@ fn discover(firmware: &Firmware, boundary: &Boundary) -> Vec<FlowNode> {
         waiting.extend(goes_on(&effect, next, boundary).then_some(next));
         nodes.insert(
             address,
-            FlowNode { address, effect, block, next: None, target: None, callee: None, live: 0 },
+            FlowNode {
+                address,
+                effect,
+                block,
+                next: None,
+                target: None,
+                cases: Vec::new(),
+                callee: None,
+                live: 0,
+            },
         );
     }
     nodes.into_values().collect()
@@ -144,6 +162,11 @@ impl FlowGraph {
             let FlowNode { address, effect, .. } = self.nodes[at];
             let next = address.wrapping_add(effect.size);
             self.nodes[at].next = self.node_at(next).filter(|_| goes_on(&effect, next, boundary));
+            let cases = boundary
+                .tables
+                .get(&address)
+                .and_then(|it| it.iter().map(|&case| self.node_at(case)).collect());
+            self.nodes[at].cases = cases.unwrap_or_default();
             if self.nodes[at].next.is_some() && boundary.marks.contains(&next) {
                 exits.remove(&next);
             }
@@ -167,9 +190,10 @@ impl FlowGraph {
         entries.into_iter().for_each(|(entry, exit)| self.add_function(entry, exit, &mut reached));
         // Code that only a computed jump leads to returns to callers that are not known.
         let roots: Vec<usize> = boundary.roots.iter().filter_map(|&root| self.node_at(root)).collect();
-        let computes_jumps = self.nodes.iter().any(|node| {
-            node.effect.flow == Flow::Unknown && boundary.roots.binary_search(&node.address).is_ok()
-        });
+        let computes_jumps = self
+            .nodes
+            .iter()
+            .any(|node| node.leads_anywhere() && boundary.roots.binary_search(&node.address).is_ok());
         for root in roots {
             if !reached[root] {
                 self.add_function(root, if computes_jumps { EVERYTHING } else { conventional }, &mut reached);
@@ -202,7 +226,8 @@ impl FlowGraph {
                     (Flow::Jump(_), None) => through(transfer.exit),
                     (Flow::Call(_), _) => through(next),
                     (Flow::Return, _) => transfer.exit,
-                    (Flow::Unknown, _) => EVERYTHING,
+                    (Flow::Unknown, _) if node.leads_anywhere() => EVERYTHING,
+                    (Flow::Unknown, _) => node.cases.iter().fold(0, |all, &case| all | live[case]),
                 };
                 let spared = if effect.unit == Some(Unit::Store) && effect.stack.is_some() {
                     transfer.saved
@@ -261,7 +286,7 @@ impl FlowGraph {
             | match (node.callee, node.effect.flow) {
                 (Some(callee), _) => self.functions[callee].clobbers,
                 (None, Flow::Call(_)) => EVERYTHING & !self.abi.preserved,
-                (None, Flow::Unknown) => EVERYTHING,
+                _ if node.leads_anywhere() => EVERYTHING,
                 _ => 0,
             }
     }
@@ -270,7 +295,8 @@ impl FlowGraph {
     pub fn needs(&self, at: usize) -> Registers {
         let node = &self.nodes[at];
         let handed_over = match (node.effect.flow, node.callee) {
-            (Flow::Return | Flow::Unknown, _) | (Flow::Jump(_), Some(_)) => EVERYTHING,
+            (Flow::Return, _) | (Flow::Jump(_), Some(_)) => EVERYTHING,
+            _ if node.leads_anywhere() => EVERYTHING,
             (Flow::Call(_), Some(callee)) => self.functions[callee].uses,
             (Flow::Call(_), None) => self.abi.arguments,
             _ => 0,

@@ -62,7 +62,7 @@ fn find(program: &SiteList, number: usize, function: &Function) -> Option<StackF
         }
         let (node, site) = (&nodes[at], &program.sites[program.owners[at]?]);
         let is_understood = match (node.effect.flow, node.effect.stack) {
-            (Flow::Unknown, _) => false,
+            _ if node.leads_anywhere() => false,
             (Flow::Return, _) => depth == 0,
             (Flow::Jump(_), _) if node.callee.is_some() => {
                 depth == 0 && site.nodes.clone().all(|node| !nodes[node].effect.is_conditional)

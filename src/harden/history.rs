@@ -7,7 +7,7 @@ use super::recording::{Recording, WordId};
 use super::sites::SiteList;
 use crate::expr::Expr;
 use crate::firmware::Firmware;
-use crate::isa::{Effect, Unit, numbers};
+use crate::isa::{Effect, Flow, Unit, numbers};
 
 /// Of a long stretch between two steps, only this many at each end are considered for an addition.
 const NEAR_STEPS: usize = 48;
@@ -18,6 +18,8 @@ pub(super) struct SourceHistory<'a> {
     pub layout: SiteMap,
     /// By address; none for aleak's own calling code.
     effects: HashMap<u32, Option<Effect>>,
+    /// The build that ran.
+    firmware: Firmware,
 }
 
 /// Whether the instruction at `pc` counts towards the progress of a run.
@@ -32,7 +34,7 @@ impl<'a> SourceHistory<'a> {
             let decode = || (!firmware.bytes_from(pc).is_empty()).then(|| firmware.effect_alone(pc));
             effects.entry(pc).or_insert_with(decode);
         }
-        Self { program, recording, layout, effects }
+        Self { program, recording, layout, effects, firmware: firmware.clone() }
     }
 
     pub fn pc(&self, step: usize) -> u32 {
@@ -45,6 +47,42 @@ impl<'a> SourceHistory<'a> {
 
     pub fn effect(&self, step: usize) -> Option<&Effect> {
         self.effects.get(&self.pc(step))?.as_ref()
+    }
+
+    /// The function in which a step lies.
+    pub fn function(&self, step: usize) -> Option<String> {
+        self.firmware.frames(self.pc(step)).pop()?.function
+    }
+
+    /// For a step outside the source, the call or tail call in the source that is under way.
+    pub fn caller(&self, step: usize) -> Option<usize> {
+        let mut finished_calls = 0;
+        (1..step).rev().find(|&earlier| {
+            let leaves_source = self.span(earlier).is_some() && self.span(earlier + 1).is_none();
+            match self.effect(earlier).map(|effect| effect.flow) {
+                Some(Flow::Return) => finished_calls += 1,
+                Some(Flow::Call(_)) if finished_calls > 0 => finished_calls -= 1,
+                _ => return finished_calls == 0 && leaves_source,
+            }
+            false
+        })
+    }
+
+    /// Names the instruction of a step by its line, or else by its function and the line that called that.
+    pub fn describe(&self, step: usize) -> String {
+        if let Some(span) = self.span(step) {
+            return self.program.describe(span.site);
+        }
+        let named = |step| self.function(step).map_or(String::new(), |function| format!(" in `{function}`"));
+        let text = self
+            .firmware
+            .disassemble(self.pc(step))
+            .map_or("the instruction".into(), |it| format!("`{}`", it.text));
+        let call = self.caller(step).and_then(|call| Some((call, self.span(call)?.site)));
+        let call = call.map_or(String::new(), |(call, site)| {
+            format!("; called from {}{}", self.program.describe(site), named(call))
+        });
+        format!("{text} at {:#x}{} [not in this source{call}]", self.pc(step), named(step))
     }
 
     pub fn unit(&self, step: usize) -> Option<Unit> {

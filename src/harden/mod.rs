@@ -6,7 +6,7 @@
 //! | Files | Job |
 //! | --- | --- |
 //! | `syntax`, `listing`, `macros`, `expand` | Parse the assembly, and expand its macros. |
-//! | `build`, `layout`, `sites`, `frames`, `policy` | Build it, and find each instruction and what is live there. |
+//! | `build`, `layout`, `tables`, `sites`, `frames`, `policy` | Build it, and find each instruction and what is live there. |
 //! | `plan`, `dialect`, `riscv`, `thumb`, `patch`, `spill`, `relax`, `rewrite` | Turn a set of additions into text. |
 //! | `recording`, `harness`, `history`, `trial` | Run a build, and record its leaks. |
 //! | `diagnose`, `repair`, `prune`, `confirm`, `outcome` | Search, check and report. |
@@ -35,6 +35,7 @@ mod riscv;
 mod sites;
 mod spill;
 mod syntax;
+mod tables;
 mod thumb;
 mod trial;
 
@@ -46,7 +47,7 @@ use hashbrown::{HashMap, HashSet};
 use crate::base::error::{Error, Result, bail};
 use crate::base::input::FileKind;
 use crate::base::progress::Progress;
-use crate::cfg::Boundary;
+use crate::cfg::{Boundary, FlowGraph};
 use crate::firmware::Firmware;
 use crate::isa::{Architecture, numbers};
 use crate::policy::{Notion, Options, Policy, beside};
@@ -274,10 +275,12 @@ impl<'a> PreparedSource<'a> {
             roots: self.extents.values().map(|extent| extent.start).collect(),
             entries: original.entries(),
             marks: policy::marks(&mut self.policy, &self.firmware),
+            tables: HashMap::new(),
             results: outputs | unnamed,
             watched: if is_watched { outputs } else { 0 },
         };
         boundary.roots.sort_unstable();
+        boundary.tables = tables::find_all(&original, &FlowGraph::new(&self.firmware, &boundary));
         let mut program = SiteList::new(&original, self.dialect, &boundary);
         if self.dialect.spills() {
             program.frames = frames::find_all(&program);

@@ -108,10 +108,7 @@ fn reason(history: &SourceHistory, leak: &Leak, diagnosis: &Diagnosis) -> String
 
 fn failure(history: &SourceHistory, leak: &Leak, progress: usize) -> RepairFailure {
     let diagnosis = Diagnosis::new(history, leak);
-    let place = |step| match history.span(step) {
-        Some(span) => history.program.describe(span.site),
-        None => format!("the instruction at {:#x}, which is not in this source,", history.pc(step)),
-    };
+    let place = |step| history.describe(step);
     let (secrets, flaw) = (secrets(leak), diagnosis.flaw().filter(|_| leak.undecided.is_none()));
     let (finding, advice) = match (flaw, &leak.undecided) {
         (_, Some(limit)) => (
@@ -142,8 +139,14 @@ fn failure(history: &SourceHistory, leak: &Leak, progress: usize) -> RepairFailu
             let earlier = diagnosis.oldest().map_or(String::new(), |step| format!(", after {}", place(step)));
             (
                 format!("no addition closes the leak of {secrets} at {}{earlier}", place(diagnosis.newest)),
-                "The values must not be in the core, or in one word of memory, at the same time. Pass shares \
-                 in memory, each in a word of its own, and keep the code that handles them in this source.",
+                if history.caller(diagnosis.newest).is_some() && history.span(diagnosis.newest).is_none() {
+                    "Nothing can be added outside this source. Give that function one share in each call, or put its code \
+ into this source. A compiler may call `memcpy` to copy a struct or for a loop; -fno-builtin and \
+ -fno-tree-loop-distribute-patterns keep loops as they are written."
+                } else {
+                    "The values must not be in the core, or in one word of memory, at the same time. Pass shares \
+                 in memory, each in a word of its own, and keep the code that handles them in this source."
+                },
             )
         }
     };
