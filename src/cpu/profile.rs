@@ -43,6 +43,9 @@ pub(crate) struct Profile {
     /// The first and last addresses of each range where a store does more on a chip than RAM does.
     #[serde(default)]
     pub unmodelled_stores: Vec<[u32; 2]>,
+    /// The same for peripherals, besides those that the architecture defines.
+    #[serde(default)]
+    pub peripherals: Vec<[u32; 2]>,
     /// In the order in which RAM serves them.
     #[serde(rename = "master")]
     pub masters: Vec<MasterProfile>,
@@ -177,6 +180,9 @@ impl Profile {
         }
         if !self.reset_address.is_multiple_of(4) {
             bail!("`reset_address` must be a multiple of 4, not {:#x}", self.reset_address);
+        }
+        if let Some([first, last]) = self.peripherals.iter().find(|[first, last]| first > last) {
+            bail!("`peripherals`: a range is [first, last], and {first:#x} lies above {last:#x}");
         }
         if self.reset_cycles == 0 {
             bail!("`reset_cycles` must be at least 1");

@@ -38,7 +38,9 @@ pub(crate) fn instruction(design: &Design, pc: u32) -> Option<Instruction> {
         function: frame.function,
     });
     let Frame { function, source } = frames.next().unwrap_or_default();
-    let text = firmware.disassemble(pc).map_or("(not in the ELF)".into(), |instruction| instruction.text);
+    let undecoded =
+        || firmware.word(pc).map_or("(not in the ELF)".into(), |word| format!(".word {word:#010x}"));
+    let text = firmware.disassemble(pc).map_or_else(undecoded, |instruction| instruction.text);
     Some(Instruction { pc: format!("{pc:#x}"), text, function, source, inlined_at: frames.collect() })
 }
 

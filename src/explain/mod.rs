@@ -4,6 +4,7 @@ mod cause;
 mod code;
 pub(crate) mod describe;
 mod inspect;
+pub(crate) mod peripherals;
 mod waves;
 
 pub(crate) use cause::{CauseBuilder, History, TracedLeak, Tracer};

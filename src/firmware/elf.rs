@@ -29,7 +29,8 @@ pub(super) fn parse(path: &Path, file: Vec<u8>) -> Result<Firmware> {
         ObjectKind::Relocatable => bail!("this is an object file; link it first"),
         _ => bail!("this is not an executable with fixed addresses; link it with `-static -no-pie`"),
     }
-    Ok(Firmware {
+    let has_thumb_bit = elf.entry() & 1 == 1;
+    let firmware = Firmware {
         path: path.to_owned(),
         architecture,
         entry: elf.entry() as u32 & !1,
@@ -42,7 +43,10 @@ pub(super) fn parse(path: &Path, file: Vec<u8>) -> Result<Firmware> {
         lines: Arc::default(),
         debug: Arc::default(),
         file: file.into(),
-    })
+    };
+    // Where a linker script names no entry, the linker makes one up, which lacks the Thumb bit.
+    let entry = firmware.reset_vector().filter(|_| !has_thumb_bit).unwrap_or(firmware.entry);
+    Ok(Firmware { entry, ..firmware })
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {
@@ -146,19 +150,19 @@ pub(super) fn decompress(file: &[u8], range: object::CompressedFileRange) -> Opt
     (bytes.len() as u64 == size).then_some(bytes)
 }
 
-/// `$d` marks data for disassemblers, and `$t` and `$x` instructions.
-fn mapping(elf: &Elf) -> Vec<(u32, bool)> {
+/// `$d` marks data for disassemblers, and `$a`, `$t` and `$x` instructions.
+fn mapping(elf: &Elf) -> Vec<(u32, char)> {
     let is_loaded = |index| {
         let section = elf.section_by_index(index);
         section.is_ok_and(|it| it.elf_section_header().sh_flags(LittleEndian).contains(elf::SHF_ALLOC))
     };
     let marks = elf.symbols().filter(|symbol| symbol.section_index().is_some_and(is_loaded));
     let marks = marks.filter_map(|symbol| {
-        Some((symbol.address() as u32, symbol.name().ok()?.strip_prefix('$')?.starts_with('d')))
+        Some((symbol.address() as u32, symbol.name().ok()?.strip_prefix('$')?.chars().next()?))
     });
-    let mut marks: Vec<(u32, bool)> = marks.collect();
+    let mut marks: Vec<(u32, char)> = marks.collect();
     // Data of no length leaves its mark on the instruction that follows.
-    marks.sort_unstable_by_key(|&(address, is_data)| (address, !is_data));
+    marks.sort_unstable_by_key(|&(address, letter)| (address, letter != 'd'));
     marks
 }
 

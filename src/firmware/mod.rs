@@ -59,9 +59,9 @@ pub(crate) struct Firmware {
     file: Arc<Vec<u8>>,
     sections: Arc<[Section]>,
     symbols: Arc<Symbols>,
-    /// By address, where the assembler marked the start of data (`true`) or of instructions.
-    mapping: Arc<[(u32, bool)]>,
     dwarf: Arc<OnceLock<Arc<gimli::Dwarf<lines::Bytes>>>>,
+    /// By address, the letters of the mapping symbols: `d` starts data, `a` A32 code, `t` and `x` other instructions.
+    mapping: Arc<[(u32, char)]>,
     lines: Arc<OnceLock<Lines>>,
     debug: Arc<OnceLock<DebugInfo>>,
 }
@@ -106,9 +106,32 @@ impl Firmware {
         let Some(section) = self.section_at(address) else {
             return self.sections.is_empty() && !self.bytes_from(address).is_empty();
         };
-        let marks = &self.mapping[..self.mapping.partition_point(|&(start, _)| start <= address)];
-        let mark = marks.last().filter(|(start, _)| section.addresses.contains(&(*start).into()));
-        mark.map_or(section.is_code, |(_, is_data)| !is_data)
+        self.mapping_letter(section, address).map_or(section.is_code, |letter| letter != 'd')
+    }
+
+    /// Whether the code at `address` is in Arm's 32-bit instruction set, which a Cortex-M lacks.
+    pub fn is_a32(&self, address: u32) -> bool {
+        // Without symbols, the condition "always" at the top of most words tells.
+        let is_always =
+            |index: &u32| self.word(address.wrapping_add(4 * index)).is_some_and(|word| word >> 28 == 14);
+        let letter = self.section_at(address).and_then(|section| self.mapping_letter(section, address));
+        self.architecture == Architecture::Armv7m
+            && letter.map_or_else(|| (0..4).filter(is_always).count() >= 3, |letter| letter == 'a')
+    }
+
+    fn mapping_letter(&self, section: &Section, address: u32) -> Option<char> {
+        let &(start, letter) =
+            self.mapping[..self.mapping.partition_point(|&(start, _)| start <= address)].last()?;
+        section.addresses.contains(&start.into()).then_some(letter)
+    }
+
+    /// The reset handler, if the image begins with a Cortex-M vector table.
+    fn reset_vector(&self) -> Option<u32> {
+        let loaded = self.sections.iter().filter(|section| !section.addresses.is_empty());
+        let table = loaded.map(|section| section.addresses.start as u32).min()?;
+        let (stack, reset) = (self.word(table)?, self.word(table.checked_add(4)?)?);
+        let handler = self.symbol_at(reset & !1).filter(|it| it.is_code && it.address | 1 == reset)?;
+        (self.architecture == Architecture::Armv7m && stack != 0 && stack % 4 == 0).then_some(handler.address)
     }
 
     /// The sections that hold instructions.

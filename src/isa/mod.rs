@@ -11,6 +11,7 @@ pub(crate) mod text;
 pub(crate) mod thumb;
 
 use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
 
 use serde::Deserialize;
 
@@ -37,7 +38,28 @@ impl Display for Architecture {
     }
 }
 
+/// What an architecture says about addresses.
+pub(crate) struct AddressMap {
+    pub peripherals: &'static [RangeInclusive<u32>],
+    /// The parts of them in which each word stands for one bit of another address.
+    pub aliases: &'static [RangeInclusive<u32>],
+}
+
 impl Architecture {
+    pub fn address_map(self) -> &'static AddressMap {
+        match self {
+            Self::Rv32 => &AddressMap { peripherals: &[], aliases: &[] },
+            Self::Armv7m => {
+                const {
+                    &AddressMap {
+                        peripherals: &[0x4000_0000..=0x5fff_ffff, 0xe000_0000..=0xffff_ffff],
+                        aliases: &[0x4200_0000..=0x43ff_ffff],
+                    }
+                }
+            }
+        }
+    }
+
     pub fn abi(self) -> &'static Abi {
         match self {
             Self::Rv32 => &riscv::ABI,
@@ -95,7 +117,7 @@ impl Architecture {
     /// Why a core is likely to trap at the instruction in the low end of `bits`.
     pub fn trap_cause(self, bits: u32) -> Option<&'static str> {
         match self {
-            Self::Rv32 => None,
+            Self::Rv32 => riscv::trap_cause(bits),
             Self::Armv7m => thumb::trap_cause(bits),
         }
     }

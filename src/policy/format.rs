@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 use super::choices::choice;
 use super::options::{Cells, Model, Notion, Options, Probe, Scope, Transition};
 use super::scalars::{
-    CycleCount, CycleNumber, CycleOrEnd, CycleRange, Interval, Positive, Scalar, Text, Whole,
+    AddressRange, CycleCount, CycleNumber, CycleOrEnd, CycleRange, Interval, Positive, Scalar, Text, Whole,
 };
 use super::shapes::{At, List, Map, OneOrMany, TableOf, TableOr};
 
@@ -298,6 +298,8 @@ pub(super) struct FirmwareTable {
     /// A run that needs more is unknown
     #[serde(alias = "max-cycles")]
     pub max_cycles: Option<CycleCount>,
+    /// Ranges [first, last] in which an unnamed read is a public of unknown value
+    pub peripherals: Option<Vec<AddressRange>>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -24,6 +24,7 @@ pub(crate) struct Policy {
 }
 
 #[derive(Debug, Clone, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "a run has one")]
 pub(crate) enum Target {
     Netlist(NetlistSection),
     Firmware(FirmwareSection),
@@ -261,6 +262,8 @@ pub(crate) struct FirmwareSection {
     /// The run ends at whichever it reaches first.
     pub stop: Vec<CodePoint>,
     pub max_cycles: Option<u64>,
+    /// The first and last address of each range, besides those of the architecture and the profile.
+    pub peripherals: Vec<[u32; 2]>,
     pub buffers: Vec<Buffer>,
 }
 

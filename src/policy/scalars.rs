@@ -145,6 +145,17 @@ checked! {
     }
 }
 
+checked! {
+    /// `[first, last]`.
+    AddressRange([u32; 2]),
+    { "type": "array", "items": { "type": ["integer", "string"] }, "minItems": 2, "maxItems": 2 },
+    |raw: OneOrMany<Whole<u32>>| match pair(raw) {
+        Some((Whole(first), Whole(last))) if first <= last => Ok([first, last]),
+        Some((Whole(first), Whole(last))) => bail!("the last address, {last:#x}, lies below the first, {first:#x}"),
+        None => bail!("expected ranges of addresses, such as [[0x10000000, 0x10000fff]]"),
+    }
+}
+
 fn pair<T>(list: OneOrMany<T>) -> Option<(T, T)> {
     let OneOrMany::Many(items) = list else { return None };
     let [first, second] = <[_; 2]>::try_from(items).ok()?;

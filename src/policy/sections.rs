@@ -156,6 +156,7 @@ pub(super) fn firmware(
         within: [marked.within, each(table.within, point)?].concat(),
         stop: [marked.stop, each(table.stop, point)?].concat(),
         max_cycles: table.max_cycles.map(|count| count.0),
+        peripherals: table.peripherals.into_iter().flatten().map(|range| range.0).collect(),
         buffers: Vec::new(),
     };
     match needs_call.filter(|_| run.call.is_none() && (!run.args.is_empty() || run.calls > Some(1))) {

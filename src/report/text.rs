@@ -208,6 +208,8 @@ impl FindingGroup<'_> {
             let most = match label {
                 "signal" if self.strongest.cause.is_some() => 1,
                 "probes" => usize::MAX,
+                // These are entries for the policy, of no use in part.
+                "note" if self.strongest.kind == super::Kind::Control => usize::MAX,
                 _ => LINES_PER_LABEL,
             };
             if values.len() > most {

@@ -2,7 +2,7 @@
 
 use super::layout::{Layout, STUB_SIZE};
 use super::window::Points;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::cpu::{Trace, TraceStep};
 use crate::isa::{Call, Stub};
 use crate::policy;
@@ -23,6 +23,18 @@ pub(super) struct Caller {
 impl Caller {
     pub fn new(layout: &Layout, run: &policy::FirmwareSection) -> Result<Self> {
         let target = run.call.as_ref().map_or(Ok(layout.firmware.entry), |call| layout.callee(call))?;
+        if layout.firmware.is_a32(target) {
+            let name = layout
+                .firmware
+                .symbol_at(target)
+                .map_or(format!("{target:#x}"), |it| format!("`{}`", it.name));
+            return Err(Error::in_file(
+                &layout.firmware.path,
+                format!(
+                    "{name} is A32 code, and a Cortex-M runs only Thumb code; compile and link with `-mthumb -mcpu=cortex-m4` or `cortex-m3`"
+                ),
+            ));
+        }
         let architecture = layout.firmware.architecture;
         let (in_registers, on_stack) = architecture.abi().assign(&layout.arguments(&run.args)?);
         let stack_arguments: Vec<u8> = on_stack.iter().flat_map(|word| word.to_le_bytes()).collect();

@@ -75,6 +75,8 @@ pub(crate) struct Coverage {
     pub secrets: Vec<Usage>,
     pub gaps: Vec<Gap>,
     pub doubt: Option<Doubt>,
+    /// If the run read peripherals that the policy does not name, what it assumes of them.
+    pub peripherals: Option<String>,
 }
 
 /// The run covered all that its policy describes, so it is `secure` if its checks found nothing.

@@ -12,6 +12,7 @@ use super::calls::Calls;
 use super::labels::Labels;
 use super::layout::Layout;
 use super::monitor::{Monitor, RunPoint};
+use super::peripherals::{PeripheralLog, PeripheralRead};
 use super::places::{FreshBit, PlaceBit, Places};
 use super::window::{Points, Window};
 use super::{Checked, Coverage, Gap, RunEnd};
@@ -32,6 +33,14 @@ pub(crate) struct Targets {
     pub known: Option<u32>,
     /// Where the address depends on labels, at least all that it can be.
     pub possible: Vec<u32>,
+}
+
+impl Targets {
+    /// Aligned, perhaps with repeats.
+    fn words(&self) -> impl Iterator<Item = u32> {
+        let addresses = if self.possible.is_empty() { self.known.as_slice() } else { &self.possible };
+        addresses.iter().map(|address| address & !3)
+    }
 }
 
 /// The core and the memory of one run.
@@ -62,8 +71,14 @@ pub(crate) trait Backend {
     /// Reads the address for the `renew`, `load` or `store` that follows. `targets` arrives empty.
     fn locate(&mut self, master: usize, targets: &mut Targets) -> std::result::Result<(), Self::Fault>;
 
-    /// Gives fresh bits their next values.
+    /// Gives some bits of labels the values of that instance.
     fn renew(&mut self, bits: &[FreshBit], instance: u64) -> std::result::Result<(), Self::Fault>;
+
+    /// Gives the unnamed bits of a peripheral's word new values that depend on no label.
+    fn read_peripheral(&mut self, read: PeripheralRead) -> std::result::Result<(), Self::Fault>;
+
+    /// Whether the address or the data of the store that was located may depend on a label of the policy.
+    fn stores_labels(&mut self, master: usize) -> bool;
 
     fn load(&mut self, master: usize) -> std::result::Result<(), Self::Fault>;
 
@@ -151,6 +166,7 @@ pub(crate) struct Driver {
     is_labelled: bool,
     /// How often each word with fresh bits was read.
     reads: HashMap<u32, u64>,
+    pub(super) peripherals: PeripheralLog,
     targets: Targets,
     /// With the address of its instruction, while the earlier ones finish.
     finish: Option<(Finish, u32, Fence)>,
@@ -174,7 +190,7 @@ impl Driver {
         let mut bus = Bus::new(core, layout.stub, transitions, effort);
         layout.fill(&mut bus.memory);
         bus.memory.load(layout.stub, &caller.stub.code);
-        let places = Arc::new(Places::new(layout, core, policy)?);
+        let places = Arc::new(Places::new(layout, core, policy, run)?);
         let driver = Self {
             firmware: layout.firmware.clone(),
             start: caller.start(layout, run)?,
@@ -190,6 +206,7 @@ impl Driver {
             labelling: None,
             is_labelled: false,
             reads: HashMap::new(),
+            peripherals: PeripheralLog::default(),
             targets: Targets::default(),
             finish: None,
             stub_cycles: 0,
@@ -220,7 +237,7 @@ impl Driver {
         "the core did not reach the firmware; check the profile's reset, ties and `reset_address`";
 
     /// The same for a run that is only a sample, and so keeps no record of what it covered.
-    pub fn without_audit(&self) -> Self {
+    pub fn without_monitor(&self) -> Self {
         Self { monitor: None, ..self.clone() }
     }
 
@@ -410,11 +427,7 @@ impl Driver {
                 Request::Idle => {}
                 Request::Fetch(address) => backend.fetch(master, address)?,
                 Request::Load => self.load(master, backend)?,
-                Request::Store => {
-                    self.locate(master, backend)?;
-                    let lanes = backend.store(master)?;
-                    self.monitor.iter_mut().for_each(|monitor| monitor.store(&self.targets, lanes));
-                }
+                Request::Store => self.store(master, backend)?,
             }
         }
         Ok(())
@@ -426,15 +439,28 @@ impl Driver {
         backend.locate(master, &mut self.targets)
     }
 
+    fn store<B: Backend>(&mut self, master: usize, backend: &mut B) -> std::result::Result<(), B::Fault> {
+        self.locate(master, backend)?;
+        let is_peripheral = self.targets.words().any(|word| self.places.peripherals.contains(word));
+        self.peripherals.holds_labels |= is_peripheral && backend.stores_labels(master);
+        let lanes = backend.store(master)?;
+        for word in self.targets.words().filter(|_| is_peripheral) {
+            self.places.fixed.get(&word).map_or(Ok(()), |bits| backend.renew(bits, 0))?;
+        }
+        self.monitor.iter_mut().for_each(|monitor| monitor.store(&self.targets, lanes));
+        Ok(())
+    }
+
     fn load<B: Backend>(&mut self, master: usize, backend: &mut B) -> std::result::Result<(), B::Fault> {
         // This load overtakes the wait for earlier stores, the last of which has just been served.
         if self.labelling.is_some_and(|fence| self.trace.has_passed(fence)) {
             self.label_memory(backend)?;
         }
         self.locate(master, backend)?;
-        let Targets { known, possible } = &self.targets;
-        let addresses = if possible.is_empty() { known.as_slice() } else { possible };
-        for word in addresses.iter().map(|address| address & !3) {
+        for word in self.targets.words() {
+            if let Some(read) = self.peripherals.read(&self.places.peripherals, word, self.trace.executing) {
+                backend.read_peripheral(read)?;
+            }
             if let Some(bits) = self.places.fresh.get(&word) {
                 let reads = self.reads.entry(word).or_default();
                 backend.renew(bits, *reads)?;
@@ -455,6 +481,11 @@ impl Driver {
             let in_memory = shares.iter().flatten().all(|bit| matches!(bit, PlaceBit::Memory { .. }));
             reads.filter(|_| in_memory).into_iter().for_each(|reads| labels.drop_before(label, reads));
         }
+    }
+
+    /// Whether any label has been applied yet.
+    pub(super) fn has_labels(&self) -> bool {
+        self.is_labelled || self.labelling.is_some() || !self.reads.is_empty()
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -484,9 +515,8 @@ impl Driver {
 
     /// What the run covered up to `end`. Without a monitor that is nothing.
     pub fn coverage(&mut self, end: RunEnd) -> Coverage {
-        self.monitor
-            .as_mut()
-            .map_or_else(Coverage::default, |monitor| monitor.coverage(end, self.caller.made))
+        let coverage = self.monitor.as_mut().map(|monitor| monitor.coverage(end, self.caller.made));
+        Coverage { peripherals: self.peripherals.assumption(), ..coverage.unwrap_or_default() }
     }
 
     /// The same after [`Termination::Finished`] or [`Termination::Early`].

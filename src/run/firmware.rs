@@ -6,9 +6,12 @@ use super::declassify::{self, Declassified};
 use super::driver::{Backend, Driver, Targets, Termination};
 use super::labels::Labels;
 use super::layout::Layout;
+use super::peripherals::{PeripheralDoubt, PeripheralRead};
 use super::places::{self, FreshBit, PlaceBit, Places};
+use super::polling::Polling;
 use super::window::Points;
 use super::{Captured, Checked, Cycle, EarlyEnd, Ending, Obstacle, Run, RunEnd, Unchecked};
+use crate::base::bits::set_bits;
 use crate::base::error::{Error, Result, bail};
 use crate::cpu::{Bus, Fence, LinkedCore, RegisterBit, Request, TraceStep};
 use crate::expr::{Expr, Store};
@@ -23,6 +26,7 @@ struct Symbolic<'a> {
     labels: &'a mut Labels,
     bus: &'a mut Bus,
     places: &'a Places,
+    polling: &'a mut Polling,
     is_concrete: bool,
     address: Option<Address>,
 }
@@ -86,11 +90,13 @@ impl Backend for Symbolic<'_> {
         targets.known = Some(address.concrete);
         if address.is_symbolic() {
             // Some targets may never occur, as one just below a table.
-            let is_fresh = |target: u32| self.places.fresh.contains_key(&(target & !3));
-            let may_be_fresh = address.may_reach(self.sim.store_mut(), 1, is_fresh).is_some();
+            let is_volatile = |target: u32| {
+                self.places.fresh.contains_key(&(target & !3)) || self.places.peripherals.contains(target)
+            };
+            let may_be_volatile = address.may_reach(self.sim.store_mut(), 1, is_volatile).is_some();
             targets
                 .possible
-                .extend(address.targets.iter().filter(|&&target| may_be_fresh || !is_fresh(target)));
+                .extend(address.targets.iter().filter(|&&target| may_be_volatile || !is_volatile(target)));
         }
         Ok(())
     }
@@ -103,12 +109,40 @@ impl Backend for Symbolic<'_> {
         self.write(contents)
     }
 
+    fn read_peripheral(&mut self, read: PeripheralRead) -> std::result::Result<(), Fault> {
+        let PeripheralRead { address, unnamed, doubt, .. } = read;
+        match doubt {
+            _ if self.address.as_ref().is_some_and(Address::is_symbolic) => return Err(Fault::Volatile),
+            Some(PeripheralDoubt::Alias) => return Err(Fault::BitBand(address)),
+            Some(PeripheralDoubt::ReadBack) if !self.is_concrete => return Err(Fault::ReadBack(address)),
+            _ => {}
+        }
+        let store = self.sim.store_mut();
+        let variables = self.polling.read(store, self.labels, read);
+        set_bits(unnamed.into()).try_for_each(|bit| {
+            self.bus.memory.set_bit(store, address + bit as u32 / 8, bit % 8, variables[bit])
+        })
+    }
+
+    fn stores_labels(&mut self, master: usize) -> bool {
+        let wires = &self.bus.masters[master];
+        let mut bits = self.address.as_ref().expect("the access was located").bits.to_vec();
+        for (&enable, lane) in wires.enables.iter().zip(wires.write_data.chunks(8)) {
+            let enable = self.sim.stored(enable);
+            bits.push(enable);
+            bits.extend(lane.iter().filter(|_| enable != Expr::ZERO).map(|&net| self.sim.stored(net)));
+        }
+        self.polling.has_labels(self.sim.store(), &bits)
+    }
+
     fn load(&mut self, master: usize) -> std::result::Result<(), Fault> {
         self.bus.load(self.sim, master, self.address.as_ref().expect("the access was located"))
     }
 
     fn store(&mut self, master: usize) -> std::result::Result<u32, Fault> {
-        self.bus.store(self.sim, master, self.address.as_ref().expect("the access was located"))
+        let address = self.address.as_ref().expect("the access was located");
+        self.polling.note_store(address.concrete, self.places.peripherals.contains(address.concrete));
+        self.bus.store(self.sim, master, address)
     }
 }
 
@@ -139,6 +173,7 @@ pub(crate) struct FirmwareRun {
     pending: Option<Pending>,
     /// What forced the run to go on concretely after the last window.
     stop_after_windows: Option<EarlyEnd>,
+    polling: Polling,
     unchecked: Unchecked,
     ending: Ending,
 }
@@ -191,6 +226,7 @@ impl FirmwareRun {
             effort,
             pending: None,
             stop_after_windows: None,
+            polling: Polling::default(),
             unchecked: Unchecked::default(),
             ending,
         })
@@ -217,7 +253,10 @@ impl FirmwareRun {
         labels: &'a mut Labels,
     ) -> (&'a mut Driver, Symbolic<'a>) {
         let (bus, places, is_concrete) = (&mut self.bus, &*self.places, self.ending.concrete);
-        (&mut self.driver, Symbolic { sim, labels, bus, places, is_concrete, address: None })
+        (
+            &mut self.driver,
+            Symbolic { sim, labels, bus, places, polling: &mut self.polling, is_concrete, address: None },
+        )
     }
 
     /// Runs up to the cycle in which the firmware's first instruction begins, which is cycle 0.
@@ -257,7 +296,8 @@ impl FirmwareRun {
             Ok((step, _)) if self.follow(sim, labels, &step, &mut cycle)? => self.bus.requests(sim),
             Ok((_, requests)) => Ok(requests),
             Err(control) => {
-                self.give_up(Obstacle::Control(control), Pending::Everything);
+                let members = control.members.clone();
+                self.give_up(sim, &members, Obstacle::Control(control), Pending::Everything);
                 Ok(Vec::new())
             }
         };
@@ -377,10 +417,26 @@ impl FirmwareRun {
         let (driver, mut backend) = self.drive(sim, labels);
         match driver.serve(&requests, &mut backend) {
             Ok(()) => {}
-            Err(fault @ Fault::Unmapped(_)) if self.ending.concrete || self.driver.is_open() => {
-                self.abort(Obstacle::Memory(fault))
+            Err(fault) => {
+                let accesses = self
+                    .bus
+                    .masters
+                    .iter()
+                    .zip(&requests)
+                    .filter(|(_, it)| matches!(it, Request::Load | Request::Store));
+                let nets = accesses.flat_map(|(wires, _)| &wires.address);
+                let members: Vec<Expr> =
+                    nets.map(|&net| sim.stored(net)).filter(|bit| !bit.is_literal()).collect();
+                let is_stray = matches!(fault, Fault::Unmapped(_) | Fault::BitBand(_));
+                // A concrete run at a constant address would only meet the same fault again.
+                if self.ending.concrete && members.is_empty()
+                    || !self.ending.concrete && is_stray && self.driver.is_open()
+                {
+                    self.abort(Obstacle::Memory(fault));
+                } else {
+                    self.give_up(sim, &members, Obstacle::Memory(fault), Pending::Memory(requests));
+                }
             }
-            Err(fault) => self.give_up(Obstacle::Memory(fault), Pending::Memory(requests)),
         }
     }
 
@@ -393,15 +449,25 @@ impl FirmwareRun {
         self.phase = Phase::Aborted;
     }
 
-    /// The proof stops here, but the concrete run goes on to its outputs.
-    fn give_up(&mut self, obstacle: Obstacle, pending: Pending) {
-        let stop = self.here(obstacle);
-        if self.driver.is_past_windows() {
-            self.stop_after_windows = Some(stop);
-        } else {
-            self.ending.stops.push(stop);
+    /// The proof stops here, since `members` are not constant. The concrete run goes on to its outputs.
+    fn give_up(&mut self, sim: &Simulator, members: &[Expr], obstacle: Obstacle, pending: Pending) {
+        let may_go_on = self.polling.note_test(sim.store(), members, self.driver.trace.executing);
+        if !self.ending.concrete {
+            let is_peripheral = !members.is_empty() && !self.polling.has_labels(sim.store(), members);
+            let stop = self.here(if is_peripheral { Obstacle::Peripherals(Vec::new()) } else { obstacle });
+            if self.driver.is_past_windows() {
+                self.stop_after_windows = Some(stop);
+            } else {
+                self.ending.stops.push(stop);
+            }
         }
-        self.pending = Some(pending);
+        if may_go_on {
+            self.pending = Some(pending);
+        } else if self.has_stopped() {
+            self.phase = Phase::Aborted;
+        } else {
+            self.abort(Obstacle::Peripherals(Vec::new()));
+        }
     }
 
     fn continue_concretely(
@@ -436,14 +502,25 @@ impl Run for FirmwareRun {
                 self.act(sim, labels)?
             }
         };
-        self.unchecked.record(sim, &cycle);
+        // Otherwise only the values of peripherals are symbolic.
+        if !self.driver.peripherals.has_reads() || self.driver.has_labels() && !self.ending.concrete {
+            self.unchecked.record(sim, &cycle);
+        }
         Ok(Some(cycle))
     }
 
     fn finish(&mut self, sim: &mut Simulator) -> Result<Ending> {
         let mut ending = std::mem::take(&mut self.ending);
         ending.device_stores = self.driver.device_stores();
-        ending.assumptions.extend(self.unchecked.assumption());
+        ending
+            .assumptions
+            .extend(self.driver.peripherals.assumption().into_iter().chain(self.unchecked.assumption()));
+        let mut rests_on_guesses = false;
+        for stop in &mut ending.stops {
+            if let Obstacle::Peripherals(tests) = &mut stop.obstacle {
+                (*tests, rests_on_guesses) = (self.polling.tests(), true);
+            }
+        }
         if let Some(stop) = &self.stop_after_windows {
             let sentence = format!(
                 "From cycle {} on, where no path leads to a window any more, only the concrete run was followed.",
@@ -460,7 +537,7 @@ impl Run for FirmwareRun {
             };
             let has_finished = ending.coverage.end.as_ref().is_some_and(|end| end.is_complete);
             ending.coverage = self.driver.coverage(end);
-            if !has_finished {
+            if !has_finished || rests_on_guesses {
                 return Ok(ending);
             }
         } else if ending.coverage.end.as_ref().is_some_and(|end| end.is_complete) {

@@ -175,6 +175,18 @@ impl Labels {
         self.group(store, VariableGroup::new(name, label, role, None), concrete)
     }
 
+    /// The same for one of many instances, which the caller counts.
+    pub(super) fn add_instance(
+        &mut self,
+        store: &mut Store,
+        label: &str,
+        instance: u64,
+        role: Role,
+        concrete: &[bool],
+    ) -> Vec<Expr> {
+        self.group(store, VariableGroup::new(format!("{label}@{instance}"), label, role, None), concrete)
+    }
+
     /// The shares of a label. `instance` counts those of a fresh one, and is otherwise 0.
     pub(super) fn sharing(
         &mut self,

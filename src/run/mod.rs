@@ -1,6 +1,7 @@
 //! Applies a policy to a design, cycle by cycle: labels, windows and outputs. Knows no leakage model.
 
 mod bit_names;
+mod boot;
 mod caller;
 mod calls;
 mod coverage;
@@ -13,8 +14,9 @@ mod layout;
 mod monitor;
 mod netlist;
 mod output;
+mod peripherals;
 mod places;
-mod script;
+mod polling;
 mod window;
 
 use crate::base::error::Result;
@@ -23,6 +25,7 @@ use crate::expr::{Expr, Store};
 use crate::netlist::Net;
 use crate::policy::Output;
 use crate::sim::{Cell, Fault, Holder, Program, Simulator, Visitor};
+pub(crate) use boot::BootState;
 pub(crate) use coverage::{Coverage, Doubt, Gap, Grant, RunEnd, Usage};
 pub(crate) use design::{Design, load_policy};
 pub(crate) use driver::{Backend, Driver, Targets, Termination};
@@ -31,8 +34,9 @@ pub(crate) use labels::{Labels, combine, hex, unshare};
 pub(crate) use layout::moved_points;
 pub(crate) use netlist::NetlistRun;
 pub(crate) use output::check_output;
+pub(crate) use peripherals::{PeripheralDoubt, PeripheralRead};
 pub(crate) use places::{FreshBit, PlaceBit};
-pub(crate) use script::Script;
+pub(crate) use polling::PeripheralTest;
 
 /// Which probes a cycle has.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -81,8 +85,13 @@ pub(crate) struct OutputShare {
 /// Why a proof does not cover the whole run.
 pub(crate) enum Obstacle {
     Control(SymbolicControl),
+    /// Control depends on peripherals alone. The list is filled in when the run is over.
+    Peripherals(Vec<PeripheralTest>),
     Memory(Fault),
-    Run { reason: String, option: Option<&'static str> },
+    Run {
+        reason: String,
+        option: Option<&'static str>,
+    },
 }
 
 pub(crate) struct EarlyEnd {

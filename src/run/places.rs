@@ -6,10 +6,13 @@ use hashbrown::HashMap;
 
 use super::labels::{Labels, common_width};
 use super::layout::Layout;
+use super::peripherals::PeripheralMap;
 use crate::base::error::{Result, suggestion};
 use crate::cpu::{LinkedCore, RegisterBit, find_register};
 use crate::expr::{Expr, Store};
-use crate::policy::{Base, Label, MOST_BITS, Origin, Output, Place, Policy, Share, Sharing};
+use crate::policy::{
+    Base, FirmwareSection, Label, LabelRole, MOST_BITS, Origin, Output, Place, Policy, Share, Sharing,
+};
 use crate::sim::{Fault, Memory, Simulator};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,7 +31,7 @@ pub(super) enum Granule {
 /// The bits of each share.
 pub(crate) type SharePlaces = Vec<Vec<PlaceBit>>;
 
-/// A bit of a fresh label.
+/// A bit of a label that is written anew: a fresh one at each read, a fixed peripheral after each store.
 pub(crate) struct FreshBit {
     pub label: usize,
     pub share: usize,
@@ -40,6 +43,9 @@ pub(crate) struct Places {
     pub outputs: Vec<(Output, SharePlaces)>,
     /// By aligned word.
     pub fresh: HashMap<u32, Vec<FreshBit>>,
+    /// Likewise, the fixed bits of peripherals.
+    pub(super) fixed: HashMap<u32, Vec<FreshBit>>,
+    pub peripherals: PeripheralMap,
     /// The number of each labelled register, with that of its label.
     pub(super) registers: Vec<(usize, usize)>,
     register_numbers: HashMap<RegisterBit, usize>,
@@ -160,22 +166,32 @@ pub(super) fn write(
 }
 
 impl Places {
-    pub(super) fn new(layout: &Layout, core: &LinkedCore, policy: &Policy) -> Result<Self> {
+    pub(super) fn new(
+        layout: &Layout,
+        core: &LinkedCore,
+        policy: &Policy,
+        run: &FirmwareSection,
+    ) -> Result<Self> {
         let mut resolver = Resolver { layout, core, registers: HashMap::new() };
         let mut places = Self {
             labels: Vec::new(),
             outputs: Vec::new(),
             fresh: HashMap::new(),
+            fixed: HashMap::new(),
+            peripherals: PeripheralMap::new(layout, core.profile.peripherals.iter().chain(&run.peripherals)),
             registers: Vec::new(),
             register_numbers: HashMap::new(),
         };
         for (number, label) in policy.labels.iter().enumerate() {
             let shares = resolver.shares(&label.origin, &label.shares, label.sharing)?;
             label.value.as_ref().map(|value| value.bits(shares[0].len())).transpose()?;
-            for (share, bits) in shares.iter().enumerate().filter(|_| label.fresh) {
-                for (position, bit) in bits.iter().enumerate() {
-                    if let PlaceBit::Memory { address, .. } = bit {
-                        places.fresh.entry(address & !3).or_default().push(FreshBit {
+            let is_fixed = label.role == LabelRole::Fixed;
+            for (share, bits) in shares.iter().enumerate().filter(|_| label.fresh || is_fixed) {
+                for (position, &bit) in bits.iter().enumerate() {
+                    let PlaceBit::Memory { address, .. } = bit else { continue };
+                    if label.fresh || places.peripherals.contains(address) {
+                        let words = if is_fixed { &mut places.fixed } else { &mut places.fresh };
+                        words.entry(address & !3).or_default().push(FreshBit {
                             label: number,
                             share,
                             position,
@@ -190,6 +206,12 @@ impl Places {
             places
                 .outputs
                 .push((output.clone(), resolver.shares(&output.origin, &output.shares, output.sharing)?));
+        }
+        let labelled = places.labels.iter().map(|(_, shares)| shares);
+        for &bit in labelled.chain(places.outputs.iter().map(|(_, shares)| shares)).flatten().flatten() {
+            if let PlaceBit::Memory { address, bit } = bit {
+                places.peripherals.name_bit(address, bit);
+            }
         }
         let bits =
             resolver.registers.iter().flat_map(|(&number, bits)| bits.iter().map(move |&bit| (bit, number)));
@@ -223,6 +245,14 @@ impl Places {
         )
     }
 
+    /// Whether a bit is a device's, by its address or because the policy gives no symbol for it.
+    pub(super) fn is_fixed_from_reset(&self, label: &Label, bit: PlaceBit) -> bool {
+        let is_peripheral =
+            matches!(bit, PlaceBit::Memory { address, .. } if self.peripherals.contains(address));
+        label.role == LabelRole::Fixed
+            && (is_peripheral || matches!(label.shares[0].places[0].base, Base::Address(_)))
+    }
+
     /// The named bytes exist from reset on, since start-up code may already poll a device.
     pub fn map(&self, store: &mut Store, memory: &mut Memory, labels: &mut Labels) -> Result<()> {
         let shares =
@@ -232,13 +262,11 @@ impl Places {
                 memory.map_byte(address);
             }
         }
-        for (label, shares) in
-            self.labels.iter().filter(|(label, _)| label.role == crate::policy::LabelRole::Fixed)
-        {
+        for (label, shares) in self.labels.iter().filter(|(label, _)| label.role == LabelRole::Fixed) {
             let bits = labels.sharing(store, label, shares[0].len(), 0)?[0].clone();
             for (&place, expr) in shares[0].iter().zip(bits) {
-                if let (PlaceBit::Memory { address, bit }, Base::Address(_)) =
-                    (place, &label.shares[0].places[0].base)
+                if let PlaceBit::Memory { address, bit } = place
+                    && self.is_fixed_from_reset(label, place)
                 {
                     memory.set_bit(store, address, bit.into(), expr).expect("no store has run yet");
                 }

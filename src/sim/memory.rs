@@ -31,6 +31,9 @@ pub(crate) enum Fault {
     Unrelated,
     /// A symbolic address may name a place that changes when it is read.
     Volatile,
+    /// A peripheral may give back labelled data that was stored to one.
+    ReadBack(u32),
+    BitBand(u32),
 }
 
 struct Cases {

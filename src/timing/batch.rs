@@ -81,7 +81,7 @@ fn regroup(cohorts: &mut Cohorts, cores: &mut LaneCores) {
 fn tick(LaneCores { machine, sim, buses, .. }: &mut LaneCores) {
     sim.clock();
     machine
-        .script
+        .boot
         .masters
         .iter()
         .zip(&buses.answers)
@@ -119,7 +119,7 @@ fn run_in_cohorts<'a>(
     deadline: Deadline,
     size: usize,
 ) -> Option<Batch> {
-    let sim = LaneSimulator::new(&machine.program, &machine.schedule, &machine.script.flops);
+    let sim = LaneSimulator::new(&machine.program, &machine.schedule, &machine.boot.flops);
     let mut cores = LaneCores { machine, sim, buses: Buses::new(machine), has_diverged: false.into() };
     let outcomes = inputs.iter().map(|_| None).collect();
     let mut batch = Batch { outcomes, lockstep: true, hints: BTreeSet::new(), cycles: 0, misses: Vec::new() };
@@ -129,7 +129,7 @@ fn run_in_cohorts<'a>(
     loop {
         let mut starting = free.drain(..).zip(waiting.by_ref()).map(|(position, (number, input))| {
             cores.sim.restart(position);
-            let answers = cores.buses.answers.iter_mut().zip(&machine.script.answers);
+            let answers = cores.buses.answers.iter_mut().zip(&machine.boot.answers);
             answers.for_each(|(answers, &first)| answers.set(position, first));
             Lane::new(machine, position, number, input)
         });

@@ -7,13 +7,14 @@
 
 use std::cell::Cell;
 use std::convert::Infallible;
+use std::sync::atomic::Ordering;
 
 use super::Machine;
 use super::ram::{RamWord, RunMemory, register_bits};
 use super::space::TestInput;
 use super::walk::{ControlSignals, request};
 use crate::cpu::{RegisterBit, Request};
-use crate::run::{Backend, Driver, FreshBit, Targets, Termination};
+use crate::run::{Backend, Driver, FreshBit, PeripheralDoubt, PeripheralRead, Targets, Termination};
 use crate::sim::{LaneSimulator, LaneWords};
 
 /// Edges of the control flow are counted by their hash.
@@ -33,24 +34,25 @@ pub(super) struct Buses {
 
 impl Buses {
     pub fn new(machine: &Machine) -> Self {
-        let answers = machine.script.answers.iter().map(|&answer| LaneWords::filled(answer)).collect();
+        let answers = machine.boot.answers.iter().map(|&answer| LaneWords::filled(answer)).collect();
         Self { ports: Vec::new(), status: LaneWords::filled(0), pc: LaneWords::filled(0), answers }
     }
 
     pub fn sample(&mut self, machine: &Machine, sim: &LaneSimulator) {
-        let ports = machine.script.masters.iter().zip(&machine.handshakes).map(|(wires, handshake)| {
+        let ports = machine.boot.masters.iter().zip(&machine.handshakes).map(|(wires, handshake)| {
             [handshake, &wires.address, &wires.enables, &wires.write_data].map(|nets| sim.read(nets))
         });
         self.ports.splice(.., ports);
-        [self.status, self.pc] = machine.script.driver.trace.nets().map(|nets| sim.read(nets));
+        [self.status, self.pc] = machine.boot.driver.trace.nets().map(|nets| sim.read(nets));
     }
 
     /// Whether a driver does the same for `lane` as for `leader`, whose signals are `control`.
     fn agree(&self, machine: &Machine, control: &ControlSignals, leader: usize, lane: usize) -> bool {
         let is_same = |words: &LaneWords| words.get(lane) == words.get(leader);
         let is_plain_memory = |address: u32| {
-            machine.script.word(address & !3).is_some()
-                && !machine.script.places.fresh.contains_key(&(address & !3))
+            machine.boot.word(address & !3).is_some()
+                && !machine.boot.places.fresh.contains_key(&(address & !3))
+                && !machine.boot.places.peripherals.contains(address)
         };
         let port_agrees = |([handshake, address, ..], request): (&[LaneWords; 4], &Request)| match request {
             Request::Idle => handshake.get(lane) & 1 == 0,
@@ -79,7 +81,7 @@ pub(super) struct Lane<'a> {
 
 impl<'a> Lane<'a> {
     pub fn new(machine: &'a Machine, position: usize, number: usize, input: &'a TestInput) -> Self {
-        Self { position, number, input, ram: RunMemory::new(&machine.script), last_read: None }
+        Self { position, number, input, ram: RunMemory::new(&machine.boot), last_read: None }
     }
 }
 
@@ -105,7 +107,7 @@ pub(super) struct LaneCores<'a> {
 
 impl<'a> Cohort<'a> {
     pub fn new(machine: &Machine, lanes: Vec<Lane<'a>>) -> Self {
-        let (driver, control) = (machine.script.driver.clone(), ControlSignals::default());
+        let (driver, control) = (machine.boot.driver.clone(), ControlSignals::default());
         Self { lanes, driver, control, end: None, passes: [0; EDGES], dwell: 0 }
     }
 
@@ -113,7 +115,7 @@ impl<'a> Cohort<'a> {
     pub fn split(&mut self, LaneCores { machine, buses, .. }: &LaneCores) -> Option<Box<Self>> {
         let (leader, control) = (self.lanes[0].position, &mut self.control);
         control.requests.clear();
-        for (wires, [handshake, address, ..]) in machine.script.masters.iter().zip(&buses.ports) {
+        for (wires, [handshake, address, ..]) in machine.boot.masters.iter().zip(&buses.ports) {
             let Ok(request) =
                 request::<Infallible>(wires.fetches, handshake.get(leader), || Ok(address.get(leader)));
             control.requests.push(request);
@@ -207,16 +209,16 @@ impl Backend for CohortBackend<'_, '_> {
         self.shared_memory(address).word(address).is_some()
     }
 
-    /// Only an audit asks, and these runs have none.
+    /// Only a monitor asks, and these runs have none.
     fn register(&mut self, _: &[RegisterBit]) -> Option<u32> {
         None
     }
 
     fn label_registers(&mut self, call: u64) {
-        let Machine { script, space, .. } = self.cores.machine;
+        let Machine { boot, space, .. } = self.cores.machine;
         for Lane { position, input, .. } in &*self.lanes {
             for (place, bit) in
-                register_bits(script, call, &|label, instance| space.shares(input, label, instance))
+                register_bits(boot, call, &|label, instance| space.shares(input, label, instance))
             {
                 self.cores.sim.force(*position, place.flop, bit != place.inverted);
             }
@@ -231,7 +233,7 @@ impl Backend for CohortBackend<'_, '_> {
     }
 
     fn fetch(&mut self, master: usize, address: u32) -> Result<(), Termination> {
-        let original = self.cores.machine.script.word(address & !3).unwrap_or(0);
+        let original = self.cores.machine.boot.word(address & !3).unwrap_or(0);
         for Lane { position, ram, .. } in &*self.lanes {
             self.cores.buses.answers[master].set(*position, ram.written(address).unwrap_or(original));
         }
@@ -251,6 +253,21 @@ impl Backend for CohortBackend<'_, '_> {
             });
         }
         Ok(())
+    }
+
+    fn read_peripheral(&mut self, read: PeripheralRead) -> Result<(), Termination> {
+        if read.doubt == Some(PeripheralDoubt::Alias) {
+            return Err(Termination::Strayed(read.address));
+        }
+        self.cores.machine.has_sampled_peripherals.store(true, Ordering::Relaxed);
+        let value = read.sample();
+        self.lanes.iter_mut().for_each(|lane| lane.ram.read_peripheral(&read, |bit| value >> bit & 1 == 1));
+        Ok(())
+    }
+
+    /// These runs cannot tell, and prove nothing once they have read a peripheral.
+    fn stores_labels(&mut self, _: usize) -> bool {
+        false
     }
 
     fn load(&mut self, master: usize) -> Result<(), Termination> {

@@ -27,7 +27,7 @@ const MOST_PARTINGS: u64 = 64;
 /// The outputs under the policy's own values, which must be those that it expects.
 fn outputs(machine: &Machine, deadline: Deadline) -> Result<LabelValues> {
     let mut values = LabelValues::new();
-    if machine.script.places.outputs.is_empty() {
+    if machine.boot.places.outputs.is_empty() {
         return Ok(values);
     }
     // The constraints may have changed them.
@@ -36,7 +36,7 @@ fn outputs(machine: &Machine, deadline: Deadline) -> Result<LabelValues> {
     if !is_stated || walk.run() != Halt::Ended(Termination::Finished) {
         return Ok(values);
     }
-    for (output, shares) in &machine.script.places.outputs {
+    for (output, shares) in &machine.boot.places.outputs {
         let bits =
             |share: &Vec<_>| share.iter().map(|&bit| walk.core.content(bit).value() == Some(true)).collect();
         let value = join(output.sharing, &shares.iter().map(bits).collect::<Vec<_>>(), false);
@@ -63,7 +63,7 @@ fn assumptions(machine: &Machine, policy: &Policy, analysis: &Analysis) -> Vec<S
         assumptions.extend(proof.past_window.then(|| {
             format!("The proof ends in cycle {}, where no path leads to a window any more.", proof.elapsed)
         }));
-        assumptions.extend(proof.coverage.unused_parts());
+        assumptions.extend(proof.coverage.unused_parts().chain(proof.coverage.peripherals.clone()));
         assumptions.extend(proof.may_stray.then(|| {
             "Memory fills each aligned 16 KiB that the program uses; no sampled load fell outside the ELF.".to_owned()
         }));

@@ -22,6 +22,7 @@ mod validity;
 mod walk;
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -36,7 +37,7 @@ use crate::policy::Options;
 use crate::policy::{self, LabelRole, Policy, Settings, Target};
 use crate::report::Instruction;
 use crate::run::Design;
-use crate::run::{Coverage, Grant, Script};
+use crate::run::{BootState, Coverage, Grant};
 use crate::sim::{LaneSchedule, Program, Readers, Trit};
 use proof::ProofAttempt;
 use ram::ShareValues;
@@ -82,7 +83,7 @@ struct Machine<'a> {
     run: &'a policy::FirmwareSection,
     settings: &'a Settings,
     progress: &'a dyn Progress,
-    script: Script,
+    boot: BootState,
     program: Program,
     schedule: LaneSchedule,
     readers: Readers,
@@ -93,6 +94,8 @@ struct Machine<'a> {
     validity: Validity,
     /// A valid input, with the values that the policy states if it can have them.
     first: TestInput,
+    /// A run of the search has read a peripheral, of whose values it tried only one.
+    has_sampled_peripherals: AtomicBool,
 }
 
 /// The distinct words of 32 flip-flops, among which are the processor's registers.
@@ -114,20 +117,20 @@ impl<'a> Machine<'a> {
         let (Design::Firmware(core, firmware), Target::Firmware(run)) = (design, &policy.target) else {
             unreachable!("the input is an ELF file")
         };
-        let script = Script::new(core, firmware, policy, run)?;
-        let space = Space::new(&script, settings.seed)?;
+        let boot = BootState::new(core, firmware, policy, run)?;
+        let space = Space::new(&boot, settings.seed)?;
         let (validity, mut rng) =
             (Validity::new(&space, &policy.constraints)?, Rng::with_seed(settings.seed));
         let stated = space.as_stated(space.random(&mut rng));
         let first = validity.first(&space, stated, &mut rng)?;
         // The only other input is the reset, which stays 0 once the core has booted.
-        let read_data: Vec<Net> = script.masters.iter().flat_map(|wires| &wires.read_data).copied().collect();
+        let read_data: Vec<Net> = boot.masters.iter().flat_map(|wires| &wires.read_data).copied().collect();
         let program = Program::of_values(&core.netlist, &read_data);
-        let buses = script
+        let buses = boot
             .masters
             .iter()
             .flat_map(|it| [&it.request, &it.write, &it.enables, &it.address, &it.write_data]);
-        let observed = buses.flatten().chain(script.driver.trace.nets().into_iter().flatten()).copied();
+        let observed = buses.flatten().chain(boot.driver.trace.nets().into_iter().flatten()).copied();
         Ok(Self {
             design,
             core,
@@ -137,13 +140,14 @@ impl<'a> Machine<'a> {
             progress,
             schedule: LaneSchedule::new(&program, observed),
             readers: Readers::new(&program),
-            handshakes: script
+            has_sampled_peripherals: AtomicBool::default(),
+            handshakes: boot
                 .masters
                 .iter()
                 .map(|wires| [&wires.request[..], &wires.write].concat())
                 .collect(),
             registers: register_words(&core.netlist, &program, &read_data),
-            script,
+            boot,
             program,
             space,
             validity,
@@ -163,7 +167,7 @@ impl<'a> Machine<'a> {
     ) -> Walk<'w, impl ShareValues<Trit> + 'w> {
         Walk::new(
             self,
-            &self.script.driver,
+            &self.boot.driver,
             deadline,
             move |label, instance| self.known(input, label, instance),
             true,
@@ -173,7 +177,7 @@ impl<'a> Machine<'a> {
     /// What the run of one input covers. It speaks for all inputs as far as they take the same path.
     fn coverage_of_one(&self, deadline: Deadline) -> Result<Coverage> {
         let values = |label, instance| self.known(&self.first, label, instance);
-        let mut walk = Walk::new(self, &self.script.audited, deadline, values, true);
+        let mut walk = Walk::new(self, &self.boot.monitored, deadline, values, true);
         let halt = walk.run();
         proof::coverage(self, &mut walk, &halt)
     }
@@ -219,7 +223,9 @@ impl<'a> Analysis<'a> {
             attempts.push(proof::by_symbols(machine, policy, until(patience))?);
         }
         let mut analysis = Self { attempts, search: Some(search), exhausted: None };
-        if analysis.search.as_ref().is_some_and(|search| search.exhaustive && search.lockstep) {
+        if analysis.search.as_ref().is_some_and(|search| search.exhaustive && search.lockstep)
+            && !machine.has_sampled_peripherals.load(Ordering::Relaxed)
+        {
             analysis.exhausted = Some(machine.coverage_of_one(until(None))?);
         }
         let is_undecided = analysis.proof().is_none();

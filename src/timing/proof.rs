@@ -99,8 +99,8 @@ impl Accesses {
 /// Every labelled bit is unknown, unless the constraints leave it one value.
 fn unknowns<'m>(machine: &'m Machine) -> impl ShareValues<Trit> + 'm {
     move |number: usize, _| {
-        let Machine { script, space, validity, first, .. } = machine;
-        let (label, shares) = &script.places.labels[number];
+        let Machine { boot, space, validity, first, .. } = machine;
+        let (label, shares) = &boot.places.labels[number];
         let Some(position) = space.position_of(number) else {
             return machine.known(first, number, 0);
         };
@@ -113,12 +113,17 @@ fn unknowns<'m>(machine: &'m Machine) -> impl ShareValues<Trit> + 'm {
 
 /// The names of the labels that `trit` may depend on, if they have one of the roles.
 fn labels_in(machine: &Machine, trit: Trit, roles: &[LabelRole]) -> Vec<String> {
-    let labels = machine.script.places.labels.iter().map(|(label, _)| label).enumerate();
+    let labels = machine.boot.places.labels.iter().map(|(label, _)| label).enumerate();
     let labels = labels.filter(|(number, label)| roles.contains(&label.role) && trit.may_depend_on(*number));
     labels.map(|(_, label)| label.name.clone()).collect()
 }
 
 fn depends(signal: &str, labels: &[String]) -> String {
+    if labels.is_empty() {
+        return format!(
+            "{signal} depends on a peripheral; `aleak verify` lists the entries to add to the policy"
+        );
+    }
     format!("{signal} may depend on `{}`", labels.join("`, `"))
 }
 
@@ -158,7 +163,7 @@ pub(super) fn coverage(
 
 pub(super) fn by_ternary(machine: &Machine, deadline: Deadline) -> Result<ProofAttempt> {
     machine.progress.stage("cycles of the proof", None);
-    let mut walk = Walk::new(machine, &machine.script.audited, deadline, unknowns(machine), false);
+    let mut walk = Walk::new(machine, &machine.boot.monitored, deadline, unknowns(machine), false);
     let mut accesses = Accesses::default();
     let mut fault = None;
     let halt = loop {
@@ -207,7 +212,7 @@ fn labels_of(sim: &Simulator, labels: &Labels, members: &[Expr]) -> Vec<String> 
 }
 
 pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline) -> Result<ProofAttempt> {
-    let Machine { core, firmware, run, settings, script, .. } = machine;
+    let Machine { core, firmware, run, settings, boot, .. } = machine;
     machine.progress.stage("cycles of the symbolic proof", None);
     let policy = Policy { outputs: Vec::new(), ..policy.clone() };
     let mut run = FirmwareRun::new(core, firmware, &policy, run, false, settings.effort)?;
@@ -231,7 +236,7 @@ pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline)
             elapsed = cycle.number + 1;
         }
         while guide.driver.elapsed < elapsed && guide.step().is_ok() {}
-        for (wires, &request) in script.masters.iter().zip(&guide.control.requests) {
+        for (wires, &request) in boot.masters.iter().zip(&guide.control.requests) {
             if matches!(request, Request::Load | Request::Store) && run.is_symbolic() {
                 let address: Vec<Expr> = wires.address.iter().map(|&net| sim.stored(net)).collect();
                 if address.iter().any(|&bit| sim.store().has_secret(sim.store().sum(bit))) {
@@ -250,6 +255,7 @@ pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline)
                 steering = labels_of(&sim, &labels, &signal.members);
                 depends(&signal.signal, &steering)
             }
+            run::Obstacle::Peripherals(_) => depends("control", &[]),
             run::Obstacle::Memory(_) => "an access cannot be followed; `aleak verify` says why".to_owned(),
             run::Obstacle::Run { reason, .. } => reason,
         });

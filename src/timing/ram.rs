@@ -2,8 +2,9 @@
 
 use hashbrown::HashMap;
 
+use crate::base::bits::set_bits;
 use crate::cpu::RegisterBit;
-use crate::run::{FreshBit, PlaceBit, Script};
+use crate::run::{BootState, FreshBit, PeripheralRead, PlaceBit};
 use crate::sim::Trit;
 
 /// 32 bits, as a simulator holds them.
@@ -69,7 +70,7 @@ pub(super) trait ShareValues<B>: Fn(usize, u64) -> Vec<Vec<B>> {}
 impl<B, F: Fn(usize, u64) -> Vec<Vec<B>>> ShareValues<B> for F {}
 
 pub(super) struct RunMemory<'a, W> {
-    script: &'a Script,
+    boot: &'a BootState,
     /// By aligned address.
     written: HashMap<u32, W>,
     /// A bit for each hash of a written address, which spares most fetches a look-up.
@@ -81,8 +82,8 @@ fn touch(address: u32) -> u64 {
 }
 
 impl<'a, W: RamWord> RunMemory<'a, W> {
-    pub fn new(script: &'a Script) -> Self {
-        Self { script, written: HashMap::new(), touched: 0 }
+    pub fn new(boot: &'a BootState) -> Self {
+        Self { boot, written: HashMap::new(), touched: 0 }
     }
 
     /// The aligned word around `address`, if this run has written it.
@@ -93,13 +94,13 @@ impl<'a, W: RamWord> RunMemory<'a, W> {
 
     /// The aligned word around `address`, if it exists.
     pub fn word(&self, address: u32) -> Option<W> {
-        self.written(address).or_else(|| self.script.word(address & !3).map(W::literal))
+        self.written(address).or_else(|| self.boot.word(address & !3).map(W::literal))
     }
 
     /// The same to be written, which makes it exist.
     pub fn word_mut(&mut self, address: u32) -> &mut W {
         self.touched |= touch(address);
-        let original = || W::literal(self.script.word(address & !3).unwrap_or(0));
+        let original = || W::literal(self.boot.word(address & !3).unwrap_or(0));
         self.written.entry(address & !3).or_insert_with(original)
     }
 
@@ -121,7 +122,7 @@ impl<'a, W: RamWord> RunMemory<'a, W> {
     }
 
     pub fn renew(&mut self, fresh: &[FreshBit], instance: u64, values: &impl ShareValues<W::Bit>) {
-        let places = &self.script.places;
+        let places = &self.boot.places;
         for bits in fresh.chunk_by(|a, b| a.label == b.label) {
             let (shares, values) = (&places.labels[bits[0].label].1, values(bits[0].label, instance));
             bits.iter()
@@ -129,8 +130,13 @@ impl<'a, W: RamWord> RunMemory<'a, W> {
         }
     }
 
+    pub fn read_peripheral(&mut self, read: &PeripheralRead, value: impl Fn(usize) -> W::Bit) {
+        let word = self.word_mut(read.address);
+        set_bits(read.unnamed.into()).for_each(|position| word.set(position, value(position)));
+    }
+
     pub fn write_labels(&mut self, values: &impl ShareValues<W::Bit>) {
-        for (label, (_, shares)) in self.script.places.labels.iter().enumerate() {
+        for (label, (_, shares)) in self.boot.places.labels.iter().enumerate() {
             for (places, values) in shares.iter().zip(values(label, 0)) {
                 self.set(places, &values);
             }
@@ -140,12 +146,12 @@ impl<'a, W: RamWord> RunMemory<'a, W> {
 
 /// What the labels put into the core's flip-flops at the start of a call.
 pub(super) fn register_bits<B>(
-    script: &Script,
+    boot: &BootState,
     call: u64,
     values: &impl ShareValues<B>,
 ) -> Vec<(RegisterBit, B)> {
     let mut bits = Vec::new();
-    for (number, (label, shares)) in script.places.labels.iter().enumerate() {
+    for (number, (label, shares)) in boot.places.labels.iter().enumerate() {
         if shares.iter().flatten().any(|place| matches!(place, PlaceBit::Register(_))) {
             let values = values(number, if label.fresh { call } else { 0 }).into_iter().flatten();
             bits.extend(shares.iter().flatten().zip(values).filter_map(|(place, value)| match *place {

@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::expr::{Expr, Store, noise};
 use crate::policy::{Label, LabelRole, Sharing};
 use crate::report::hex;
-use crate::run::{Labels, PlaceBit, Script, combine};
+use crate::run::{BootState, Labels, PlaceBit, combine};
 
 pub(super) type TestInput = Vec<u8>;
 
@@ -99,9 +99,9 @@ fn add_fields(fields: &mut Vec<Field>, label: &Label, bits: usize) -> Result<Sha
 }
 
 impl Space {
-    pub fn new(script: &Script, seed: u64) -> Result<Self> {
+    pub fn new(boot: &BootState, seed: u64) -> Result<Self> {
         let (mut fields, mut sources) = (Vec::new(), Vec::new());
-        for (label, shares) in &script.places.labels {
+        for (label, shares) in &boot.places.labels {
             let mut source = add_fields(&mut fields, label, shares[0].len())?;
             if label.role == LabelRole::Fixed {
                 source
@@ -119,7 +119,7 @@ impl Space {
             }
         }
         let mut secret_bytes = HashMap::new();
-        let labels = script.places.labels.iter().zip(&sources);
+        let labels = boot.places.labels.iter().zip(&sources);
         for ((_, shares), source) in labels.filter(|((label, _), _)| label.role == LabelRole::Secret) {
             let bits = fields[source.fields.start].bit_range();
             secret_bytes.extend(shares.iter().flatten().zip(bits.cycle()).filter_map(|(place, bit)| {

@@ -4,7 +4,9 @@ use super::ram::{RamWord, RunMemory, ShareValues, register_bits};
 use super::{Deadline, Machine};
 use crate::cpu::{RegisterBit, Request, Trace};
 use crate::netlist::Net;
-use crate::run::{Backend, Coverage, Driver, FreshBit, PlaceBit, Targets, Termination};
+use crate::run::{
+    Backend, Coverage, Driver, FreshBit, PeripheralDoubt, PeripheralRead, PlaceBit, Targets, Termination,
+};
 use crate::sim::{Ternary, Trit};
 
 /// A load whose address has more unknown bits gives anything.
@@ -129,8 +131,8 @@ impl<'a, V: ShareValues<Trit>> Walk<'a, V> {
         values: V,
         is_concrete: bool,
     ) -> Self {
-        let mut sim = Ternary::new(&machine.program, &machine.readers, &machine.script.flops);
-        for (wires, &answer) in machine.script.masters.iter().zip(&machine.script.answers) {
+        let mut sim = Ternary::new(&machine.program, &machine.readers, &machine.boot.flops);
+        for (wires, &answer) in machine.boot.masters.iter().zip(&machine.boot.answers) {
             sim.drive(&wires.read_data, &<[Trit; 32]>::literal(answer));
         }
         sim.settle();
@@ -139,7 +141,7 @@ impl<'a, V: ShareValues<Trit>> Walk<'a, V> {
             values,
             is_concrete,
             sim,
-            ram: RunMemory::new(&machine.script),
+            ram: RunMemory::new(&machine.boot),
             address: RamWord::literal(0),
             answers: Vec::new(),
             accesses: Vec::new(),
@@ -164,7 +166,7 @@ impl<'a, V: ShareValues<Trit>> Walk<'a, V> {
     }
 
     fn requests(&self) -> Result<Vec<Request>, Halt> {
-        let ports = self.core.machine.handshakes.iter().zip(&self.core.machine.script.masters);
+        let ports = self.core.machine.handshakes.iter().zip(&self.core.machine.boot.masters);
         let requests =
             ports.map(|(handshake, wires)| match self.steering(&handshake[..1], &wires.handshake)? {
                 0 => Ok(Request::Idle),
@@ -177,7 +179,7 @@ impl<'a, V: ShareValues<Trit>> Walk<'a, V> {
 
     /// Runs one cycle.
     pub fn step(&mut self) -> Result<(), Halt> {
-        let (script, sim) = (&self.core.machine.script, &self.core.sim);
+        let (boot, sim) = (&self.core.machine.boot, &self.core.sim);
         if self.deadline.interrupts(self.driver.elapsed) {
             return Err(Halt::OutOfTime);
         }
@@ -202,7 +204,7 @@ impl<'a, V: ShareValues<Trit>> Walk<'a, V> {
         self.driver.serve(&self.control.requests, &mut self.core)?;
         let WalkedCore { sim, answers, .. } = &mut self.core;
         sim.clock();
-        answers.drain(..).for_each(|(master, word)| sim.drive(&script.masters[master].read_data, &word));
+        answers.drain(..).for_each(|(master, word)| sim.drive(&boot.masters[master].read_data, &word));
         sim.settle();
         Ok(())
     }
@@ -245,7 +247,7 @@ impl<V: ShareValues<Trit>> Backend for WalkedCore<'_, V> {
     }
 
     fn label_registers(&mut self, call: u64) {
-        for (place, trit) in register_bits(&self.machine.script, call, &self.values) {
+        for (place, trit) in register_bits(&self.machine.boot, call, &self.values) {
             self.sim.force(place.flop, trit.inverted_if(place.inverted));
         }
         self.sim.settle();
@@ -262,7 +264,7 @@ impl<V: ShareValues<Trit>> Backend for WalkedCore<'_, V> {
     }
 
     fn locate(&mut self, master: usize, targets: &mut Targets) -> Result<(), Halt> {
-        self.address = self.sim.read(&self.machine.script.masters[master].address);
+        self.address = self.sim.read(&self.machine.boot.masters[master].address);
         targets.known = Trit::number(&self.address).ok();
         let words = candidates(&self.address, WIDEST_STORE).filter(|_| targets.known.is_none());
         targets.possible.extend(words.into_iter().flatten().flat_map(|word| word..=word + 3));
@@ -272,6 +274,28 @@ impl<V: ShareValues<Trit>> Backend for WalkedCore<'_, V> {
     fn renew(&mut self, bits: &[FreshBit], instance: u64) -> Result<(), Halt> {
         self.ram.renew(bits, instance, &self.values);
         Ok(())
+    }
+
+    /// Peripherals count as one more label, after those of the policy.
+    fn read_peripheral(&mut self, read: PeripheralRead) -> Result<(), Halt> {
+        let (unknown, sample) = (Trit::of_label(self.machine.boot.places.labels.len()), read.sample());
+        match read.doubt {
+            Some(PeripheralDoubt::Alias) => return Err(Halt::Ended(Termination::Strayed(read.address))),
+            _ if self.is_concrete => {
+                self.ram.read_peripheral(&read, |bit| Trit::known(sample >> bit & 1 == 1))
+            }
+            // It may then depend on any label, which still allows a proof if it steers nothing.
+            Some(PeripheralDoubt::ReadBack) => self.ram.read_peripheral(&read, |_| Trit::ANYTHING),
+            None => self.ram.read_peripheral(&read, |_| unknown),
+        }
+        Ok(())
+    }
+
+    fn stores_labels(&mut self, master: usize) -> bool {
+        let (boot, port) = (&self.machine.boot, &self.machine.boot.masters[master]);
+        let bits = [self.address, self.sim.read(&port.enables), self.sim.read(&port.write_data)];
+        let blend = Trit::blend(bits.into_iter().flatten());
+        (0..boot.places.labels.len()).any(|label| blend.may_depend_on(label))
     }
 
     fn load(&mut self, master: usize) -> Result<(), Halt> {
@@ -287,7 +311,7 @@ impl<V: ShareValues<Trit>> Backend for WalkedCore<'_, V> {
     /// Where it is unknown whether a byte is written, it becomes either its old content or the new.
     fn store(&mut self, master: usize) -> Result<u32, Halt> {
         self.accesses.extend(Trit::number(&self.address).err().map(|unknown| (Request::Store, unknown)));
-        let port = &self.machine.script.masters[master];
+        let port = &self.machine.boot.masters[master];
         let (enables, data) = (self.sim.read(&port.enables), self.sim.read(&port.write_data));
         let is_chosen = Trit::number(&self.address[2..]).err().unwrap_or(Trit::known(true));
         for candidate in candidates(&self.address, WIDEST_STORE).ok_or(Halt::Scattered(is_chosen))? {

@@ -4,6 +4,7 @@ use super::Verification;
 use crate::base::error::Result;
 use crate::cpu::SymbolicControl;
 use crate::explain::describe::{self, Wording};
+use crate::explain::peripherals::steered_by_peripherals;
 use crate::expr::Role;
 use crate::leakage::Session;
 use crate::policy::{Notion, Scope, Settings};
@@ -92,6 +93,7 @@ fn report_stop(
     let wording = Wording { store: session.sim.store(), labels: &session.labels };
     let mut finding = match stop.obstacle {
         Obstacle::Control(steering) => control(&wording, prover, steering, report.notion),
+        Obstacle::Peripherals(tests) => steered_by_peripherals(design, &tests),
         Obstacle::Memory(fault) => Finding::unknown(Kind::Memory, memory(fault)),
         Obstacle::Run { reason, option } => {
             Finding { option: option.map(Into::into), ..Finding::unknown(Kind::Run, reason) }
@@ -133,7 +135,7 @@ fn memory(fault: Fault) -> String {
     match fault {
         Fault::Unmapped(address) => {
             format!(
-                "a load can read {address:#x}, which lies outside the ELF, the stack, written memory and the policy's places"
+                "a load can read {address:#x}, which lies outside the ELF, the stack, written memory and the policy's places; if it is a device, add it to `peripherals`"
             )
         }
         Fault::TooWide { bits, limit } => {
@@ -142,7 +144,13 @@ fn memory(fault: Fault) -> String {
         Fault::Unrelated => {
             "the access is too wide to follow: it picks among too many unrelated labelled values".into()
         }
-        Fault::Volatile => "a load at a symbolic address may read a fresh place".into(),
+        Fault::Volatile => "an access at a symbolic address may reach a fresh place or a peripheral".into(),
+        Fault::ReadBack(address) => format!(
+            "a load reads the peripheral at {address:#x}, which may give back labelled data that was stored to a peripheral; name its whole word in the policy"
+        ),
+        Fault::BitBand(address) => {
+            format!("a load reads {address:#x}, a bit-band alias that the policy does not name")
+        }
     }
 }
 

@@ -4,6 +4,9 @@
 pub mod common;
 mod elf_files;
 mod handshakes;
+mod harden;
+mod instruction_sets;
+mod peripherals;
 mod readable_reports;
 mod testbench;
 mod vhdl;

@@ -3,11 +3,13 @@
 mod decode;
 mod encode;
 mod encoding;
+mod traps;
 
 use super::abi::Abi;
 pub(super) use decode::decode;
 pub(super) use encode::Rv32Sequences;
 use encoding::{A0, FP, RA, SP};
+pub(super) use traps::trap_cause;
 
 pub(crate) const ABI: Abi = Abi {
     names: &[

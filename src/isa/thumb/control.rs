@@ -120,29 +120,6 @@ pub(crate) fn it_block(
     Some((start, conditions.next().filter(|_| at == address)?))
 }
 
-const SPECIAL_REGISTERS: &str = "of the special registers, only APSR, MSP and PRIMASK are modelled";
-const DSP_EXTENSION: &str = "the core lacks this instruction; those of the DSP extension need cortex-m4";
-
-pub(in crate::isa) fn trap_cause(bits: u32) -> Option<&'static str> {
-    let [first, second] = [bits as u16, (bits >> 16) as u16];
-    let is_data_processing = second >> 15 == 0;
-    Some(match first {
-        0xec00..=0xefff | 0xfc00.. => {
-            "floating-point arithmetic is not modelled, and only cortex-m4 has floating-point moves and loads"
-        }
-        0xde00..=0xdfff => "this instruction raises an exception, and exceptions are not modelled",
-        0xf380..=0xf3ff if second >> 12 == 8 => SPECIAL_REGISTERS,
-        0xb660..=0xb67f => SPECIAL_REGISTERS,
-        0xfa00..=0xfbff | 0xeac0..=0xeacf => DSP_EXTENSION,
-        0xf320..=0xf32f | 0xf3a0..=0xf3af if is_data_processing => DSP_EXTENSION,
-        0x4700..=0x47ff => "the target's lowest bit is 0, so it is not Thumb code",
-        0xb400..=0xb5ff | 0xbc00..=0xbdff | 0xc000..=0xcfff | 0xe800..=0xe9ff => {
-            "the address is not aligned, or the loaded program counter's lowest bit is 0"
-        }
-        _ => return None,
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

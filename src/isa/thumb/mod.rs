@@ -7,15 +7,17 @@ mod control;
 mod encode;
 mod operands;
 mod syntax;
+mod traps;
 
 use super::abi::Abi;
 use super::disassemble;
 use super::effect::{Constant, Effect, Image};
 pub(crate) use control::it_block;
-pub(super) use control::{control, it_conditions, trap_cause};
+pub(super) use control::{control, it_conditions};
 pub(super) use encode::ThumbSequences;
 use syntax::{ALIASES, FIRST_SINGLE, LR, SP};
 pub(crate) use syntax::{NAMES, PC, constant, parts, register, registers};
+pub(super) use traps::trap_cause;
 
 pub(crate) const ABI: Abi = Abi {
     names: &NAMES,

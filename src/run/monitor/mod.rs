@@ -442,6 +442,7 @@ impl Monitor {
             checked_cycles: self.checked_cycles,
             secrets: self.uses.secrets(|label| self.checked & taint::of_secret(label) != 0),
             gaps,
+            peripherals: None,
             doubt: (!self.doubtful.is_empty())
                 .then(|| Doubt { cycles: self.doubtful.clone(), gap: Gap::new(reason).with_remedy(remedy) }),
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use crate::firmware::{Firmware, Qualifier};
-use crate::policy::{Base, Label, LabelRole};
+use crate::policy::{Label, LabelRole};
 use crate::run::places::{Granule, PlaceBit, Places};
 use crate::run::{Gap, Usage};
 
@@ -58,7 +58,7 @@ impl PlaceUses {
             (HashMap::<Granule, State>::new(), HashMap::<u32, BTreeSet<_>>::new());
         for (number, (label, shares)) in places.labels.iter().enumerate() {
             // A device's register may be written without any effect on what is read there.
-            if label.role == LabelRole::Fixed && matches!(label.shares[0].places[0].base, Base::Address(_)) {
+            if places.is_fixed_from_reset(label, shares[0][0]) {
                 continue;
             }
             for (position, &bit) in shares.iter().flat_map(|bits| bits.iter().enumerate()) {

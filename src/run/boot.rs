@@ -16,21 +16,21 @@ use crate::policy::{self, Policy};
 use crate::sim::{Memory, Program, Simulator, Stability};
 
 /// All that runs of one policy have in common. They begin as the core fetches the stub that calls the firmware.
-pub(crate) struct Script {
+pub(crate) struct BootState {
     pub masters: Vec<Wires>,
     /// What each master's read bus carries.
     pub answers: Vec<u32>,
     pub flops: Vec<bool>,
     pub places: Arc<Places>,
     /// For a run that a proof rests on, and for one that is only a sample.
-    pub audited: Driver,
+    pub monitored: Driver,
     pub driver: Driver,
     memory: Memory,
     /// By aligned address. Every other word is 0 or does not exist.
     words: HashMap<u32, u32>,
 }
 
-impl Script {
+impl BootState {
     pub fn new(
         core: &LinkedCore,
         firmware: &Firmware,
@@ -38,14 +38,14 @@ impl Script {
         run: &policy::FirmwareSection,
     ) -> Result<Self> {
         let layout = Layout::new(firmware, policy, run)?;
-        let (mut audited, mut bus) = Driver::new(core, &layout, policy, run, false, 1)?;
+        let (mut monitored, mut bus) = Driver::new(core, &layout, policy, run, false, 1)?;
         let mut sim = Simulator::new(Program::new(&core.netlist, Stability::Untracked, false));
-        audited.boot(&mut sim, &mut bus, &mut Labels::new(0, false))?;
-        audited.distrust_guessed_timing(core);
-        let places = audited.places.clone();
+        monitored.boot(&mut sim, &mut bus, &mut Labels::new(0, false))?;
+        monitored.distrust_guessed_timing(core);
+        let places = monitored.places.clone();
         let thread_locals =
             layout.thread_locals.zip(firmware.thread_locals.as_ref().map(|it| it.bytes.len()));
-        let added = thread_locals.into_iter().chain([(layout.stub, audited.stub_length())]);
+        let added = thread_locals.into_iter().chain([(layout.stub, monitored.stub_length())]);
         let segments = firmware.segments.iter().flat_map(|segment| {
             [segment.load_address, segment.run_address].map(|start| (start, segment.bytes.len()))
         });
@@ -61,8 +61,8 @@ impl Script {
         Ok(Self {
             answers: bus.masters.iter().map(|wires| sim.literal(&wires.read_data).unwrap_or(0)).collect(),
             flops: (0..core.netlist.registers.len()).map(|flop| sim.content(flop) == Expr::ONE).collect(),
-            driver: audited.without_audit(),
-            audited,
+            driver: monitored.without_monitor(),
+            monitored,
             masters: bus.masters,
             memory: bus.memory,
             places,
