@@ -59,31 +59,40 @@ impl Simulation {
         Ok((Session::start(&self.design, &self.policy, &self.settings, &leakage)?, leakage))
     }
 
-    /// The bits of `name`, `name[i]` or `name[hi:lo]` in a cycle, lowest first.
+    /// The bits of `name`, `name[i]` or `name[hi:lo]` in a cycle, lowest first. Of a cycle with two halves, each bit
+    /// shows the second, or the first if it is stable in the second.
     pub fn wire(&self, name: &str, cycle: u64) -> Result<Vec<Wire>> {
         let signal = self.design.netlist().place(name)?;
         let word = if self.design.netlist().signal(name).is_some() { name } else { without_bit(name) };
         let (mut session, leakage) = self.replay()?;
-        for reached in 0..=cycle {
-            if session.step()?.is_none() {
-                bail!("there is no cycle {cycle}: the run has only {reached}");
+        let (mut wires, mut reached): (Vec<Wire>, _) = (Vec::new(), 0);
+        while reached <= cycle {
+            let Some(step) = session.step()? else {
+                bail!("there is no cycle {cycle}: the run has only {reached}")
+            };
+            reached += u64::from(step.is_complete());
+            if step.number < cycle {
+                continue;
             }
+            let Session { sim, labels, .. } = &mut session;
+            let wire = |(position, &net)| {
+                let expr = sim.expr(net);
+                let glitches = sim.glitches(&[sim.program.cell(net)], leakage.transitions, leakage.effort);
+                let wording = Wording { store: sim.store(), labels };
+                let index = signal.index_of(position);
+                Wire {
+                    name: if signal.nets.len() == 1 { name.to_owned() } else { format!("{word}[{index}]") },
+                    concrete: sim.store().concrete(expr),
+                    expression: wording.expr(expr),
+                    stable: glitches.stable,
+                    glitch_set: glitches.members.iter().map(|&member| wording.expr(member)).collect(),
+                }
+            };
+            let mut earlier = wires.into_iter();
+            let latest = |wire: Wire| earlier.next().filter(|_| wire.stable).unwrap_or(wire);
+            wires = signal.nets.iter().enumerate().map(wire).map(latest).collect();
         }
-        let Session { sim, labels, .. } = &mut session;
-        let wire = |(position, &net)| {
-            let expr = sim.expr(net);
-            let glitches = sim.glitches(&[sim.program.cell(net)], leakage.transitions, leakage.effort);
-            let wording = Wording { store: sim.store(), labels };
-            let index = signal.index_of(position);
-            Wire {
-                name: if signal.nets.len() == 1 { name.to_owned() } else { format!("{word}[{index}]") },
-                concrete: sim.store().concrete(expr),
-                expression: wording.expr(expr),
-                stable: glitches.stable,
-                glitch_set: glitches.members.iter().map(|&member| wording.expr(member)).collect(),
-            }
-        };
-        Ok(signal.nets.iter().enumerate().map(wire).collect())
+        Ok(wires)
     }
 
     /// Runs to the end. Fails if the run could not be followed symbolically that far.

@@ -10,7 +10,7 @@ use crate::base::error::{Result, bail, suggestion};
 use crate::base::text::glob;
 use crate::netlist::{Net, Netlist, Signal};
 use crate::report::{Report, WaveName, Waveform, named_part, without_bit};
-use crate::run::Checked;
+use crate::run::{Checked, Half};
 use crate::sim::{BitSliced, Logic, Simulator, Term};
 
 /// The values of the concrete run. They are worked out on the gates, since building an expression for every wire
@@ -110,17 +110,20 @@ impl Simulation {
             traces.push(WaveName { name: signal.name.clone(), bundle, range });
         }
         let widths: Vec<usize> = bundles.iter().map(|nets| nets.len()).collect();
-        let mut waveform = Waveform::new(out, report, &widths, &traces)?;
+        let has_halves = self.design.netlist().phase.is_some();
+        let mut waveform = Waveform::new(out, report, &widths, &traces, has_halves)?;
         let (mut session, _) = self.replay().map_err(io::Error::other)?;
         let mut concrete = Concrete { netlist: self.design.netlist(), known: HashMap::new() };
         let (mut values, mut stable) = (Vec::new(), Vec::new());
-        for _ in 0..report.simulated_cycles().unwrap_or(u64::MAX).min(cycles.end().saturating_add(1)) {
+        let count = report.simulated_cycles().unwrap_or(u64::MAX).min(cycles.end().saturating_add(1));
+        for _ in 0..count.saturating_mul(1 + u64::from(has_halves)) {
             let Some(cycle) = session.step().map_err(io::Error::other)? else { break };
             if !cycles.contains(&cycle.number) {
                 continue;
             }
             waveform.begin_cycle(
                 cycle.number,
+                cycle.half == Some(Half::Second),
                 cycle.checked != Checked::Nothing,
                 cycle.pcs.map(|[pc, _]| pc),
             )?;

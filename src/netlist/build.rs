@@ -57,8 +57,14 @@ pub(super) fn finish(
     names.map_nets(|wire| flat.root(wire));
     ports.iter_mut().flat_map(|port| &mut port.0.nets).for_each(|wire| *wire = flat.root(*wire));
     let circuit = Circuit::new(flat.wire_count());
-    let mut import =
-        Import { circuit, names, inputs: Vec::new(), outputs: Vec::new(), assumptions: Vec::new() };
+    let mut import = Import {
+        circuit,
+        names,
+        inputs: Vec::new(),
+        outputs: Vec::new(),
+        assumptions: Vec::new(),
+        phase: None,
+    };
 
     let mut inouts = Vec::new();
     for (port, direction) in ports {
@@ -74,12 +80,15 @@ pub(super) fn finish(
     inouts.into_iter().try_for_each(|port| import.add_inout(port))?;
     import.drop_supply_ports(options);
     import.inputs.extend(cuts.iter().cloned());
+    if flat.undefined == UNDEFINED {
+        clock::simplify_latches(&mut import)?;
+    }
     match flat.undefined {
         UNDEFINED => {
             import.free_undefined(implicit_nets)?;
         }
         _ => import.zero_undefined(flat.undefined_bits.get()),
     }
-    let clock = clock::resolve(&mut import, options)?;
+    let clock = clock::resolve(&mut import, options, flat.undefined != UNDEFINED)?;
     Ok(Netlist { clock, ..import.into_netlist(cuts)? })
 }

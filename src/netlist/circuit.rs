@@ -30,7 +30,7 @@ pub(super) enum CircuitNode {
     Gate(Gate),
     Undriven,
     Alias(WireId),
-    /// Transparent while `enable` is 1. Only a clock gate may hold one.
+    /// Transparent while `enable` is 1.
     Latch {
         enable: WireId,
         data: WireId,
@@ -73,6 +73,8 @@ pub(super) struct Circuit {
     /// The cell that made each node.
     pub origins: Vec<u32>,
     pub flops: Vec<Flop>,
+    /// For a latch, its output behind any set or reset, and its initial value.
+    pub latches: HashMap<WireId, (WireId, Option<bool>)>,
     pub domains: Vec<Domain>,
     /// Outputs of word-level cells, with the cell.
     pub words: Vec<(Vec<WireId>, u32)>,
@@ -155,6 +157,13 @@ impl Circuit {
         self.probed.push(self.probing);
         self.origins.push(self.cell);
         Net(self.nodes.len() as u32 - 1)
+    }
+
+    /// Drops the newest wires, which nothing older may read.
+    pub fn truncate(&mut self, wire_count: usize) {
+        self.nodes.truncate(wire_count);
+        self.probed.truncate(wire_count);
+        self.origins.truncate(wire_count);
     }
 
     pub fn make_input(&mut self, wire: WireId) {

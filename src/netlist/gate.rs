@@ -44,6 +44,13 @@ pub(crate) enum Gate {
         low: Net,
         high: Net,
     },
+    /// Storage whose content is decided within the step: a latch, or a flip-flop whose clock is late. It has the settled
+    /// value of `value`, and glitches like a source. Unless `open` is 0, the glitches of `data` pass through it as well.
+    Latch {
+        value: Net,
+        open: Net,
+        data: Net,
+    },
 }
 
 impl Gate {
@@ -53,6 +60,7 @@ impl Gate {
             Gate::Not(a) => ([a; 3], 1),
             Gate::And(a, b) | Gate::Or(a, b) | Gate::Xor(a, b) => ([a, b, b], 2),
             Gate::Mux { select, low, high } => ([select, low, high], 3),
+            Gate::Latch { value, open, data } => ([value, open, data], 3),
         };
         nets.into_iter().take(count)
     }
@@ -67,6 +75,9 @@ impl Gate {
             Gate::Xor(a, b) => Gate::Xor(replace(a), replace(b)),
             Gate::Mux { select, low, high } => {
                 Gate::Mux { select: replace(select), low: replace(low), high: replace(high) }
+            }
+            Gate::Latch { value, open, data } => {
+                Gate::Latch { value: replace(value), open: replace(open), data: replace(data) }
             }
         }
     }

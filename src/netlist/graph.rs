@@ -51,6 +51,9 @@ pub(crate) struct Netlist {
     /// `None` if nothing is clocked.
     #[serde(skip)]
     pub clock: Option<ClockPort>,
+    /// Where a step of a run is half a cycle, the register that is the clock. It starts at its level in the first half.
+    #[serde(skip)]
+    pub phase: Option<Net>,
     /// For each word, the cell in `names` that it comes from.
     pub(super) word_cells: Vec<u32>,
     pub(super) loose_registers: usize,
@@ -81,6 +84,7 @@ impl Netlist {
             clock: None,
             unseen: Vec::new(),
             cut_drivers: Vec::new(),
+            phase: None,
             word_cells: Vec::new(),
             loose_registers: 0,
             names: NameTable::default(),

@@ -15,6 +15,8 @@ pub(super) struct Import {
     pub inputs: Vec<Signal>,
     pub outputs: Vec<Signal>,
     pub assumptions: Vec<String>,
+    /// See [`Netlist::phase`].
+    pub phase: Option<WireId>,
 }
 
 impl Import {
@@ -110,7 +112,7 @@ impl Import {
     }
 
     pub fn into_netlist(self, cuts: Vec<Signal>) -> Result<Netlist> {
-        let Import { circuit, mut names, mut inputs, mut outputs, assumptions } = self;
+        let Import { circuit, mut names, mut inputs, mut outputs, assumptions, phase } = self;
         let mut nets = vec![Net::ZERO; circuit.nodes.len()];
         let (mut gates, mut probed) = (Vec::new(), Vec::new());
         for wire in circuit.sorted(&names)? {
@@ -170,6 +172,7 @@ impl Import {
                 .map(|&(wire, cell)| (net(wire), names.describe_cell(cell)))
                 .collect(),
             cut_drivers: circuit.cut_drivers.iter().map(|&(cut, driver)| (net(cut), net(driver))).collect(),
+            phase: phase.map(net),
             word_cells: Vec::new(),
             loose_registers: 0,
             names,

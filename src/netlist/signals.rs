@@ -36,7 +36,8 @@ impl Netlist {
 
     /// The outputs of the registers with an asynchronous reset or load.
     pub fn behind_resets(&self) -> impl Iterator<Item = Net> {
-        self.names.visible.iter().map(|&(_, visible)| visible)
+        let outputs = self.names.visible.iter().map(|&(_, visible)| visible);
+        outputs.filter(|net| !matches!(self.gates[net.index()], Gate::Latch { .. }))
     }
 
     /// For each net, whether it is a flip-flop's output, before or behind an asynchronous reset.

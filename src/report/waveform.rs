@@ -30,6 +30,8 @@ pub(crate) struct Waveform<'a> {
     checked: usize,
     pc: Option<usize>,
     markers: Vec<(usize, &'a [u64])>,
+    /// The length of a cycle, and the end of the latest, in the file's unit.
+    period: u64,
     end: u64,
 }
 
@@ -52,12 +54,15 @@ impl<'a> Waveform<'a> {
         report: &'a Report,
         widths: &[usize],
         traces: &[WaveName],
+        has_halves: bool,
     ) -> io::Result<Self> {
         let mut writer = vcd::Writer::new(out);
         writer.version(concat!("aleak ", env!("CARGO_PKG_VERSION")))?;
-        writer.timescale(1, TimescaleUnit::NS)?;
+        let (period, count, unit) =
+            if has_halves { (10, 100, TimescaleUnit::PS) } else { (1, 1, TimescaleUnit::NS) };
+        writer.timescale(count, unit)?;
         let mut waveform =
-            Self { writer, variables: Vec::new(), checked: 0, pc: None, markers: Vec::new(), end: 0 };
+            Self { writer, variables: Vec::new(), checked: 0, pc: None, markers: Vec::new(), period, end: 0 };
         widths.iter().flat_map(|&width| [width; 2]).for_each(|width| _ = waveform.variable(width));
         waveform.declare_markers(report)?;
         waveform.declare_design(traces)?;
@@ -134,9 +139,15 @@ impl<'a> Waveform<'a> {
         }
     }
 
-    pub fn begin_cycle(&mut self, cycle: u64, checked: bool, pc: Option<u32>) -> io::Result<()> {
-        self.writer.timestamp(cycle)?;
-        self.end = cycle + 1;
+    pub fn begin_cycle(
+        &mut self,
+        cycle: u64,
+        is_second_half: bool,
+        checked: bool,
+        pc: Option<u32>,
+    ) -> io::Result<()> {
+        self.writer.timestamp(cycle * self.period + u64::from(is_second_half) * self.period / 2)?;
+        self.end = (cycle + 1) * self.period;
         self.show(self.checked, &[checked])?;
         if let Some((variable, pc)) = self.pc.zip(pc) {
             self.show(variable, &std::array::from_fn::<_, 32, _>(|bit| pc >> bit & 1 == 1))?;

@@ -277,6 +277,7 @@ impl FirmwareRun {
     /// Reacts to a settled cycle.
     fn act(&mut self, sim: &mut Simulator, labels: &mut Labels) -> Result<Cycle> {
         let mut cycle = Cycle {
+            half: None,
             number: self.cycle,
             checked: if self.driver.is_open() { Checked::Everything } else { Checked::Nothing },
             pcs: None,

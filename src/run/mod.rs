@@ -50,9 +50,17 @@ pub(crate) enum Checked {
     Everything,
 }
 
-/// A cycle that the simulator has just settled.
+/// The parts of a cycle, in a netlist that works in both.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Half {
+    First,
+    Second,
+}
+
+/// A cycle, or a half of one, that the simulator has just settled.
 pub(crate) struct Cycle {
     pub number: u64,
+    pub half: Option<Half>,
     pub checked: Checked,
     /// In firmware, the instruction that is reading its operands and the one before.
     pub pcs: Option<[u32; 2]>,
@@ -67,6 +75,16 @@ pub(crate) struct Cycle {
 }
 
 impl Cycle {
+    /// How many the simulator has settled before this one.
+    pub fn step(&self) -> u64 {
+        self.half.map_or(self.number, |half| 2 * self.number + half as u64)
+    }
+
+    /// No other half of its cycle follows.
+    pub fn is_complete(&self) -> bool {
+        self.half != Some(Half::First)
+    }
+
     pub fn has_probe_on(&self, program: &Program, cell: Cell) -> bool {
         match self.checked {
             Checked::Everything => true,
@@ -172,7 +190,8 @@ impl Unchecked {
     const PAUSE: u64 = 16;
 
     fn record(&mut self, sim: &Simulator, cycle: &Cycle) {
-        if cycle.checked != Checked::Nothing || sim.changed().next().is_none() {
+        let is_counted = self.spans.last().is_some_and(|span| span.1 == cycle.number);
+        if cycle.checked != Checked::Nothing || is_counted || sim.changed().next().is_none() {
             return;
         }
         self.count += 1;

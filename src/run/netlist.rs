@@ -23,7 +23,9 @@ use hashbrown::HashSet;
 
 use super::declassify::{self, Declassified};
 use super::labels::Labels;
-use super::{Captured, Checked, Cycle, EarlyEnd, Ending, Gap, Obstacle, Run, RunEnd, Unchecked};
+use super::{
+    Captured, Checked, Cycle, EarlyEnd, Ending, Gap, Half, Obstacle, OutputShare, Run, RunEnd, Unchecked,
+};
 use crate::base::error::Result;
 use crate::cpu::control;
 use crate::expr::{self, Expr};
@@ -65,6 +67,8 @@ pub(crate) struct NetlistRun {
     /// The number of cycles, once it is known.
     length: Option<u64>,
     next: u64,
+    /// Of the latest step.
+    half: Option<Half>,
     effort: u64,
     unchecked: Unchecked,
     ending: Ending,
@@ -149,6 +153,7 @@ impl NetlistRun {
             limit,
             length: run.until.is_none().then_some(limit),
             next: 0,
+            half: None,
             effort: settings.effort,
             unchecked: Unchecked::default(),
             ending: Ending { assumptions: recorded.assumptions, ..Ending::default() },
@@ -287,6 +292,47 @@ impl NetlistRun {
         }
     }
 
+    /// Passes the clock's main edge and drives the inputs. Says whether there is another cycle.
+    fn begin_cycle(&mut self, sim: &mut Simulator, labels: &mut Labels) -> Result<bool> {
+        let number = self.next;
+        if number >= self.length.unwrap_or(u64::MAX).min(self.limit) || !self.ending.stops.is_empty() {
+            return Ok(false);
+        }
+        self.next += 1;
+        if let Some(generators) = &mut self.generators {
+            generators.step(&self.stimulus, number);
+        }
+        if number == 0 {
+            self.power_up(sim, labels);
+            self.drive(sim, labels, 0, true)?;
+            sim.begin_cycle();
+        } else {
+            sim.tick();
+        }
+        self.drive(sim, labels, number, false)?;
+        Ok(true)
+    }
+
+    /// Reads what the policy asks for in this cycle. Also says whether expressions were replaced.
+    fn end_cycle(
+        &mut self,
+        sim: &mut Simulator,
+        labels: &mut Labels,
+        number: u64,
+    ) -> Result<(Vec<OutputShare>, bool)> {
+        let mut rewritten = false;
+        for output_index in 0..self.outputs.len() {
+            if self.outputs[output_index].captured.output.declassify == Some(Moment::Cycle(number)) {
+                self.declassify(sim, labels, output_index, number)?;
+                rewritten = true;
+            }
+        }
+        self.watch_until(sim, number);
+        self.follow_handshakes(number);
+        let outputs = outputs::read(&mut self.outputs, sim, number, self.length == Some(number + 1));
+        Ok((outputs, rewritten))
+    }
+
     fn stop(&mut self, cycle: u64, obstacle: Obstacle) {
         self.ending.stops.push(EarlyEnd { obstacle, cycle, pc: None });
     }
@@ -397,35 +443,22 @@ impl NetlistRun {
 
 impl Run for NetlistRun {
     fn step(&mut self, sim: &mut Simulator, labels: &mut Labels) -> Result<Option<Cycle>> {
-        let number = self.next;
-        if number >= self.length.unwrap_or(u64::MAX).min(self.limit) || !self.ending.stops.is_empty() {
+        if self.half == Some(Half::First) {
+            sim.tick();
+            sim.settle();
+            self.half = Some(Half::Second);
+        } else if self.begin_cycle(sim, labels)? {
+            self.half = self.stimulus.netlist.phase.map(|_| Half::First);
+        } else {
             return Ok(None);
         }
-        self.next += 1;
-        if let Some(generators) = &mut self.generators {
-            generators.step(&self.stimulus, number);
-        }
-        if number == 0 {
-            self.power_up(sim, labels);
-            self.drive(sim, labels, 0, true)?;
-            sim.begin_cycle();
-        } else {
-            sim.tick();
-        }
-        self.drive(sim, labels, number, false)?;
-        let mut rewritten = false;
-        for output_index in 0..self.outputs.len() {
-            if self.outputs[output_index].captured.output.declassify == Some(Moment::Cycle(number)) {
-                self.declassify(sim, labels, output_index, number)?;
-                rewritten = true;
-            }
-        }
-        self.watch_until(sim, number);
-        self.follow_handshakes(number);
-        let outputs = outputs::read(&mut self.outputs, sim, number, self.length == Some(number + 1));
+        let (number, half) = (self.next - 1, self.half);
+        let (outputs, rewritten) =
+            if half == Some(Half::First) { Default::default() } else { self.end_cycle(sim, labels, number)? };
         let checked = if self.is_checked(number) { Checked::Everything } else { Checked::Nothing };
         let cycle = Cycle {
             number,
+            half,
             checked,
             pcs: None,
             pipeline: Default::default(),

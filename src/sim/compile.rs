@@ -14,7 +14,7 @@ pub(super) struct Pin(pub u32);
 
 impl Pin {
     pub const ZERO: Pin = Pin(0);
-    const ONE: Pin = Pin(1);
+    pub const ONE: Pin = Pin(1);
 
     pub fn cell(self) -> usize {
         self.0 as usize / 2
@@ -29,7 +29,8 @@ impl Pin {
     }
 }
 
-/// Unused inputs are the literal 0.
+/// Unused inputs are the literal 0. A source with a first input is latched: it takes that pin's value within each step. If
+/// its second input is 1, it is the enable of a latch, and counts as stable whenever it is a literal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Operation {
     pub inputs: [Pin; 3],
@@ -76,6 +77,25 @@ pub(super) fn compile(netlist: &Netlist, folding: Folding) -> (Vec<Operation>, V
         pins.push(output);
     }
     (compiler.operations, pins)
+}
+
+/// The latched sources, in rounds: the values of each round depend only on those of earlier ones.
+pub(super) fn latched_sources(operations: &[Operation]) -> Vec<Vec<Pin>> {
+    let is_latched =
+        |operation: &Operation| operation.kind == Opcode::Source && operation.inputs[0] != Pin::ZERO;
+    let mut rounds: Vec<Vec<Pin>> = Vec::new();
+    if operations.iter().any(is_latched) {
+        let mut depths = vec![0; operations.len()];
+        for (cell, operation) in operations.iter().enumerate() {
+            let depth = operation.inputs.iter().fold(0, |most, pin| depths[pin.cell()].max(most));
+            depths[cell] = depth + usize::from(is_latched(operation));
+            if is_latched(operation) {
+                rounds.resize(rounds.len().max(depth + 1), Vec::new());
+                rounds[depth].push(Pin(2 * cell as u32));
+            }
+        }
+    }
+    rounds
 }
 
 impl Compiler {
@@ -139,6 +159,22 @@ impl Logic for Compiler {
             (low, high) if self.only_values => self.mux(low, Pin::ZERO, high),
             (low, high) => self.shared(Opcode::And, [low, high, Pin::ZERO]),
         }
+    }
+
+    /// A latched source, XORed with `(data ^ data) & open`. That term is always 0, but it has the glitches of `data` unless
+    /// `data` is stable or `open` is held at 0. So the rules for gates need no case for latches.
+    fn latch(&mut self, value: Pin, open: Pin, data: Pin) -> Pin {
+        if self.only_values {
+            return value;
+        }
+        let stored = self.shared(Opcode::Source, [value, Pin::ZERO, Pin::ZERO]);
+        if open == Pin::ZERO {
+            return stored;
+        }
+        let open = self.shared(Opcode::Source, [open, Pin::ONE, Pin::ZERO]);
+        let glitches = self.shared(Opcode::Xor, [Pin(data.0 & !1), Pin(data.0 & !1), Pin::ZERO]);
+        let passed = self.and(open, glitches);
+        self.xor(stored, passed)
     }
 
     fn xor(&mut self, a: Pin, b: Pin) -> Pin {

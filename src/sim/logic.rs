@@ -36,6 +36,12 @@ pub(crate) trait Logic {
         self.mux(a, b, self.not(b))
     }
 
+    /// See [`Gate::Latch`]. Only glitches tell it from a wire.
+    #[inline(always)]
+    fn latch(&mut self, value: Self::Bit, _open: Self::Bit, _data: Self::Bit) -> Self::Bit {
+        value
+    }
+
     /// The output of a netlist's gate. `None` for a literal, an input or a register, whose value comes from outside.
     #[inline(always)]
     fn gate(&mut self, gate: Gate, input: impl Fn(Net) -> Self::Bit) -> Option<Self::Bit> {
@@ -49,6 +55,7 @@ pub(crate) trait Logic {
             }
             Gate::Xor(a, b) => self.xor(input(a), input(b)),
             Gate::Mux { select, low, high } => self.mux(input(select), input(low), input(high)),
+            Gate::Latch { value, open, data } => self.latch(input(value), input(open), input(data)),
         })
     }
 

@@ -6,7 +6,7 @@
 use hashbrown::HashSet;
 
 use super::blocks::Blocks;
-use super::compile::{Folding, Operation, Pin, compile};
+use super::compile::{Folding, Operation, Pin, compile, latched_sources};
 use super::lists::Lists;
 use super::logic::Opcode;
 use super::schedule::schedule;
@@ -49,6 +49,8 @@ pub(crate) struct Program {
     pub(super) flops: Vec<StateCell>,
     /// What each source takes at a clock edge. An input keeps its value.
     pub(super) next: Vec<Pin>,
+    /// The sources that take their values within a step, round by round.
+    pub(super) latched: Vec<Vec<Pin>>,
     pins: Vec<Pin>,
     /// For each cell, a probed net that it stands for.
     probes: Vec<Option<Net>>,
@@ -77,7 +79,9 @@ impl Program {
             cells.sort_unstable();
             cells.dedup();
         }
-        let (operations, group_starts) = schedule(&operations, &word_cells, &mut pins);
+        let mut latched = latched_sources(&operations);
+        let renumbered = pins.iter_mut().chain(latched.iter_mut().flatten());
+        let (operations, group_starts) = schedule(&operations, &word_cells, renumbered);
         let flop = |register: &crate::netlist::Register| StateCell {
             output: pins[register.output.index()].cell(),
             start: register.start,
@@ -97,7 +101,19 @@ impl Program {
             next[flop.output] = pins[register.next.index()];
         }
         let blocks = Blocks::new(&operations, group_starts, &next);
-        Self { stability, operations, first_gate, blocks, flops, next, pins, probes, words, words_of }
+        Self {
+            stability,
+            operations,
+            first_gate,
+            blocks,
+            flops,
+            next,
+            latched,
+            pins,
+            probes,
+            words,
+            words_of,
+        }
     }
 
     pub fn cell_count(&self) -> usize {

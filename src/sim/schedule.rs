@@ -131,10 +131,10 @@ impl<'a> Leveller<'a> {
 
 /// Renumbers the cells level by level, in `pins` too. Returns them, and where each group begins and the last
 /// ends. Within a level, gates come together that share a control input and read neighbouring cells.
-pub(super) fn schedule(
+pub(super) fn schedule<'a>(
     operations: &[Operation],
     words: &[Vec<u32>],
-    pins: &mut [Pin],
+    pins: impl Iterator<Item = &'a mut Pin>,
 ) -> (Vec<Operation>, Vec<u32>) {
     let wires = (0..).zip(operations).flat_map(|(reader, operation)| {
         operation.inputs[..operation.kind.arity()].iter().map(move |pin| (pin.cell() as u32, reader))
@@ -166,6 +166,8 @@ pub(super) fn schedule(
     assert_eq!(order.len(), operations.len(), "every gate has a level");
     group_starts.push(order.len() as u32);
     let inputs = order.iter_mut().flat_map(|operation| &mut operation.inputs);
-    inputs.chain(pins).for_each(|pin| *pin = Pin(numbers[pin.cell()] * 2 + pin.inversion()));
+    let renumber = |pin: &mut Pin| *pin = Pin(numbers[pin.cell()] * 2 + pin.inversion());
+    inputs.for_each(renumber);
+    pins.for_each(renumber);
     (order, group_starts)
 }

@@ -180,11 +180,33 @@ impl Simulator {
 
     /// Propagates what was driven. May be called again in a cycle, after driving more.
     pub fn settle(&mut self) {
-        if !std::mem::replace(&mut self.is_settled, true) {
-            self.values.get_mut().forget_present();
-            self.walked.forget();
-            self.frames.settle(&self.program.blocks);
+        if !self.is_settled {
+            self.propagate();
+            (0..self.program.latched.len()).for_each(|round| self.load_latched(round));
         }
+    }
+
+    fn propagate(&mut self) {
+        self.is_settled = true;
+        self.values.get_mut().forget_present();
+        self.walked.forget();
+        self.frames.settle(&self.program.blocks);
+    }
+
+    fn load_latched(&mut self, round: usize) {
+        let cells: Vec<Cell> = self.program.latched[round].iter().map(|pin| pin.cell()).collect();
+        let exprs: Vec<Expr> = cells
+            .iter()
+            .map(|&cell| self.lasting(self.pin_value(self.program.operations[cell].inputs[0])))
+            .collect();
+        for (cell, expr) in cells.into_iter().zip(exprs) {
+            self.set_source(cell, expr);
+            // A latch closes before its data moves, so it blocks in the very step in which it closes.
+            if expr.is_literal() && self.program.operations[cell].inputs[1] == Pin::ONE {
+                self.frames.now[cell / LANES].0[cell % LANES] &= ONE;
+            }
+        }
+        self.propagate();
     }
 
     /// Begins the next cycle with a clock edge.

@@ -67,12 +67,12 @@ impl Compaction {
         if self.lookahead.is_none() && cycle.pcs.is_some() && session.sim.store().is_hard_to_guess(&held[0]) {
             self.lookahead = Some(Lookahead::new(verification.start()?));
         }
-        let liveness = self.lookahead.as_mut().map(|lookahead| lookahead.liveness(cycle.number));
+        let liveness = self.lookahead.as_mut().map(|lookahead| lookahead.liveness(cycle.step()));
         let mut renamed = rename(session, held, liveness, is_eager);
         if renamed.needs_liveness {
             let lookahead = self.lookahead.insert(Lookahead::new(verification.start()?));
             let held = roots(session);
-            renamed = rename(session, held, Some(lookahead.liveness(cycle.number)), is_eager);
+            renamed = rename(session, held, Some(lookahead.liveness(cycle.step())), is_eager);
         }
         *pause = match renamed.has_helped || renamed.used_tables {
             true => BackOff::default(),

@@ -56,7 +56,7 @@ impl Lookahead {
         let mut session = self.session.take()?;
         (session.sim.store().allows_lookahead() && !session.sim.store().is_halted()).then_some(())?;
         // The proof meets any error itself, and reports it.
-        let cycle = session.step().ok()??.number;
+        let cycle = session.step().ok()??.step();
         let mut variables = HashMap::new();
         for expr in new_values(&session.sim) {
             if !variables.contains_key(&expr) {

@@ -27,7 +27,7 @@ use crate::policy::Options;
 use crate::policy::{Notion, Policy, Settings};
 use crate::prove::Prover;
 use crate::report::{Finding, Report};
-use crate::run::{Checked, Cycle, Design, Ending, Grant};
+use crate::run::{Checked, Cycle, Design, Ending, Grant, Half};
 use compaction::Compaction;
 pub(crate) use findings::Sighting;
 use findings::{Findings, Groups};
@@ -149,11 +149,11 @@ impl Verification<'_> {
         while !(self.limits.is_hit() || status.stop.is_some())
             && let Some(cycle) = self.step(session)?
         {
-            report.cycles += u64::from(cycle.checked != Checked::Nothing);
+            report.cycles += u64::from(cycle.checked != Checked::Nothing && cycle.half != Some(Half::Second));
             status.last = Some(CyclePlace::of(&cycle));
             visit(session, &cycle, status)?;
-            simulated += 1;
-            self.progress.advance(1);
+            simulated = cycle.number + 1;
+            self.progress.advance(cycle.is_complete().into());
         }
         report.stats.insert("simulated_cycles".into(), simulated.into());
         Ok(())
@@ -191,7 +191,9 @@ impl Verification<'_> {
                 if self.limits.reason().is_some() || status.stop.is_some() {
                     return Ok(());
                 }
-                status.finish_cycle(cycle.number);
+                if cycle.is_complete() {
+                    status.finish_cycle(cycle.number);
+                }
                 status.stop = (status.deep_from.is_some() && checker.budget.is_exhausted())
                     .then_some(EarlyStop::GivenUp);
             }

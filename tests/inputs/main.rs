@@ -1,5 +1,6 @@
 //! Designs and firmware as real flows produce them.
 
+mod clocks;
 #[path = "../common/mod.rs"]
 pub mod common;
 mod elf_files;

@@ -5,8 +5,16 @@ use std::ops::RangeInclusive;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
     Constant(bool),
-    Port { port: usize, bit: usize },
-    Cell { cell: usize, bit: usize },
+    /// Only for the logic in front of a [`Storage`] pin.
+    Clock,
+    Port {
+        port: usize,
+        bit: usize,
+    },
+    Cell {
+        cell: usize,
+        bit: usize,
+    },
 }
 
 /// Lowest bit first.
@@ -22,6 +30,8 @@ pub enum Kind {
     Watch,
     /// The operands are the data, then the enable and the reset if there are such.
     Register(Register),
+    /// One bit. The operands are the data and the clock pin.
+    Storage(Storage),
     /// No logic: its operand gets a name, which makes it a word.
     Bundle,
 }
@@ -39,7 +49,16 @@ pub struct Reset {
     pub value: u64,
 }
 
-/// Operands come from earlier cells, except for a register's data.
+/// A flip-flop or a latch on any clock. With one of these, a cycle has two halves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Storage {
+    pub is_latch: bool,
+    /// On the rising edge, or open at 1.
+    pub is_positive: bool,
+    pub init: bool,
+}
+
+/// Operands come from earlier cells, except for data that is stored.
 #[derive(Clone, Debug)]
 pub struct Cell {
     pub kind: Kind,
@@ -147,6 +166,11 @@ impl Circuit {
         labelled.map(|label| self.label_width(label) * label.shares.len() * Self::instances(label)).sum()
     }
 
+    pub fn has_halves(&self) -> bool {
+        let reads_clock = |cell: &Cell| cell.operands.concat().contains(&Signal::Clock);
+        self.cells.iter().any(|cell| matches!(cell.kind, Kind::Storage(_)) || reads_clock(cell))
+    }
+
     pub fn has_watch(&self) -> bool {
         self.cells.iter().any(|cell| cell.kind == Kind::Watch)
     }
@@ -154,7 +178,7 @@ impl Circuit {
     /// Whether all cells are one bit wide in Yosys's sense, so that words come from net names.
     pub fn is_gate_level(&self) -> bool {
         self.cells.iter().all(|cell| match cell.kind {
-            Kind::Gate(_) | Kind::Bundle => true,
+            Kind::Gate(_) | Kind::Storage(_) | Kind::Bundle => true,
             Kind::Register(_) => cell.width == 1,
             Kind::Operator(_) | Kind::Watch => false,
         })

@@ -7,7 +7,7 @@ use crate::setting::{Model, Notion, Setting};
 use crate::stimulus::Stimulus;
 use crate::truth::{Function, ONE, Tables, ZERO};
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Domains {
     pub now: Function,
     pub before: Function,
@@ -59,7 +59,7 @@ pub fn simulate(
 pub fn of_cycle(gates: &Gates, now: &[Function], before: &[Function], setting: Setting) -> Vec<Domains> {
     let mut wires = Vec::with_capacity(now.len() + 200);
     for (wire, &gate) in gates.gates.iter().enumerate() {
-        wires.push(domains(gate, now[wire], before[wire], &wires, setting));
+        wires.push(of_gate(gate, now[wire], before[wire], &wires, setting));
     }
     wires
 }
@@ -73,25 +73,37 @@ pub fn settle(
     let mut values: Vec<Function> = vec![];
     for &gate in &gates.gates {
         values.push(match gate {
-            Gate::Literal(value) => Function::constant(value),
             Gate::Input { port, bit } => ports[port][bit],
             Gate::FlipFlop { init, next } => clocked.map_or(Function::constant(init), |last| last[next]),
-            Gate::Not(a) => tables.not(values[a]),
-            Gate::And(a, b) => tables.mux(values[a], ZERO, values[b]),
-            Gate::Or(a, b) => tables.mux(values[a], values[b], ONE),
-            Gate::Xor(a, b) => tables.xor(values[a], values[b]),
-            Gate::Mux { select, low, high } => tables.mux(values[select], values[low], values[high]),
+            _ => combinational(gate, &values, tables).expect("a circuit without halves has no other sources"),
         });
     }
     values
 }
 
-fn domains(gate: Gate, now: Function, before: Function, wires: &[Domains], setting: Setting) -> Domains {
+/// `None` for a source.
+pub fn combinational(gate: Gate, values: &[Function], tables: &mut Tables) -> Option<Function> {
+    Some(match gate {
+        Gate::Literal(value) => Function::constant(value),
+        Gate::Not(a) => tables.not(values[a]),
+        Gate::And(a, b) => tables.mux(values[a], ZERO, values[b]),
+        Gate::Or(a, b) => tables.mux(values[a], values[b], ONE),
+        Gate::Xor(a, b) => tables.xor(values[a], values[b]),
+        Gate::Mux { select, low, high } => tables.mux(values[select], values[low], values[high]),
+        _ => return None,
+    })
+}
+
+pub fn of_gate(gate: Gate, now: Function, before: Function, wires: &[Domains], setting: Setting) -> Domains {
     let stable = Domains::settled(now, before, setting);
     let held = |wire: Wire, value| wires[wire].is_held_at(value);
     let inputs = match gate {
         Gate::Literal(_) => return stable,
-        Gate::Input { .. } | Gate::FlipFlop { .. } => return Domains::of_source(now, before, setting),
+        Gate::Input { .. }
+        | Gate::FlipFlop { .. }
+        | Gate::Clock
+        | Gate::EdgeTriggered { .. }
+        | Gate::Latch { .. } => return Domains::of_source(now, before, setting),
         Gate::And(a, b) if held(a, ZERO) || held(b, ZERO) => return stable,
         Gate::Or(a, b) if held(a, ONE) || held(b, ONE) => return stable,
         Gate::Mux { select, low, .. } if held(select, ZERO) => &[low][..],

@@ -26,8 +26,17 @@ struct Writer {
 
 fn netlist(circuit: &Circuit) -> String {
     let mut module = Module::default();
-    let clocked = circuit.cells.iter().any(|cell| matches!(cell.kind, Kind::Register(_)));
+    let clocked =
+        circuit.has_halves() || circuit.cells.iter().any(|cell| matches!(cell.kind, Kind::Register(_)));
     let clock = if clocked { module.input("clk", 1) } else { vec![] };
+    if circuit.has_halves() {
+        // Both edges are in use, whichever cells the circuit has.
+        for kind in ["$_DFF_P_", "$_DFF_N_"] {
+            let output = module.nets(1);
+            module.name_with_init(&kind[2..], &output, 0);
+            module.cell(kind, &[], &[("D", &[Bit::Constant(false)]), ("C", &clock)], ("Q", &output));
+        }
+    }
     let port = |(port, &width): (usize, &usize)| match circuit.is_driven(port) {
         true => module.input(&format!("in{port}"), width),
         false => vec![Bit::Constant(false); width],
@@ -55,6 +64,7 @@ impl Writer {
     fn bits(&self, word: &[Signal]) -> Vec<Bit> {
         let bit = |signal: &Signal| match *signal {
             Signal::Constant(value) => Bit::Constant(value),
+            Signal::Clock => self.clock[0],
             Signal::Port { port, bit } => self.ports[port][bit],
             Signal::Cell { cell, bit } => self.cells[cell][bit],
         };
@@ -70,6 +80,12 @@ impl Writer {
             Kind::Register(register) => {
                 self.module.name_with_init(name, output, register.init);
                 self.register(register, &operands, output);
+            }
+            Kind::Storage(storage) => {
+                let (family, pin) = if storage.is_latch { ("DLATCH", "E") } else { ("DFF", "C") };
+                let kind = format!("$_{family}_{}_", if storage.is_positive { "P" } else { "N" });
+                self.module.name_with_init(name, output, storage.init.into());
+                self.module.cell(&kind, &[], &[("D", &operands[0]), (pin, &operands[1])], ("Q", output));
             }
             // Among word-level cells a mere name is no word, but a port is.
             Kind::Bundle if !self.gate_level => self.module.output(name, output),

@@ -7,17 +7,40 @@ use crate::setting::Setting;
 
 pub type Wire = usize;
 
-/// A gate reads earlier wires only; a flip-flop's `next` may be any wire.
+/// A gate reads earlier wires only; data that is stored may be any wire.
 #[derive(Clone, Copy)]
 pub enum Gate {
     Literal(bool),
-    Input { port: usize, bit: usize },
-    FlipFlop { init: bool, next: Wire },
+    Input {
+        port: usize,
+        bit: usize,
+    },
+    FlipFlop {
+        init: bool,
+        next: Wire,
+    },
+    Clock,
+    /// Takes `data` when `pin` rises.
+    EdgeTriggered {
+        init: bool,
+        pin: Wire,
+        data: Wire,
+    },
+    /// Open while `pin` is 1.
+    Latch {
+        init: bool,
+        pin: Wire,
+        data: Wire,
+    },
     Not(Wire),
     And(Wire, Wire),
     Or(Wire, Wire),
     Xor(Wire, Wire),
-    Mux { select: Wire, low: Wire, high: Wire },
+    Mux {
+        select: Wire,
+        low: Wire,
+        high: Wire,
+    },
 }
 
 #[derive(Default)]
@@ -26,6 +49,7 @@ pub struct Gates {
     /// The wires that take a bit probe.
     pub probed: Vec<Wire>,
     pub words: Vec<Vec<Wire>>,
+    clock: Wire,
     ports: Vec<Vec<Wire>>,
     cells: Vec<Vec<Wire>>,
 }
@@ -36,6 +60,9 @@ const HIGH: Wire = 1;
 impl Gates {
     pub fn new(circuit: &Circuit) -> Self {
         let mut lowered = Self { gates: vec![Gate::Literal(false), Gate::Literal(true)], ..Self::default() };
+        if circuit.has_halves() {
+            lowered.clock = lowered.push(Gate::Clock);
+        }
         for (port, &width) in circuit.port_widths.iter().enumerate() {
             let driven = circuit.is_driven(port);
             let bits =
@@ -50,6 +77,12 @@ impl Gates {
                 flip_flop_behind.extend(output.iter().copied().zip(flip_flops.clone()));
                 registers.push((index, register, flip_flops));
                 output
+            } else if let Kind::Storage(storage) = cell.kind {
+                let (init, pin) = (storage.init, lowered.wires(&cell.operands[1])[0]);
+                let pin = if storage.is_positive { pin } else { lowered.push(Gate::Not(pin)) };
+                let (latch, flip_flop) =
+                    (Gate::Latch { init, pin, data: LOW }, Gate::EdgeTriggered { init, pin, data: LOW });
+                vec![lowered.push(if storage.is_latch { latch } else { flip_flop })]
             } else {
                 lowered.combinational(cell)
             };
@@ -57,6 +90,16 @@ impl Gates {
         }
         for (index, register, flip_flops) in registers {
             lowered.register_input(circuit, index, register, &flip_flops);
+        }
+        for (index, cell) in
+            circuit.cells.iter().enumerate().filter(|(_, cell)| matches!(cell.kind, Kind::Storage(_)))
+        {
+            let stored = lowered.wires(&cell.operands[0])[0];
+            if let Gate::Latch { data, .. } | Gate::EdgeTriggered { data, .. } =
+                &mut lowered.gates[lowered.cells[index][0]]
+            {
+                *data = stored;
+            }
         }
         lowered.place_words(circuit);
         // A register keeps its content through the cycle in which an asynchronous reset hides it.
@@ -71,6 +114,7 @@ impl Gates {
     pub fn wires(&self, word: &[Signal]) -> Vec<Wire> {
         let wire = |signal: &Signal| match *signal {
             Signal::Constant(value) => literal(value),
+            Signal::Clock => self.clock,
             Signal::Port { port, bit } => self.ports[port][bit],
             Signal::Cell { cell, bit } => self.cells[cell][bit],
         };
@@ -123,7 +167,7 @@ impl Gates {
             Kind::Operator(name) => self.operator(name, &operands, cell.width),
             Kind::Watch => self.operator("$not", &operands, cell.width),
             Kind::Bundle => operands.concat(),
-            Kind::Register(_) => unreachable!("a register is not combinational"),
+            Kind::Register(_) | Kind::Storage(_) => unreachable!("a register is not combinational"),
         }
     }
 

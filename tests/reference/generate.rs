@@ -61,6 +61,14 @@ impl Grower {
         }
     }
 
+    /// Every wire is probed, and storage is on both edges, in latches and on derived clocks.
+    pub fn grow_clocked(&mut self, rng: &mut Rng) {
+        self.draft.gate_level = true;
+        let (steps, flaws) = (rng.usize(3..=10), rng.usize(..2));
+        self.extend(rng, steps, false, Draft::grow_clocked);
+        self.extend(rng, flaws, true, Draft::grow_clocked);
+    }
+
     /// Only a few words are probed, so that the logic before them is free to be deep and to mix the shares.
     pub fn grow_watched(&mut self, rng: &mut Rng) {
         self.draft.gate_level = false;

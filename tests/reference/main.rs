@@ -5,6 +5,7 @@
 pub mod common;
 
 mod circuit;
+mod clocking;
 mod compare;
 mod core;
 mod domains;
@@ -15,6 +16,7 @@ mod firmware;
 mod gadgets;
 mod gates;
 mod generate;
+mod halves;
 mod known;
 mod labels;
 mod look_ups;

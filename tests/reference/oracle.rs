@@ -5,10 +5,12 @@ use std::collections::{BTreeSet, HashMap};
 use crate::circuit::{Circuit, Output};
 use crate::domains::{Domains, simulate};
 use crate::gates::{Gates, Wire};
+use crate::halves;
 use crate::setting::{Model, Notion, Scope, Setting};
 use crate::stimulus::Stimulus;
 use crate::truth::{Function, Tables};
 
+type Simulate = fn(&Gates, &Stimulus, Setting, &mut Tables) -> Vec<Vec<Domains>>;
 type Observation = BTreeSet<Function>;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,10 +60,13 @@ impl Oracle {
 
     pub fn judge(&mut self, circuit: &Circuit, setting: Setting) -> Verdict {
         let gates = Gates::new(circuit);
-        let cycles = simulate(&gates, &self.stimulus, setting, &mut self.tables);
+        let (simulate, per_cycle) =
+            if circuit.has_halves() { (halves::simulate as Simulate, 2) } else { (simulate as Simulate, 1) };
+        let steps = simulate(&gates, &self.stimulus, setting, &mut self.tables);
+        let cycles: Vec<&[Vec<Domains>]> = steps.chunks(per_cycle).collect();
         let (sites, mut sightings) = (gates.sites(setting), Sightings::default());
         for cycle in circuit.checked.clone() {
-            self.watch(cycle, &sites, &cycles[cycle], setting, &mut sightings);
+            cycles[cycle].iter().for_each(|wires| self.watch(cycle, &sites, wires, setting, &mut sightings));
         }
         if let Some(output) = &circuit.output {
             for (index, share) in output.shares.iter().enumerate() {
@@ -73,7 +78,7 @@ impl Oracle {
                     Notion::Probing | Notion::Ni => break,
                 };
                 for wires in wires.chunks(size) {
-                    let sees = self.observe(wires, &cycles[output.cycle], setting.model);
+                    let sees = self.observe(wires, &cycles[output.cycle][per_cycle - 1], setting.model);
                     sightings.probes.insert(Probe { sees, group: 0, output_share: Some(index) });
                 }
             }

@@ -80,6 +80,25 @@ fn xors_that_are_built_from_other_gates() {
 }
 
 #[test]
+fn both_edges_latches_and_derived_clocks() {
+    check(80, |rng| {
+        let environment = ["", "ALEAK_CHECK=1 ALEAK_EAGER=99999999"][rng.usize(..2)];
+        let (order, scope, notion) = match rng.usize(..8) {
+            0 => (2, [Scope::All, Scope::Cycle, Scope::Wire][rng.usize(..3)], Notion::Probing),
+            1 => (1, Scope::All, Notion::Sni),
+            _ => (1, Scope::All, Notion::Probing),
+        };
+        let setting = Setting { order, scope, notion, environment, ..Setting::random(rng) };
+        let mut grower = Grower::new(rng, setting);
+        grower.grow_clocked(rng);
+        if notion == Notion::Sni {
+            grower.add_output(rng, false);
+        }
+        (grower, vec![setting, Setting::random(rng)])
+    });
+}
+
+#[test]
 fn second_order_in_each_scope() {
     check(60, |rng| {
         let model = Setting { order: 2, ..Setting::random(rng) };

@@ -40,6 +40,7 @@ fn wire(circuit: &Circuit, signal: Signal) -> usize {
     let before = |port: usize| 2 + circuit.port_widths[..port].iter().sum::<usize>();
     match signal {
         Signal::Constant(bit) => bit.into(),
+        Signal::Clock => unreachable!("the examples have one clock edge"),
         Signal::Port { port, bit } => before(port) + bit,
         Signal::Cell { cell, .. } => before(circuit.port_widths.len()) + cell,
     }

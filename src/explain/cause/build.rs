@@ -54,6 +54,7 @@ impl CauseBuilder {
         match netlist.gates[net.index()] {
             _ if self.registers[net.index()] => Element::Register,
             Gate::Literal | Gate::Input | Gate::Register => Element::Input,
+            Gate::Latch { .. } => Element::Register,
             Gate::Not(_) => Element::Not,
             Gate::And(..) => Element::And,
             Gate::Or(..) => Element::Or,

@@ -106,7 +106,7 @@ impl FanIn<'_> {
         while let Some(net) = queue.pop_front().filter(|_| paths.len() < wanted.len()) {
             let gate = self.netlist.gates[net.index()];
             let is_stable = |net| self.sim.is_stable(self.sim.program.cell(net));
-            if is_stable(net) || matches!(gate, Gate::Input | Gate::Register) {
+            if is_stable(net) || matches!(gate, Gate::Input | Gate::Register | Gate::Latch { .. }) {
                 for old in [false, true] {
                     let expr = self.expr(net, old);
                     if wanted.contains(&expr) && paths.iter().all(|path| path.expr != expr) {
@@ -115,6 +115,13 @@ impl FanIn<'_> {
                         way.reverse();
                         paths.push(self.path(way, old));
                     }
+                }
+                if let Gate::Latch { open, data, .. } = gate
+                    && self.sim.literal(&[open]) != Some(0)
+                    && !readers.contains_key(&data)
+                {
+                    readers.insert(data, Some(net));
+                    queue.push_back(data);
                 }
                 continue;
             }

@@ -103,7 +103,7 @@ impl History {
     /// Call it in every cycle.
     pub fn follow(&mut self, design: &Design, sim: &Simulator, cycle: &Cycle) {
         if self.changes.is_empty() {
-            self.start(design, sim, cycle.number);
+            self.start(design, sim, cycle.step());
         }
         if self.pcs.len() >= MOST_PCS {
             self.drop_unreachable_pcs();
@@ -116,10 +116,10 @@ impl History {
         let earlier = self.loaded.len();
         for cell in sim.changed_sources().iter().map(|&cell| cell as Cell) {
             let (value, last) = (sim.value(cell), self.changes[cell][1]);
-            if last.is_none_or(|last| last.cycle != cycle.number) {
+            if last.is_none_or(|last| last.cycle != cycle.step()) {
                 let loaded = !self.is_bus[cell] && self.loaded[..earlier].contains(&value);
                 self.changes[cell] =
-                    [last, Some(LastWrite { cycle: cycle.number, loaded, may_be_label: cycle.rewritten })];
+                    [last, Some(LastWrite { cycle: cycle.step(), loaded, may_be_label: cycle.rewritten })];
             }
             if self.is_bus[cell] && !value.is_literal() {
                 self.loaded.push(value);
@@ -128,7 +128,7 @@ impl History {
         self.loaded.drain(..earlier);
         for ram in cycle.ram.iter().filter(|ram| ram.old != ram.new) {
             let writes = self.ram.entry((ram.name, ram.target)).or_default();
-            *writes = [writes[1], Some(cycle.number)];
+            *writes = [writes[1], Some(cycle.step())];
         }
     }
 
@@ -199,7 +199,8 @@ impl History {
         let lag =
             |pipeline: &StageDelays| if loaded { pipeline.load + 2 } else { pipeline.lags[net.index()] };
         let arrival = self.writer(design, cycle, lag);
-        Arrival { pc: arrival.pc.filter(|_| !(may_be_label && arrival.is_leftover)), ..arrival }
+        let cycle = Some(if design.netlist().phase.is_some() { cycle / 2 } else { cycle });
+        Arrival { cycle, pc: arrival.pc.filter(|_| !(may_be_label && arrival.is_leftover)), ..arrival }
     }
 
     pub(super) fn ram_arrival(&self, design: &Design, ram: &RamProbe, old: bool) -> Arrival {

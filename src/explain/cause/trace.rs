@@ -193,7 +193,8 @@ impl<'a> Tracer<'a> {
     }
 
     fn is_source(&self, net: Net) -> bool {
-        matches!(self.circuit.netlist.gates[net.index()], Gate::Input | Gate::Register)
+        let gate = self.circuit.netlist.gates[net.index()];
+        matches!(gate, Gate::Input | Gate::Register | Gate::Latch { open: Net::ZERO, .. })
     }
 
     /// What the gate that computes the value of `net` works on, or else that value itself.

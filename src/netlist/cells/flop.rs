@@ -42,9 +42,20 @@ impl FlipFlop {
         circuit.flops.push(Flop { output, visible, next, start: self.start, domain });
         visible
     }
+
+    /// The same bit as a latch, which is open while its `clock` is active. Without one, it is only set and reset.
+    pub fn build_latch(&self, circuit: &mut Circuit, data: WireId) -> WireId {
+        let output = latch(circuit, self.clock.unwrap_or(ControlPin::high(Net::ZERO)), data);
+        let visible = self
+            .asynchronous
+            .iter()
+            .fold(output, |wire, &(control, value)| circuit.choose(control, wire, value));
+        circuit.latches.insert(output, (visible, self.start));
+        visible
+    }
 }
 
-/// A latch, which the clock's analysis accepts only as part of a clock gate.
+/// A latch without an initial value, a set or a reset.
 pub(in crate::netlist) fn latch(circuit: &mut Circuit, enable: ControlPin, data: WireId) -> WireId {
     let enable = if enable.positive { enable.wire } else { circuit.not(enable.wire) };
     circuit.add(CircuitNode::Latch { enable, data })
@@ -54,6 +65,8 @@ pub(in crate::netlist) fn latch(circuit: &mut Circuit, enable: ControlPin, data:
 #[derive(Clone, Copy, PartialEq)]
 enum Feature {
     Clock,
+    /// The enable of a latch.
+    Open,
     Enable,
     SyncReset,
     AsyncReset,
@@ -77,6 +90,10 @@ fn features(family: &str) -> Option<&'static [Feature]> {
         "aldffe" => &[Clock, Load, Enable],
         "dffsr" => &[Clock, Set, Clear],
         "dffsre" => &[Clock, Set, Clear, Enable],
+        "dlatch" => &[Open],
+        "adlatch" => &[Open, AsyncReset],
+        "dlatchsr" => &[Open, Set, Clear],
+        "sr" => &[Set, Clear],
         _ => return None,
     })
 }
@@ -86,7 +103,7 @@ impl Feature {
     fn pins(self) -> (&'static str, &'static str) {
         match self {
             Feature::Clock => ("CLK", "C"),
-            Feature::Enable => ("EN", "E"),
+            Feature::Enable | Feature::Open => ("EN", "E"),
             Feature::SyncReset => ("SRST", "R"),
             Feature::AsyncReset => ("ARST", "R"),
             Feature::Load => ("ALOAD", "L"),
@@ -118,44 +135,35 @@ pub(super) fn lower(pins: &Pins, circuit: &mut Circuit) -> Result<bool> {
         let wires = if per_bit { pins.sized(pin, width)? } else { vec![pins.bit(pin)?; width] };
         Ok(wires.into_iter().map(|wire| ControlPin { wire, positive }).collect())
     };
-    let data = || pins.sized("D", if pins.one_bit { 1 } else { pins.width("Q")? });
-    let outputs: Vec<WireId> = match (&*family, features(&family)) {
-        ("sr" | "adlatch" | "dlatchsr", _) => {
-            bail!("a latch is supported only in a clock gate, with no set or reset")
-        }
-        ("dlatch", _) => {
-            let data = data()?;
-            let enables = controls(Feature::Enable, data.len())?;
-            enables.into_iter().zip(data).map(|(enable, data)| latch(circuit, enable, data)).collect()
-        }
-        (_, Some(features)) => {
-            let data = data()?;
-            let width = data.len();
-            let mut flops: Vec<FlipFlop> = (0..width).map(|_| FlipFlop::default()).collect();
-            for &feature in features {
-                let values = match (feature, reset_value) {
-                    (Feature::SyncReset | Feature::AsyncReset, Some(value)) => vec![value],
-                    (Feature::SyncReset, None) => pins.constant("SRST_VALUE", 0..width)?,
-                    (Feature::AsyncReset, None) => pins.constant("ARST_VALUE", 0..width)?,
-                    (Feature::Load, _) => pins.sized("AD", width)?,
-                    _ => vec![Net::literal(feature == Feature::Set); width],
-                };
-                for ((flop, control), value) in flops.iter_mut().zip(controls(feature, width)?).zip(values) {
-                    match feature {
-                        Feature::Clock => flop.clock = Some(control),
-                        Feature::Enable if family == "sdffce" => flop.synchronous.push((control, None)),
-                        Feature::Enable => flop.synchronous.insert(0, (control, None)),
-                        Feature::SyncReset => flop.synchronous.push((control, Some(value))),
-                        _ => flop.asynchronous.push((control, value)),
-                    }
-                }
+    let Some(features) = features(&family) else { return Ok(false) };
+    let width = if pins.one_bit { 1 } else { pins.width("Q")? };
+    let data = if family == "sr" { vec![Net::ZERO; width] } else { pins.sized("D", width)? };
+    let mut flops: Vec<FlipFlop> = (0..width).map(|_| FlipFlop::default()).collect();
+    for &feature in features {
+        let values = match (feature, reset_value) {
+            (Feature::SyncReset | Feature::AsyncReset, Some(value)) => vec![value],
+            (Feature::SyncReset, None) => pins.constant("SRST_VALUE", 0..width)?,
+            (Feature::AsyncReset, None) => pins.constant("ARST_VALUE", 0..width)?,
+            (Feature::Load, _) => pins.sized("AD", width)?,
+            _ => vec![Net::literal(feature == Feature::Set); width],
+        };
+        for ((flop, control), value) in flops.iter_mut().zip(controls(feature, width)?).zip(values) {
+            match feature {
+                Feature::Clock | Feature::Open => flop.clock = Some(control),
+                Feature::Enable if family == "sdffce" => flop.synchronous.push((control, None)),
+                Feature::Enable => flop.synchronous.insert(0, (control, None)),
+                Feature::SyncReset => flop.synchronous.push((control, Some(value))),
+                _ => flop.asynchronous.push((control, value)),
             }
-            for (flop, start) in flops.iter_mut().zip(pins.start_values("Q")) {
-                flop.start = start;
-            }
-            flops.iter().zip(data).map(|(flop, data)| flop.build(circuit, |_, _| data)).collect()
         }
-        (_, None) => return Ok(false),
+    }
+    for (flop, start) in flops.iter_mut().zip(pins.start_values("Q")) {
+        flop.start = start;
+    }
+    let is_latch = family == "sr" || family.contains("latch");
+    let build = |(flop, data): (&FlipFlop, WireId)| {
+        if is_latch { flop.build_latch(circuit, data) } else { flop.build(circuit, |_, _| data) }
     };
+    let outputs: Vec<WireId> = flops.iter().zip(data).map(build).collect();
     pins.drive(circuit, "Q", &outputs).map(|()| true)
 }

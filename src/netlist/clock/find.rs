@@ -2,11 +2,12 @@
 
 use hashbrown::HashSet;
 
+use super::cones::sources_behind;
 use super::phases::steady_levels;
 use crate::base::error::{Result, bail};
 use crate::base::text::{counted, listing};
-use crate::netlist::circuit::{Circuit, CircuitNode, PAD, PAD_ONE, WireId, is_pad};
-use crate::netlist::gate::Gate;
+use crate::netlist::circuit::{CircuitNode, WireId};
+use crate::netlist::gate::{Gate, Net};
 use crate::netlist::import::Import;
 use crate::netlist::options::LoadOptions;
 
@@ -19,15 +20,35 @@ pub(super) fn clock(import: &Import, order: &[WireId], options: &LoadOptions) ->
         };
     }
     let levels = steady_levels(circuit, order);
-    let inputs_of = |roots: Vec<WireId>| inputs_behind(circuit, &levels, roots);
-    let mut clocked = (circuit.domains.iter())
-        .map(|domain| (inputs_of(vec![domain.clock.wire]), domain.cell))
-        .filter(|(inputs, _)| !inputs.is_empty());
-    let Some((mut candidates, first_cell)) = clocked.next() else { return Ok(unused_clock(import, options)) };
-    for (inputs, cell) in clocked {
+    let is_input = |wire: &WireId| circuit.node(*wire) == CircuitNode::Gate(Gate::Input);
+    let inputs_of =
+        |roots| sources_behind(circuit, &levels, roots).into_iter().filter(is_input).collect::<Vec<_>>();
+    let is_named_clock = |wire: &WireId| names.of_wires([*wire]).iter().any(|name| is_clock_name(name));
+    // The inputs at a pin that a flip-flop also drives may only gate a divided clock.
+    let mut clocked = Vec::new();
+    for domain in &circuit.domains {
+        let (inputs, stored): (Vec<_>, Vec<_>) =
+            sources_behind(circuit, &levels, vec![domain.clock.wire]).into_iter().partition(is_input);
+        clocked.extend((!inputs.is_empty()).then_some((inputs, domain.cell, !stored.is_empty())));
+    }
+    if clocked.is_empty() {
+        let enables = order.iter().filter_map(|&wire| match circuit.node(wire) {
+            CircuitNode::Latch { enable, .. } => Some(enable),
+            _ => None,
+        });
+        let clocks: Vec<Net> = inputs_of(enables.collect()).into_iter().filter(is_named_clock).collect();
+        return Ok(clocks.first().copied().or_else(|| unused_clock(import, options)));
+    }
+    let first =
+        clocked.iter().position(|(inputs, _, has_stored)| !has_stored || inputs.iter().any(is_named_clock));
+    let (mut candidates, first_cell, _) = clocked.remove(first.unwrap_or(0));
+    for (inputs, cell, has_stored) in clocked {
         if !candidates.iter().any(|wire| inputs.contains(wire)) {
+            if has_stored && !inputs.iter().any(is_named_clock) {
+                continue;
+            }
             bail!(
-                "several clocks: {} clocks the {}, and {} clocks the {}; only one clock is supported",
+                "several clocks: {} clocks the {}, and {} clocks the {}; all clocks must be made from one input",
                 listing(names.of_wires(candidates)),
                 names.describe_cell(first_cell),
                 listing(names.of_wires(inputs)),
@@ -64,6 +85,15 @@ fn unused_clock(import: &Import, options: &LoadOptions) -> Option<WireId> {
     (!read.any(|wire| wire == port.nets[0])).then_some(port.nets[0])
 }
 
+/// Such as `clk2` or `sysClock`, but not `clk_en`.
+pub(super) fn is_clock_name(name: &str) -> bool {
+    clock_likeness(name) > 0
+        && !["en", "sel", "gat", "div", "on", "off", "st"].iter().any(|control| {
+            let name = name.to_lowercase().replace("clock", "clk").replace('_', "");
+            name.contains(&format!("clk{control}")) || name.starts_with(&format!("{control}clk"))
+        })
+}
+
 fn clock_likeness(name: &str) -> u8 {
     let name = name.to_lowercase();
     let stem = name.trim_start_matches("i_").trim_end_matches("_i");
@@ -77,26 +107,4 @@ fn clock_likeness(name: &str) -> u8 {
 fn keep_best(candidates: &mut Vec<WireId>, score: impl Fn(WireId) -> u8) {
     let best = candidates.iter().map(|&wire| score(wire)).max();
     candidates.retain(|&wire| Some(score(wire)) == best);
-}
-
-/// The inputs that reach `pending` through gates, leaving out what a constant blocks.
-fn inputs_behind(circuit: &Circuit, levels: &[WireId], mut pending: Vec<WireId>) -> Vec<WireId> {
-    let (mut seen, mut inputs) = (HashSet::new(), Vec::new());
-    while let Some(wire) = pending.pop() {
-        if is_pad(levels[wire.index()]) || !seen.insert(wire) {
-            continue;
-        }
-        match circuit.node(wire) {
-            CircuitNode::Gate(Gate::Input) => inputs.push(wire),
-            CircuitNode::Gate(Gate::Mux { select, low, .. }) if levels[select.index()] == PAD => {
-                pending.push(low)
-            }
-            CircuitNode::Gate(Gate::Mux { select, high, .. }) if levels[select.index()] == PAD_ONE => {
-                pending.push(high)
-            }
-            node => pending.extend(node.inputs()),
-        }
-    }
-    inputs.sort_unstable();
-    inputs
 }

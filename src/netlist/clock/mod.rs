@@ -1,218 +1,38 @@
-//! Takes the clock out of the circuit: each gated register gets a multiplexer that selects on its real edges.
+//! Finds the design's clock, and turns each clock pin into plain logic around a flip-flop that loads in every step.
 
+mod cones;
 mod find;
+mod halves;
+mod latches;
 mod phases;
+mod single_edge;
 
-use hashbrown::{HashMap, HashSet};
-
-use super::circuit::{Circuit, CircuitNode, NO_CELL, PAD, PAD_ONE, WireId, as_pad, is_pad};
-use super::gate::{Gate, Net};
+use super::circuit::NO_CELL;
 use super::graph::ClockPort;
 use super::import::Import;
-use super::names::NameTable;
 use super::options::LoadOptions;
-use crate::base::error::{Result, bail};
-use crate::base::text::listing;
-use phases::{PhaseAnalysis, Phases};
+use crate::base::error::Result;
+pub(super) use latches::simplify_latches;
+use single_edge::SingleEdge;
 
-pub(super) fn resolve(import: &mut Import, options: &LoadOptions) -> Result<Option<ClockPort>> {
+/// A core must do all its work at one edge, since firmware runs it in whole cycles.
+pub(super) fn resolve(
+    import: &mut Import,
+    options: &LoadOptions,
+    is_core: bool,
+) -> Result<Option<ClockPort>> {
     let order = import.circuit.sorted(&import.names)?;
     let clock = find::clock(import, &order, options)?;
     let port = import.inputs.iter().find(|port| clock.is_some_and(|clock| port.nets.contains(&clock)));
     let port = port.map(|port| port.name.clone());
-    let Import { circuit, names, outputs, assumptions, .. } = import;
-    circuit.begin_cell(NO_CELL, false);
-
-    // The design's one edge is the rising one, unless its first clocked register says otherwise.
-    let mut analysis = PhaseAnalysis::new(circuit, &order, clock, false);
-    let mut pins = analysis.clock_pins(circuit);
-    if pins.iter().flatten().find(|pin| !pin.is_still()).is_some_and(|pin| pin.is_on_other_edge()) {
-        analysis = PhaseAnalysis::new(circuit, &order, clock, true);
-        pins = analysis.clock_pins(circuit);
-    }
-    let clock_name = || {
-        clock.map_or_else(|| "the clock".to_owned(), |clock| format!("the clock {}", names.of_wire(clock)))
-    };
-    let mut edges = Edges::new(circuit, &pins);
-    check_latches(circuit, names, &order, &analysis, &mut edges)?;
-
-    let mut pulses = Vec::new();
-    for (domain, pin) in pins.iter().enumerate() {
-        let (wire, cell) = (circuit.domains[domain].clock.wire, circuit.domains[domain].cell);
-        let register = |cell| names.describe_cell(cell);
-        let Some(pin) = pin else {
-            bail!(
-                "several clocks: the {} is clocked by {}, which does not come from {} through buffers and \
-                 gates; only one clock is supported",
-                register(cell),
-                names.of_wire(wire),
-                clock_name()
-            )
-        };
-        if pin.is_on_other_edge() {
-            let first = pins.iter().position(|pin| pin.is_some_and(|pin| !pin.is_still())).unwrap_or(domain);
-            bail!(
-                "mixed clock edges: the {} and the {} use different edges of {}; only one edge is supported",
-                register(circuit.domains[first].cell),
-                register(cell),
-                clock_name()
-            );
+    let is_rising = match SingleEdge::plan(import, &order, clock) {
+        Ok(plan) if is_core || plan.is_exact(import) => plan.apply(import),
+        Err(cause) if is_core => Err(cause),
+        _ => {
+            import.circuit.truncate(order.len());
+            import.circuit.begin_cell(NO_CELL, false);
+            halves::resolve(import, &order, clock)
         }
-        circuit.begin_cell(cell, false);
-        let Some(pulse) = edges.pulse(circuit, pin) else {
-            bail!(
-                "the {} is clocked by {}, which is neither {} nor that clock behind an AND or OR gate",
-                register(cell),
-                names.of_wire(wire),
-                clock_name()
-            )
-        };
-        pulses.push(pulse);
-    }
-
-    let latched = circuit.nodes.iter().zip(&circuit.origins).filter_map(|(node, &cell)| match node {
-        CircuitNode::Latch { data, .. } => Some((*data, cell)),
-        _ => None,
-    });
-    let stored = circuit.flops.iter().map(|flop| (flop.next, circuit.origins[flop.output.index()]));
-    if let Some((_, cell)) = stored.chain(latched).find(|&(data, _)| analysis.follows_clock(data)) {
-        bail!("{} is used as data by the {}", clock_name(), names.describe_cell(cell));
-    }
-    for port in outputs.iter().filter(|port| port.nets.iter().any(|&wire| analysis.follows_clock(wire))) {
-        if !port.nets.iter().all(|&wire| analysis.is_plain_clock(wire) || !analysis.follows_clock(wire)) {
-            bail!("{} is used as data by the output `{}`", clock_name(), port.name);
-        }
-        assumptions.push(format!("The clock on the output `{}` reads as a constant.", port.name));
-    }
-    if !edges.inputs.is_empty() {
-        let inputs = listing(names.of_wires(edges.inputs));
-        assumptions.push(format!(
-            "Inputs that gate the clock with no latch make no clock edge of their own: {inputs}."
-        ));
-    }
-    remove_clock(circuit, clock, analysis.idle_level(), &pulses);
-    Ok(port.map(|name| ClockPort { name, is_rising: !analysis.idle_level() }))
-}
-
-fn check_latches(
-    circuit: &mut Circuit,
-    names: &NameTable,
-    order: &[WireId],
-    analysis: &PhaseAnalysis,
-    edges: &mut Edges,
-) -> Result<()> {
-    for &wire in order {
-        let CircuitNode::Latch { enable, .. } = circuit.node(wire) else { continue };
-        let enable = analysis.phases(enable);
-        let gates_clock = enable.before == PAD_ONE
-            && enable.after != PAD_ONE
-            && edges.settled(circuit, enable.after) == enable.after;
-        if !gates_clock {
-            let driven = (0..circuit.nodes.len() as u32)
-                .map(Net)
-                .filter(|&net| circuit.node(net) == CircuitNode::Alias(wire));
-            let name = names.of_wires(driven).pop().map_or_else(String::new, |name| format!(" for `{name}`"));
-            bail!(
-                "the {} is a latch{name}; a latch is supported only in a clock gate, where it is open before \
-                 the clock edge",
-                names.describe_cell(circuit.origins[wire.index()])
-            );
-        }
-    }
-    Ok(())
-}
-
-/// What is left of the clock tree sees the clock at rest, with its latches open.
-fn remove_clock(circuit: &mut Circuit, clock: Option<WireId>, idle: bool, pulses: &[WireId]) {
-    if let Some(clock) = clock {
-        circuit.nodes[clock.index()] = CircuitNode::Alias(Net::literal(idle));
-    }
-    for wire in 0..circuit.nodes.len() {
-        match circuit.nodes[wire] {
-            CircuitNode::Latch { data, .. } => circuit.nodes[wire] = CircuitNode::Alias(data),
-            CircuitNode::Clocked { domain, hold, take } => {
-                let select = pulses[domain as usize];
-                circuit.nodes[wire] = match select {
-                    PAD => CircuitNode::Alias(hold),
-                    PAD_ONE => CircuitNode::Alias(take),
-                    _ => CircuitNode::Gate(Gate::Mux { select, low: hold, high: take }),
-                };
-                // A gated clock carries its pulse, so a probe can see that.
-                if circuit.probed[wire] && matches!(circuit.node(select), CircuitNode::Gate(_)) {
-                    circuit.probed[select.index()] |= circuit.origins[select.index()] == NO_CELL
-                        || circuit.origins[select.index()] == circuit.domains[domain as usize].cell;
-                }
-            }
-            _ => {}
-        }
-    }
-}
-
-/// Works out in which cycles a clock pin sees an edge.
-struct Edges {
-    /// For each flip-flop: its next value, and its clock pin's level just after the edge.
-    flops: HashMap<WireId, (WireId, Option<WireId>)>,
-    /// Inputs that reach a clock gate with no latch between.
-    inputs: Vec<WireId>,
-    seen_inputs: HashSet<WireId>,
-}
-
-impl Edges {
-    fn new(circuit: &Circuit, pins: &[Option<Phases>]) -> Edges {
-        let level = |domain: Option<u32>| Some(pins[domain? as usize]?.after);
-        let flops = circuit.flops.iter().map(|flop| (flop.output, (flop.next, level(flop.domain)))).collect();
-        Edges { flops, inputs: Vec::new(), seen_inputs: HashSet::new() }
-    }
-
-    /// 1 in the cycles at whose end the pin rises.
-    fn pulse(&mut self, circuit: &mut Circuit, pin: &Phases) -> Option<WireId> {
-        if pin.is_still() {
-            Some(PAD)
-        } else if pin.only_while.is_some() {
-            None
-        } else if pin.before == PAD {
-            // With no latch, an enable that rises just after the clock makes an edge too.
-            let late = self.settled(circuit, pin.after);
-            Some(if late == pin.after { late } else { circuit.or(pin.after, late) })
-        } else if pin.after == PAD_ONE && !pin.latched {
-            self.settled(circuit, pin.before);
-            Some(circuit.not(pin.before))
-        } else {
-            None
-        }
-    }
-
-    /// A copy of `level` once the flip-flops have taken their next values. Those behind the very gate that
-    /// `level` describes keep theirs: if they moved, the gate has fired anyway.
-    fn settled(&mut self, circuit: &mut Circuit, level: WireId) -> WireId {
-        let mut copies: HashMap<WireId, WireId> = HashMap::new();
-        let mut pending = vec![level];
-        while let Some(&wire) = pending.last() {
-            let node = circuit.node(wire);
-            let inputs =
-                node.inputs().filter(|_| !is_pad(wire) && !matches!(node, CircuitNode::Latch { .. }));
-            if let Some(input) = inputs.into_iter().find(|input| !copies.contains_key(input)) {
-                pending.push(input);
-                continue;
-            }
-            let copy = match node {
-                CircuitNode::Gate(Gate::Register) => match self.flops[&wire] {
-                    (_, Some(own_level)) if own_level == level => wire,
-                    (next, _) => next,
-                },
-                CircuitNode::Gate(Gate::Input) => {
-                    self.inputs.extend(self.seen_inputs.insert(wire).then_some(wire));
-                    wire
-                }
-                CircuitNode::Alias(driver) if !is_pad(wire) && copies[&driver] != driver => copies[&driver],
-                CircuitNode::Gate(gate) if gate.inputs().any(|input| copies[&input] != input) => {
-                    circuit.gate(gate.map(|input| as_pad(copies[&input])))
-                }
-                _ => wire,
-            };
-            copies.insert(wire, copy);
-            pending.pop();
-        }
-        copies[&level]
-    }
+    }?;
+    Ok(port.map(|name| ClockPort { name, is_rising }))
 }

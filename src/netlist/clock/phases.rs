@@ -144,7 +144,7 @@ pub(super) fn steady_levels(circuit: &Circuit, order: &[WireId]) -> Vec<WireId> 
     levels
 }
 
-fn constant(gate: Gate) -> Option<WireId> {
+pub(super) fn constant(gate: Gate) -> Option<WireId> {
     match gate {
         Gate::Not(PAD_ONE) | Gate::And(PAD, _) | Gate::And(_, PAD) | Gate::Or(PAD, PAD) => Some(PAD),
         Gate::Not(PAD) | Gate::Or(PAD_ONE, _) | Gate::Or(_, PAD_ONE) | Gate::And(PAD_ONE, PAD_ONE) => {

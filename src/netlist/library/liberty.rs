@@ -165,9 +165,6 @@ impl<'a> CellReader<'a> {
             read(attribute)?.ok_or_else(|| Error::new(format!("its `{}` has no `{attribute}`", group.kind)))
         };
         let (clear, preset) = (read("clear")?, read("preset")?);
-        if is_latch && (clear.is_some() || preset.is_some()) {
-            bail!("it is a latch with a set or reset, and a latch is supported only in a clock gate");
-        }
         if group.attribute("clocked_on_also").or(group.attribute("enable_also")).is_some() {
             bail!("it has two clocks");
         }

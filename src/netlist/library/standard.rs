@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use super::declare::{Interface, PinRole, check_pins};
 use super::expression::Expression;
 use crate::base::error::{Result, bail};
-use crate::netlist::cells::{FlipFlop, Pins, latch};
+use crate::netlist::cells::{FlipFlop, Pins};
 use crate::netlist::circuit::{Circuit, ControlPin, WireId};
 use crate::netlist::gate::Net;
 
@@ -200,10 +200,6 @@ impl Storage {
             scope.0.extend([(self.names[0].as_str(), state, false), (self.names[1].as_str(), state, true)]);
         };
         let clock = scope.control(circuit, &self.clock);
-        if self.is_latch {
-            let data = scope.build(circuit, &self.data);
-            return with_state(scope, latch(circuit, clock, data));
-        }
         let forces = [(&self.preset, Net::ONE), (&self.clear, Net::ZERO)].into_iter();
         let mut asynchronous: Vec<(ControlPin, WireId)> = forces
             .filter_map(|(condition, value)| Some((scope.control(circuit, condition.as_ref()?), value)))
@@ -212,10 +208,17 @@ impl Storage {
             asynchronous.reverse();
         }
         let flop = FlipFlop { clock: Some(clock), start, synchronous: Vec::new(), asynchronous };
-        let state = flop.build(circuit, |circuit, state| {
+        let state = if self.is_latch {
+            let data = scope.build(circuit, &self.data);
+            let state = flop.build_latch(circuit, data);
             with_state(scope, state);
-            scope.build(circuit, &self.data)
-        });
+            state
+        } else {
+            flop.build(circuit, |circuit, state| {
+                with_state(scope, state);
+                scope.build(circuit, &self.data)
+            })
+        };
         // Under both, the weaker control may still force the inverse output.
         if let [(weaker, _), _] = flop.asynchronous[..]
             && self.under_both[0] == self.under_both[1]

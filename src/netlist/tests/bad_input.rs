@@ -90,17 +90,9 @@ fn unsupported_clocking_is_refused_by_name() {
         &format!("{first} always @(posedge other) q <= d;"),
         &["several clocks", "`clk`", "`other`", "top.v:2"],
     );
-    check(&format!("{first} always @(posedge p) q <= d;"), &["several clocks", "`p`"]);
-    check(&format!("{first} always @(negedge clk) q <= d;"), &["mixed clock edges", "`clk`"]);
-    check(&format!("{first} wire x = clk ^ d; always @(posedge x) q <= d;"), &["`x`", "neither"]);
+    check(&format!("{first} always @(negedge other) q <= d;"), &["several clocks", "`other`"]);
     check(&format!("{first} always @(posedge clk) q <= d & clk;"), &["`clk` is used as data"]);
     check(&format!("{first} always @* q = d & clk;"), &["used as data by the output `q`"]);
-    check(&format!("{first} always @* if (other) q = d;"), &["latch for `q`", "top.v:2"]);
-    check(&format!("{first} always @* if (clk) q = d;"), &["latch for `q`"]);
-    check(
-        &format!("{first} reg l; always @* if (!clk) l = d; always @(posedge clk) q <= l;"),
-        &["used as data"],
-    );
 }
 
 #[test]

@@ -127,7 +127,12 @@ impl Run<'_> {
         nets.iter().rev().map(|net| if self.values[net.index()] { '1' } else { '0' }).collect()
     }
 
+    /// A whole cycle.
     fn tick(&mut self) -> &mut Self {
+        if self.netlist.phase.is_some() { self.step().step() } else { self.step() }
+    }
+
+    fn step(&mut self) -> &mut Self {
         let old = self.values.clone();
         self.netlist
             .registers
@@ -147,6 +152,7 @@ impl Run<'_> {
                 Gate::Or(a, b) => value(a) | value(b),
                 Gate::Xor(a, b) => value(a) ^ value(b),
                 Gate::Mux { select, low, high } => value(if value(select) { high } else { low }),
+                Gate::Latch { value: stored, .. } => value(stored),
             };
         }
     }

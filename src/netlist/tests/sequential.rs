@@ -43,6 +43,11 @@ pub(super) fn trace(folder: &Folder) -> Vec<String> {
 #[track_caller]
 pub(super) fn assert_follows(netlist: &Netlist, trace: &[String], context: &str) {
     let mut run = Run::new(netlist);
+    // Yosys begins with the clock low. In a run with halves, that would be after a falling edge.
+    if let Some(clock) = netlist.phase {
+        run.values[clock.index()] = false;
+        run.settle();
+    }
     for (cycle, expected) in trace.iter().enumerate() {
         let ours = run.get("out");
         assert!(agrees(&ours, expected), "{context}, cycle {cycle}:\n ours {ours}\nYosys {expected}");
@@ -161,11 +166,32 @@ fn a_design_on_the_falling_edge_is_read_like_one_on_the_rising_edge() {
 }
 
 #[test]
-fn an_input_that_gates_the_clock_is_an_enable_and_an_assumption() {
+fn an_input_that_rises_under_a_high_clock_makes_an_edge() {
     let verilog = "module top(input en, clk, d, output reg q); wire g = en & clk; always @(posedge g) q <= d; endmodule";
     let netlist = import(&json_of(verilog, "")).unwrap();
     let mut run = Run::new(&netlist);
     assert_eq!(run.set("d", "1").tick().get("q"), "0");
-    assert_eq!(run.set("en", "1").tick().get("q"), "1");
-    assert!(netlist.assumptions.concat().contains("`en`"));
+    assert_eq!(run.set("d", "0").set("en", "1").get("q"), "1");
+    assert_eq!(run.tick().get("q"), "0");
+}
+
+#[test]
+fn both_edges_latches_and_divided_clocks_follow_yosys() {
+    let body = "
+        reg half = 0, quarter = 0, l = 0;
+        always @(posedge clk) half <= ~half;
+        always @(negedge half) quarter <= ~quarter;
+        always @* if (!half) l = a[0];
+        wire slow = half & l;
+        reg [7:0] a = 1, b = 2, c = 3, d = 4, e = 5, master = 6, slave = 7; reg [7:0] ram [0:3];
+        always @(negedge clk) a <= r[7:0] ^ b;
+        always @(posedge clk) b <= a + slave;
+        always @(posedge half) c <= c + a;
+        always @(posedge quarter) d <= d ^ a;
+        always @(posedge slow) e <= e + a;
+        always @* if (!clk) master = slave + b;
+        always @* if (clk) slave = master;
+        always @(negedge clk) ram[r[17:16]] <= r[7:0];
+        assign out = {a, b, c, d, e, master, slave, ram[r[19:18]]};";
+    check(body, &["", "simplemap"]);
 }

@@ -30,6 +30,7 @@ struct Tap {
 pub(super) struct Generators {
     gates: Vec<Gate>,
     registers: Vec<Register>,
+    clock: Option<Net>,
     /// From the netlist's numbers.
     numbers: HashMap<Net, Net>,
     taps: Vec<Tap>,
@@ -61,10 +62,12 @@ impl Generators {
             Register { output: numbers[&output], next: numbers[&next], start }
         };
         let registers: Vec<Register> = originals.iter().map(renumber).collect();
-        let (own, starts) = (GateGraph { gates: &gates, registers: &registers }, stimulus.start_flows());
+        let clock = graph.clock.and_then(|clock| numbers.get(&clock).copied());
+        let (own, starts) =
+            (GateGraph { gates: &gates, registers: &registers, clock }, stimulus.start_flows());
         let mut free = Shadow::new(own, []);
         (2..gates.len()).for_each(|net| free.now[net] = ShadowValue::symbol(mix(0, net as u64)));
-        free.settle(own);
+        free.propagate(own);
         let tap = |&(cut, word): &(Net, usize)| {
             let driver = numbers[&cut];
             Tap { driver, word, is_constant: !free.at(driver).is_symbolic, renewed: None, is_stale: false }
@@ -78,13 +81,14 @@ impl Generators {
             words_seen: HashSet::new(),
             gates,
             registers,
+            clock,
             numbers,
         })
     }
 
     /// Call it once in each cycle, before [`Self::renew`].
     pub fn step(&mut self, stimulus: &Stimulus, cycle: u64) {
-        let graph = GateGraph { gates: &self.gates, registers: &self.registers };
+        let graph = GateGraph { gates: &self.gates, registers: &self.registers, clock: self.clock };
         if cycle > 0 {
             self.shadow.tick(graph);
         }
@@ -101,7 +105,9 @@ impl Generators {
 
         let loads: Vec<&Register> = (graph.registers.iter())
             .filter(|register| {
-                !holds(graph.gates, &shadow.before, register.next, register.output, HOLD_DEPTH)
+                let mut edges =
+                    [&shadow.before, &shadow.first_half].into_iter().filter(|flows| !flows.is_empty());
+                edges.any(|flows| !holds(graph.gates, flows, register.next, register.output, HOLD_DEPTH))
             })
             .collect();
         let steps = stepping(graph, shadow, &loads);
@@ -186,7 +192,7 @@ fn holds(gates: &[Gate], flows: &[ShadowValue], net: Net, own: Net, depth: usize
     let through = |input| depth > 0 && holds(gates, flows, input, own, depth - 1);
     let is = |net: Net, value| flows[net.index()].constant() == Some(value);
     match gates[net.index()] {
-        Gate::Not(a) => through(a),
+        Gate::Not(a) | Gate::Latch { value: a, .. } => through(a),
         Gate::And(a, b) => is(a, true) && through(b) || is(b, true) && through(a),
         Gate::Or(a, b) => is(a, false) && through(b) || is(b, false) && through(a),
         Gate::Mux { select, low, high } => {
@@ -205,7 +211,8 @@ fn stepping(graph: GateGraph, shadow: &Shadow, loads: &[&Register]) -> Vec<bool>
     loop {
         for (net, &gate) in graph.gates.iter().enumerate().filter(|(_, gate)| gate.inputs().next().is_some())
         {
-            steps[net] = open_inputs(&shadow.before, gate).any(|input| steps[input.index()]);
+            let edges = [&shadow.before, &shadow.first_half].into_iter().filter(|flows| !flows.is_empty());
+            steps[net] = edges.flat_map(|flows| open_inputs(flows, gate)).any(|input| steps[input.index()]);
         }
         let mut has_grown = false;
         for Register { output, next, .. } in

@@ -51,7 +51,7 @@ impl Reach {
     }
 
     pub fn record(&mut self, shadow: &Shadow) {
-        for (net, flow) in shadow.now.iter().enumerate() {
+        for (net, flow) in shadow.steps().flat_map(|flows| flows.iter().enumerate()) {
             if let Some(shares) = self.unseen(net, flow) {
                 self.seen[net].retain(|seen| *seen & !shares != 0);
                 self.seen[net].push(shares);
@@ -60,9 +60,10 @@ impl Reach {
     }
 
     fn new_flow(&self, stimulus: &Stimulus, shadow: &Shadow) -> Option<Net> {
-        let is_new =
-            |&net: &usize| self.unseen(net, &shadow.now[net]).is_some() && stimulus.netlist.probed[net];
-        (0..shadow.now.len()).find(is_new).map(|net| Net(net as u32))
+        let is_new = |&(net, flow): &(usize, &ShadowValue)| {
+            self.unseen(net, flow).is_some() && stimulus.netlist.probed[net]
+        };
+        shadow.steps().flat_map(|flows| flows.iter().enumerate()).find(is_new).map(|(net, _)| Net(net as u32))
     }
 
     /// Follows `shadow` from `first` on, with the inputs of the policy but for `forced`.
@@ -122,7 +123,8 @@ impl Reach {
                 is_wider |= joined.signature() != old.signature();
                 shadow.now[net] = joined;
             }
-            shadow.settle(graph);
+            // A clock with two halves is among the sources that change.
+            shadow.propagate(graph);
             let new_flow = self.new_flow(stimulus, &shadow);
             if new_flow.is_some() || !is_wider && later.is_empty() {
                 return new_flow;

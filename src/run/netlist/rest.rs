@@ -30,7 +30,8 @@ pub(super) fn find(stimulus: &Stimulus, order: usize) -> Rest {
         let signature = stimulus.signature(&shadow);
         if let Some(first) = states.insert((signature, shadow.hash(&stimulus.state, |flow| flow.id)), cycle) {
             let cycles = match (is_fresh, cycle - first) {
-                (false, 1) => cycle,
+                // The state is that at a cycle's end, and tells nothing of a first half.
+                (false, 1) if stimulus.netlist.phase.is_none() => cycle,
                 (false, _) => cycle + 1,
                 // A register may still hold an instance from before the period. Each further probe may lie as far on.
                 (true, period) => (cycle + 1 + period + held * (cycle + 1 - stimulus.steady)) * order as u64,

@@ -114,12 +114,17 @@ impl Logic for ShadowLogic {
 pub(super) struct GateGraph<'a> {
     pub gates: &'a [Gate],
     pub registers: &'a [Register],
+    /// Where a cycle has two halves, the flip-flop that is the clock.
+    pub clock: Option<Net>,
 }
 
 #[derive(Clone)]
 pub(super) struct Shadow {
+    /// At the end of this cycle, and of the one before.
     pub now: Vec<ShadowValue>,
     pub before: Vec<ShadowValue>,
+    /// In the first half of this cycle, once it has settled. Empty if a cycle has no halves.
+    pub first_half: Vec<ShadowValue>,
 }
 
 impl Shadow {
@@ -128,14 +133,41 @@ impl Shadow {
         let mut now = vec![ShadowValue::literal(false); graph.gates.len()];
         now[Net::ONE.index()] = ShadowValue::literal(true);
         graph.registers.iter().zip(starts).for_each(|(register, start)| now[register.output.index()] = start);
-        Self { before: now.clone(), now }
+        Self { before: now.clone(), now, first_half: Vec::new() }
     }
 
     pub fn at(&self, net: Net) -> ShadowValue {
         self.now[net.index()]
     }
 
+    /// The steps of this cycle, in order.
+    pub fn steps(&self) -> impl Iterator<Item = &[ShadowValue]> {
+        [&self.first_half[..], &self.now].into_iter().filter(|flows| !flows.is_empty())
+    }
+
+    /// Runs to the end of this cycle. May be called again, with other inputs.
     pub fn settle(&mut self, graph: GateGraph) {
+        let Some(clock) = graph.clock.and_then(|clock| graph.register(clock)) else {
+            return self.propagate(graph);
+        };
+        if !self.first_half.is_empty() {
+            graph
+                .registers
+                .iter()
+                .map(|it| it.output.index())
+                .for_each(|net| self.now[net] = self.first_half[net]);
+        }
+        let Register { output, start, .. } = graph.registers[clock];
+        self.now[output.index()] = ShadowValue::literal(start);
+        self.propagate(graph);
+        let previous_cycle = std::mem::replace(&mut self.before, self.now.clone());
+        self.load_registers(graph);
+        self.propagate(graph);
+        self.first_half = std::mem::replace(&mut self.before, previous_cycle);
+    }
+
+    /// Evaluates the gates once. No clock edge passes.
+    pub fn propagate(&mut self, graph: GateGraph) {
         for (net, &gate) in graph.gates.iter().enumerate() {
             let Some(mut flow) = ShadowLogic.gate(gate, |input| self.at(input)) else { continue };
             if flow.is_symbolic && !flow.is_fresh && self.absorbs(net, gate) {
@@ -163,6 +195,11 @@ impl Shadow {
     /// Begins the next cycle. Every input must then be set again.
     pub fn tick(&mut self, graph: GateGraph) {
         std::mem::swap(&mut self.now, &mut self.before);
+        self.first_half.clear();
+        self.load_registers(graph);
+    }
+
+    fn load_registers(&mut self, graph: GateGraph) {
         for Register { output, next, .. } in graph.registers {
             let mut flow = self.before[next.index()];
             if flow.is_fresh && flow.id != self.before[output.index()].id {
@@ -186,6 +223,7 @@ pub(super) fn open_inputs(flows: &[ShadowValue], gate: Gate) -> impl Iterator<It
         Gate::Mux { select, low, high } => {
             constant(select).map_or(gate, |one| Gate::Not(if one { high } else { low }))
         }
+        Gate::Latch { value, .. } => Gate::Not(value),
         _ => gate,
     }
     .inputs()

@@ -52,7 +52,7 @@ impl Stimulus {
         watched: Vec<Net>,
         effort: u64,
     ) -> Result<Self> {
-        let graph = GateGraph { gates: &netlist.gates, registers: &netlist.registers };
+        let graph = GateGraph { gates: &netlist.gates, registers: &netlist.registers, clock: netlist.phase };
         let labelled = inputs.iter().filter(|input| input.is_labelled()).flat_map(|input| &input.shares);
         let data = graph.downstream(labelled.flat_map(|share| share.driven().map(|(_, net, _)| net)));
         // A generator need not rest, but what tells it when to step must.
@@ -112,7 +112,11 @@ impl Stimulus {
     }
 
     pub fn graph(&self) -> GateGraph<'_> {
-        GateGraph { gates: &self.netlist.gates, registers: &self.netlist.registers }
+        GateGraph {
+            gates: &self.netlist.gates,
+            registers: &self.netlist.registers,
+            clock: self.netlist.phase,
+        }
     }
 
     /// The registers without a start value, each with its bit in [`ShadowValue::undefined`].
@@ -139,7 +143,7 @@ impl Stimulus {
                 shadow.now[net.index()] = flow;
             }
         });
-        shadow.settle(self.graph());
+        shadow.propagate(self.graph());
         shadow.before.clone_from(&shadow.now);
         shadow
     }

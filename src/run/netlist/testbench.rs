@@ -113,7 +113,7 @@ fn replay<'s>(
     sampled: &'s Sampled,
     starts: &[Option<bool>],
 ) -> Result<Vec<&'s str>> {
-    let graph = GateGraph { gates: &netlist.gates, registers: &netlist.registers };
+    let graph = GateGraph { gates: &netlist.gates, registers: &netlist.registers, clock: netlist.phase };
     let flow = |bit: Option<bool>| bit.map_or(ShadowValue::symbol(1), ShadowValue::literal);
     let is_input = |net: &Net| netlist.gates[net.index()] == Gate::Input;
     let mut shadow = Shadow::new(graph, starts.iter().map(|&start| flow(start)));

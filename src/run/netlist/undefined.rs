@@ -4,7 +4,7 @@
 //! they would only slow the proof. So a shadow first finds those that meet one, in a value or in a glitch. The others
 //! may stay 0: whatever they are, each labelled wire has the same expression and glitch set, and all else is constant.
 
-use super::shadow::{Repeats, Shadow, ShadowValue};
+use super::shadow::{Repeats, ShadowValue};
 use super::stimulus::Stimulus;
 use super::wiring::bit_ranges;
 use crate::netlist::{Gate, Net};
@@ -59,6 +59,8 @@ impl Steadiness {
 struct StabilityLogic {
     /// The undefined bits that have met a mask or a share.
     met: u64,
+    /// What the present gate would be as a source.
+    as_source: Steadiness,
 }
 
 impl Logic for StabilityLogic {
@@ -90,23 +92,29 @@ impl Logic for StabilityLogic {
     fn xor(&mut self, a: Steadiness, b: Steadiness) -> Steadiness {
         a.join(b)
     }
+
+    fn latch(&mut self, _: Steadiness, open: Steadiness, data: Steadiness) -> Steadiness {
+        let passed = Steadiness { is_unstable: false, ..data.join(open) };
+        if open.constant == Some(false) { self.as_source } else { self.as_source.join(passed) }
+    }
 }
 
 fn surely_differ(before: ShadowValue, now: ShadowValue) -> bool {
     before.is_labelled != now.is_labelled || !before.is_symbolic && !now.is_symbolic && before != now
 }
 
-/// The undefined bits that meet a mask or a share in this cycle.
-fn meetings(gates: &[Gate], shadow: &Shadow, motions: &mut [Steadiness]) -> u64 {
-    let mut logic = StabilityLogic { met: 0 };
+/// The undefined bits that meet a mask or a share in one step.
+fn meetings(gates: &[Gate], [before, now]: [&[ShadowValue]; 2], motions: &mut [Steadiness]) -> u64 {
+    let mut logic = StabilityLogic { met: 0, as_source: Steadiness::default() };
     for (net, &gate) in gates.iter().enumerate() {
-        let (before, now) = (shadow.before[net], shadow.now[net]);
-        let mut motion = logic.gate(gate, |input| motions[input.index()]).unwrap_or_else(|| Steadiness {
+        let (before, now) = (before[net], now[net]);
+        logic.as_source = Steadiness {
             is_held: !now.is_symbolic && before == now,
             carries: before.is_labelled || now.is_labelled,
             doubt: before.undefined | now.undefined,
             ..Steadiness::default()
-        });
+        };
+        let mut motion = logic.gate(gate, |input| motions[input.index()]).unwrap_or(logic.as_source);
         (motion.constant, motion.is_undefined) = (now.constant(), now.undefined != 0);
         motion.is_unstable |= surely_differ(before, now);
         motion.doubt = if motion.is_unstable { 0 } else { motion.doubt };
@@ -135,7 +143,9 @@ impl Undefined {
                 break;
             }
             stimulus.step(&mut shadow, cycle);
-            met |= meetings(gates, &shadow, &mut motions);
+            for (before, now) in [&shadow.before[..]].into_iter().chain(shadow.steps()).zip(shadow.steps()) {
+                met |= meetings(gates, [before, now], &mut motions);
+            }
             if let Some((until, net)) = until.filter(|(until, _)| cycle >= until.from) {
                 let signal = shadow.at(*net);
                 *if until_from.is_some() { &mut met } else { &mut before_until } |= signal.undefined;

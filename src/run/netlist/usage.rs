@@ -54,7 +54,8 @@ impl InputUses {
     pub fn record(&mut self, stimulus: &Stimulus, shadow: &Shadow, cycle: u64, is_checked: bool) {
         let netlist = &stimulus.netlist;
         if is_checked {
-            let probed = shadow.now.iter().zip(&netlist.probed).filter(|(_, is_probed)| **is_probed);
+            let probed = shadow.steps().flat_map(|flows| flows.iter().zip(&netlist.probed));
+            let probed = probed.filter(|(_, is_probed)| **is_probed);
             self.probed = probed.fold(self.probed, |all, (flow, _)| all | flow.shares);
         }
         let mut live = Vec::new();
@@ -76,7 +77,10 @@ impl InputUses {
                     live.clone_from(&self.sinks);
                     for (net, &gate) in netlist.gates.iter().enumerate().rev() {
                         if live[net] {
-                            open_inputs(&shadow.now, gate).for_each(|input| live[input.index()] = true);
+                            shadow
+                                .steps()
+                                .flat_map(|flows| open_inputs(flows, gate))
+                                .for_each(|input| live[input.index()] = true);
                         }
                     }
                 }
@@ -159,7 +163,7 @@ fn meet_only_across_instances(stimulus: &Stimulus, secret: usize, length: u64) -
             shadow.now[net.index()].shares = bit.unwrap_or(0);
         });
         shadow.settle(stimulus.graph());
-        for flow in shadow.now.iter().filter(|flow| flow.shares.count_ones() > 1) {
+        for flow in shadow.steps().flatten().filter(|flow| flow.shares.count_ones() > 1) {
             if fields(flow.shares).fold(0, |all, field| all | field).count_ones() < flow.shares.count_ones() {
                 return false;
             }

@@ -45,7 +45,7 @@ fn random_program(rng: &mut Rng) -> (Vec<Operation>, Blocks) {
             operations.push(Operation { inputs, kind });
         }
     }
-    let (operations, starts) = schedule(&operations, &[], &mut []);
+    let (operations, starts) = schedule(&operations, &[], std::iter::empty());
     let blocks = Blocks::new(&operations, starts, &[Pin::ZERO; SOURCES]);
     (operations, blocks)
 }

@@ -94,7 +94,7 @@ impl<'a> FirstOrder<'a> {
         };
         self.budget.end_cycle(sim.store(), !matches!(verdict, CycleVerdict::Undecided));
         match verdict {
-            CycleVerdict::Proved if cycle.checked == Checked::Everything => self.cleared = Some(cycle.number),
+            CycleVerdict::Proved if cycle.checked == Checked::Everything => self.cleared = Some(cycle.step()),
             CycleVerdict::Leaks(probe) => {
                 self.budget.record_leaking_cycle();
                 self.last_leaks.insert(pipeline, probe);
@@ -145,7 +145,7 @@ impl<'a> FirstOrder<'a> {
     /// Gives a bound to each probe that neither the whole state nor the last cycle's proof covers.
     fn bound_probes(&mut self, sim: &Simulator, cycle: &Cycle) {
         let follows_a_proof =
-            self.cleared.is_some_and(|cleared| cleared + 1 == cycle.number) && !cycle.rewritten;
+            self.cleared.is_some_and(|cleared| cleared + 1 == cycle.step()) && !cycle.rewritten;
         if self.state.is_secure(sim, &self.leakage, self.prover) {
             self.due.cells.clear();
         } else {

@@ -83,8 +83,8 @@ impl ProbeLister {
 
     /// Call it in every checked cycle. Says whether the previous one stands for all unchanged wires.
     fn advance(&mut self, cycle: &Cycle) -> bool {
-        let now = (cycle.checked == Checked::Everything).then_some(cycle.number);
-        let follows = std::mem::replace(&mut self.complete, now).is_some_and(|last| last + 1 == cycle.number);
+        let now = (cycle.checked == Checked::Everything).then_some(cycle.step());
+        let follows = std::mem::replace(&mut self.complete, now).is_some_and(|last| last + 1 == cycle.step());
         follows && !cycle.rewritten && self.scope != Scope::Cycle
     }
 
@@ -160,7 +160,7 @@ impl Pool {
                 self.push(Observation::default(), Detail::Bound { cycles: Vec::new(), group });
                 self.groups[group].internal.push(item);
             }
-            self.add_cycles(item, &[cycle.number]);
+            self.add_cycles(item, &[cycle.step()]);
         }
     }
 
@@ -277,7 +277,7 @@ impl Refinement {
 
     pub fn add_cycle(&mut self, pool: &Pool, lister: &mut ProbeLister, sim: &mut Simulator, cycle: Cycle) {
         let follows = lister.advance(&cycle);
-        let mut wanted = self.by_cycle.remove(&cycle.number).unwrap_or_default();
+        let mut wanted = self.by_cycle.remove(&cycle.step()).unwrap_or_default();
         wanted.retain(|item| !self.found[item].complete);
         if wanted.is_empty() {
             return;

@@ -189,9 +189,8 @@ fn flip_flop(cell: &FpgaCell, circuit: &mut Circuit) -> Result<()> {
     cell.drive(circuit, "Q", &[output])
 }
 
-/// A set or a reset opens the latch, and takes the place of its data.
 fn transparent_latch(cell: &FpgaCell, circuit: &mut Circuit) -> Result<()> {
-    let (mut open, mut data) = (cell.level(circuit, "G")?, cell.level(circuit, "D")?);
+    let (mut open, data) = (cell.level(circuit, "G")?, cell.level(circuit, "D")?);
     if cell.pins.kind().ends_with("_1") {
         open = circuit.not(open);
     }
@@ -199,11 +198,12 @@ fn transparent_latch(cell: &FpgaCell, circuit: &mut Circuit) -> Result<()> {
         let enable = cell.level(circuit, "GE")?;
         open = circuit.and(open, enable);
     }
+    let mut latch =
+        FlipFlop { clock: Some(ControlPin::high(open)), start: start_value(cell)?, ..FlipFlop::default() };
     for pin in ["PRE", "CLR"].into_iter().filter(|pin| cell.has(pin)) {
-        let active = cell.level(circuit, pin)?;
-        (open, data) = (circuit.or(open, active), circuit.mux(active, data, Net::literal(pin == "PRE")));
+        latch.asynchronous.push((cell.control(pin)?, Net::literal(pin == "PRE")));
     }
-    let output = latch(circuit, ControlPin::high(open), data);
+    let output = latch.build_latch(circuit, data);
     cell.drive(circuit, "Q", &[output])
 }
 
