@@ -93,6 +93,8 @@ pub(crate) fn elaborate(
             continue;
         } else if log.is_success {
             break log;
+        } else if sources.treat_models_as_library() {
+            continue;
         }
         let more = if pinless.is_none() {
             declare_pinless(&known, &log.unknown_modules(&sources), &cells)?

@@ -8,7 +8,7 @@ use hashbrown::HashSet;
 use super::tokens::{VerilogToken, tokens};
 
 pub(super) fn for_reader(text: &str) -> Cow<'_, str> {
-    if !["`celldefine", "supply0", "supply1", "tri0", "tri1", "glbl", "$sdf_annotate"]
+    if !["`celldefine", "supply0", "supply1", "tri0", "tri1", "glbl", "endspecify", "$sdf_annotate"]
         .iter()
         .any(|word| text.contains(word))
     {
@@ -33,6 +33,8 @@ pub(super) fn for_reader(text: &str) -> Cow<'_, str> {
             "`celldefine" => replace(&[*token], String::new()),
             // Xilinx's tools end a netlist with this module, which only their simulation models use.
             "module" if word(index + 1) == "glbl" => replace(up_to(&["endmodule"]), String::new()),
+            // Simulators accept much in these blocks that the reader does not.
+            "specify" => replace(up_to(&["endspecify"]), String::new()),
             "$sdf_annotate" => replace(up_to(&[";"]), ";".to_owned()),
             // While such a net floats it may now have any value, which includes the one it is pulled to.
             "tri0" | "tri1" => replace(&[*token], "wire".to_owned()),

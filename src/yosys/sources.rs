@@ -107,11 +107,13 @@ impl Sources {
         Ok(has_models(&text) || rewrite::for_reader(&text).as_bytes() != bytes)
     }
 
-    /// Keeps the unused cells of a library from being taken for top modules.
-    pub fn treat_models_as_library(&mut self) {
-        if self.files.iter().any(|file| !file.is_library && !file.has_models) {
-            self.files.iter_mut().for_each(|file| file.is_library |= file.has_models);
-        }
+    /// Keeps the unused cells of a library from being checked, or taken for top modules. Returns whether there were any.
+    pub fn treat_models_as_library(&mut self) -> bool {
+        let has_source =
+            |has_models| self.files.iter().any(|file| !file.is_library && file.has_models == has_models);
+        let changes = has_source(true) && has_source(false);
+        self.files.iter_mut().for_each(|file| file.is_library |= changes && file.has_models);
+        changes
     }
 
     /// The user's names for the files so far.

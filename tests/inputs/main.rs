@@ -7,6 +7,7 @@ mod elf_files;
 mod handshakes;
 mod harden;
 mod instruction_sets;
+mod netlists;
 mod peripherals;
 mod readable_reports;
 mod testbench;

@@ -2,9 +2,11 @@
 
 mod bad_input;
 mod cells;
+mod fpga;
 mod json_format;
 mod libraries;
 mod linking;
+mod models;
 mod naming;
 mod probes;
 mod sequential;
