@@ -85,6 +85,7 @@ pub(super) fn finish(
     }
     match flat.undefined {
         UNDEFINED => {
+            import.circuit.bypass_constant_selects();
             import.free_undefined(implicit_nets)?;
         }
         _ => import.zero_undefined(flat.undefined_bits.get()),

@@ -88,6 +88,8 @@ pub(super) struct Circuit {
     pub tristates: HashSet<WireId>,
     /// Each tristate bus with the enable of one of its drivers.
     pub bus_enables: Vec<(WireId, WireId)>,
+    /// The AND gates of multiplexers that are built from ANDs and ORs, each with a select that it depends on.
+    pub case_gates: Vec<(WireId, WireId)>,
     /// A wire that was given a second driver.
     pub conflict: Option<WireId>,
     /// Whether new gates are probed.
@@ -265,6 +267,13 @@ impl Circuit {
 
     pub fn mux(&mut self, select: WireId, low: WireId, high: WireId) -> WireId {
         self.gate(Gate::Mux { select, low, high })
+    }
+
+    /// Records that the AND gates from the wire `first` on pass a multiplexer's cases under `select`.
+    pub fn mark_cases(&mut self, first: usize, select: WireId) {
+        let ands = (first..self.nodes.len())
+            .filter(|&wire| matches!(self.nodes[wire], CircuitNode::Gate(Gate::And(..))));
+        self.case_gates.extend(ands.map(|wire| (Net(wire as u32), select)));
     }
 
     /// A multiplexer whose arms swap for an active-low control, so that it needs no inverter.

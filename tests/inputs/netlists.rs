@@ -229,3 +229,19 @@ fn file_lists_gather_a_design() {
         sandbox.verify("t.v -f lists/bad.f").assert_refused(parts);
     }
 }
+
+#[test]
+fn a_multiplexer_with_a_literal_select_is_a_wire() {
+    let top = "function pick(input [1:0] v, input integer i); pick = v >> i; endfunction
+        wire low, p, q, s; reg t; LOGIC0_X1 tie (.Z(low));
+        MUX2_X1 cell_mux (.A(a[0]), .B(a[1]), .S(SELECT), .Z(p));
+        assign q = ~low ? p : a[1];
+        always @* case ({low, ~low}) 2'd1: t = q; 2'd2: t = a[1]; default: t = ~a[1]; endcase
+        assign y = pick({a[1], t}, 0) ^ OTHER;";
+    let arguments = "t.v --cells nangate45 --model glitch --no-stability";
+    assert_both_verdicts(&design(&top.replace("SELECT", "low"), "", "", ""), "t.v", arguments);
+    // A register that stays 0 is no literal.
+    let top = top.replace("SELECT", "s").replace("OTHER", "r")
+        + "reg z = 0; always @(posedge clk) z <= 0; assign s = z;";
+    design(&top, "", "", "").verify(arguments).report().assert_verdict("leak");
+}

@@ -139,7 +139,27 @@ impl Gates {
         }
     }
 
+    /// The value of a wire that literals alone compute.
+    fn constant(&self, wire: Wire) -> Option<bool> {
+        Some(match self.gates[wire] {
+            Gate::Literal(value) => value,
+            Gate::Not(a) => !self.constant(a)?,
+            Gate::And(a, b) => self.constant(a)? & self.constant(b)?,
+            Gate::Or(a, b) => self.constant(a)? | self.constant(b)?,
+            Gate::Xor(a, b) => self.constant(a)? ^ self.constant(b)?,
+            Gate::Mux { .. } | Gate::Input { .. } | Gate::FlipFlop { .. } => return None,
+        })
+    }
+
+    /// A multiplexer with a constant select is a wire.
     fn push(&mut self, gate: Gate) -> Wire {
+        if let Gate::Mux { select, low, high } = gate
+            && let Some(select) = self.constant(select)
+        {
+            let chosen = if select { high } else { low };
+            self.probed.push(chosen);
+            return chosen;
+        }
         self.probed.push(self.gates.len());
         self.gates.push(gate);
         self.gates.len() - 1

@@ -135,6 +135,18 @@ fn a_multiplexer_passes_on_the_glitches_of_its_select() {
     check_models(&c, [SECURE, SECURE, LEAK, LEAK]);
 }
 
+#[test]
+fn a_multiplexer_with_a_literal_select_is_a_wire() {
+    for (high_arm, leaks) in [(false, SECURE), (true, LEAK)] {
+        let mut c = circuit();
+        let [a0, a1] = secret(&mut c, [ALWAYS, ALWAYS]);
+        let select = c.gate("$_NOT_", &[Signal::Constant(!high_arm)]);
+        let chosen = c.gate("$_MUX_", &[a0, a1, select]);
+        c.gate("$_AND_", &[chosen, a0]);
+        check(&c, Setting { stability: false, ..Setting::new(Model::Glitch) }, leaks);
+    }
+}
+
 /// Under any one value of the select or the amount, the output is a single share or a constant.
 #[test]
 fn a_symbolic_select_or_shift_amount_is_not_decided_by_the_concrete_run() {

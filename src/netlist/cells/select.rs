@@ -53,8 +53,12 @@ fn one_hot(pins: &Pins, circuit: &mut Circuit) -> Result<Vec<WireId>> {
     let any = circuit.any(&selects);
     selects.push(circuit.not(any));
     let column = |bit: usize| {
-        let terms =
-            selects.iter().enumerate().map(|(case, &select)| circuit.and(cases[case * width + bit], select));
+        let terms = selects.iter().enumerate().map(|(case, &select)| {
+            let first = circuit.nodes.len();
+            let term = circuit.and(cases[case * width + bit], select);
+            circuit.mark_cases(first, select);
+            term
+        });
         let terms: Vec<WireId> = terms.collect();
         circuit.any(&terms)
     };

@@ -147,7 +147,15 @@ impl StandardCell {
             storage.build(circuit, &mut scope, self.start_value(storage, pins).or(storage.start));
         }
         for output in &self.outputs {
+            let first = circuit.nodes.len();
             let value = scope.build(circuit, &output.function);
+            // A library writes a multiplexer with ANDs and ORs. Its selects are the pins that it uses in both polarities.
+            let uses = output.function.uses();
+            for &(pin, wire, _) in &scope.0 {
+                if uses.contains(&(pin, false)) && uses.contains(&(pin, true)) {
+                    circuit.mark_cases(first, wire);
+                }
+            }
             scope.0.push((&output.pin, value, false));
             let (port, position, width) = self.port(&output.pin);
             match &output.released {
