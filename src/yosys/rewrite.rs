@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use hashbrown::HashSet;
 
+use super::supplies::is_supply;
 use super::tokens::{VerilogToken, tokens};
 
 pub(super) fn for_reader(text: &str) -> Cow<'_, str> {
-    if !["`celldefine", "supply0", "supply1", "tri0", "tri1", "glbl", "endspecify", "$sdf_annotate"]
+    if !["`celldefine", "supply0", "supply1", "tri0", "tri1", "glbl", "inout", "endspecify", "$sdf_annotate"]
         .iter()
         .any(|word| text.contains(word))
     {
@@ -46,10 +47,15 @@ pub(super) fn for_reader(text: &str) -> Cow<'_, str> {
                 replace(declaration, tied_off(declaration, &inputs))
             }
             "input" | "inout" => {
-                let names = tokens[index + 1..]
+                let declared = tokens[index + 1..]
                     .iter()
                     .take_while(|token| ![";", "input", "inout", "output"].contains(&token.text));
-                inputs.extend(names.filter_map(VerilogToken::name));
+                let names = declared.filter_map(VerilogToken::name);
+                inputs.extend(names.clone());
+                // The reader does not flatten a module with an `inout`, and then fails on an escaped instance name.
+                if token.text == "inout" && names.into_iter().all(|name| name == "wire" || is_supply(name)) {
+                    replace(&[*token], "input".to_owned());
+                }
                 1
             }
             "endmodule" => {

@@ -57,6 +57,11 @@ impl WordInput {
     }
 }
 
+/// Yosys puts a backslash before a name that starts with a digit.
+fn unescaped(pin: &str) -> &str {
+    pin.strip_prefix('\\').unwrap_or(pin)
+}
+
 impl<'a> Pins<'a> {
     pub fn kind(&self) -> &'a str {
         &self.leaf.cell.kind
@@ -68,12 +73,12 @@ impl<'a> Pins<'a> {
 
     /// The pins that are connected to anything.
     pub fn connected(&self) -> impl Iterator<Item = &'a str> {
-        self.leaf.cell.connections.iter().filter(|(_, bits)| !bits.is_empty()).map(|(pin, _)| &**pin)
+        self.leaf.cell.connections.iter().filter(|(_, bits)| !bits.is_empty()).map(|(pin, _)| unescaped(pin))
     }
 
     pub fn bits(&self, pin: &str) -> Result<&'a [JsonBit]> {
-        match self.leaf.cell.connections.get(pin) {
-            Some(bits) => Ok(bits),
+        match self.leaf.cell.connections.iter().find(|(name, _)| unescaped(name) == pin) {
+            Some((_, bits)) => Ok(bits),
             None => bail!("it has no pin `{pin}`"),
         }
     }

@@ -1,13 +1,11 @@
 //! FPGA primitives against Yosys's simulation of its own models of them, or of the source that it mapped to them.
 
-use super::super::CellFamily;
+use super::super::{CellFamily, Verilog, from_verilog};
 use super::sequential::{HEADER, SIMULATE, assert_follows, trace};
 use super::*;
 
-fn follow(folder: &Folder, family: CellFamily, context: &str) -> Netlist {
-    let netlist = folder.load("top.json", &LoadOptions { cells: Some(family), ..LoadOptions::default() });
-    assert_follows(&netlist, &trace(folder), context);
-    netlist
+fn options(family: CellFamily) -> LoadOptions {
+    LoadOptions { cells: Some(family), ..LoadOptions::default() }
 }
 
 fn check_against_models(body: &str, family: CellFamily, models: &str) {
@@ -17,7 +15,7 @@ fn check_against_models(body: &str, family: CellFamily, models: &str) {
          read_verilog -defer +/{models}/cells_sim.v; read_verilog top.v; hierarchy -top top; proc; flatten -wb
          hierarchy -top top; {SIMULATE}"
     ));
-    follow(&folder, family, models);
+    assert_follows(&folder.load("top.json", &options(family)), &trace(&folder), models);
 }
 
 /// `.A0(r[first]), .A1(r[first + 1]), ...`, with all but two of them tied to 1 so that words are written and read again.
@@ -78,16 +76,6 @@ fn ice40_primitives_follow_their_models() {
             .map_or(String::new(), |pin| format!(".{pin}(r[1] & r[2]), "));
         body += &format!("SB_DFF{kind} f{bit}(.C(global), {enable}{control}.D(r[3]), .Q(out[{bit}]));\n");
     }
-    let contents: String = (0..16)
-        .map(|row| format!(".INIT_{row:X}({{4{{64'h7f4a7c159e3779b9 * 64'd{}}}}}), ", row + 1))
-        .collect();
-    for (index, (read, write)) in [(0, 0), (1, 2), (2, 3), (3, 1)].into_iter().enumerate() {
-        body += &format!(
-            "SB_RAM40_4K #({contents}.READ_MODE({read}), .WRITE_MODE({write})) m{index}(.RCLK(clk), .WCLK(clk), .RE(r[0] | r[1]),
-                .WE(r[2]), .RADDR({{r[5:3], r[6], 6'd9, r[7]}}), .WADDR({{r[10:8], r[11], 6'd9, r[12]}}), .MASK(r[31:16]),
-                .WDATA(r[47:32]), .RDATA(out[16 + 16 * {index} +: 16]));\n"
-        );
-    }
     check_against_models(&body, CellFamily::Ice40, "ice40");
 }
 
@@ -125,9 +113,12 @@ fn block_rams_follow_the_memories_that_were_mapped_to_them() {
         folder.pinned_yosys(&format!(
             "read_verilog top.v; proc; opt; memory -nomap; memory_libmap -lib +/xilinx/brams_xc4v.txt -D HAS_SIZE_36 -D HAS_MIXWIDTH_SDP
              techmap -map +/xilinx/brams_{map}_map.v; select -assert-none t:$mem*; select -assert-any t:RAMB18{series}
-             select -assert-any t:RAMB36{series}; write_json top.json"
+             select -assert-any t:RAMB36{series}; opt_clean; write_verilog mapped.v"
         ));
-        let netlist = follow(&folder, CellFamily::Xilinx, series);
+        let verilog = Verilog { sources: vec![folder.file("mapped.v")], ..Verilog::default() };
+        let netlist =
+            from_verilog(&verilog, &options(CellFamily::Xilinx)).unwrap_or_else(|error| panic!("{error}"));
+        assert_follows(&netlist, &trace(&folder), series);
         assert!(netlist.registers.len() < 5000, "words that no port reaches are left out");
     }
 }
@@ -151,8 +142,27 @@ fn a_block_ram_has_output_registers_and_ports_of_two_widths() {
             if (r[10] & r[11]) a <= 'h1234; else if (r[9]) a <= a0;
             if (r[9]) b <= r[10] & r[11] ? 9 : b0;
         end";
-    libraries::check(mapped, behaviour, |_| LoadOptions {
-        cells: Some(CellFamily::Xilinx),
-        ..LoadOptions::default()
-    });
+    libraries::check(mapped, behaviour, |_| options(CellFamily::Xilinx));
+}
+
+#[test]
+fn ice40_block_rams_follow_the_memories_that_were_mapped_to_them() {
+    // Each shape fills one block, in another mode. The addresses reach eight of its words.
+    let memory = |mode: usize| {
+        format!(
+            "if (1) begin : mode{mode} (* ram_style = \"block\" *) reg [(16 >> {mode}) - 1:0] m [0:(256 << {mode}) - 1], p = 0;
+             wire [7 + {mode}:0] from = {{r[1:0], {{5 + {mode}{{1'b0}}}}, r[2]}}, to = {{r[4:3], {{5 + {mode}{{1'b0}}}}, r[5]}};
+             initial begin m[0] = 16'h79b9; m[1] = 16'h4a7e; m[(128 << {mode}) + 1] = 16'h9e37; end
+             always @(posedge clk) begin if (r[6]) m[to] <= r[63:48]; if (r[7]) p <= m[from]; end
+             assign out[16 * {mode} +: 16] = p; end\n"
+        )
+    };
+    let body: String = (0..4).map(memory).collect();
+    let folder = Folder::with(&[("top.v", &format!("{HEADER}{body}\nendmodule"))]);
+    folder.pinned_yosys(
+        "read_verilog top.v; proc; memory_collect; design -save read; sim -zinit -clock clk -n 200 -vcd top.vcd
+         design -load read; opt_dff; opt_clean; memory_dff; memory_libmap -lib +/ice40/brams.txt
+         techmap -map +/ice40/brams_map.v; select -assert-count 4 t:SB_RAM40_4K; write_json top.json",
+    );
+    assert_follows(&folder.load("top.json", &options(CellFamily::Ice40)), &trace(&folder), "ice40");
 }

@@ -137,15 +137,18 @@ fn liberty_errors_name_the_line_or_the_cell() {
     let read = |liberty: &str| with(liberty, "HIGH", json!({"Y": [2]}));
     assert!(read(&format!("\u{feff}{}", LIBERTY.replace('\n', "\r\n"))).is_ok());
     assert_refused(
-        with(&LIBERTY.replace("A B'", "A (B'"), "ODD", json!({})),
+        with(&LIBERTY.replace("A B'", "A (B'"), "ODD", json!({"Y": [2]})),
         &["tiny.lib", "cell `ODD`", "line 5", "`)` is missing"],
     );
     assert_refused(read(&LIBERTY.replace("cell (HIGH)", "cell HIGH")), &["line 24", "after `cell`"]);
     assert_refused(read(LIBERTY.trim_end_matches('}')), &["line 2", "not closed"]);
     assert_refused(read(""), &["not a Liberty file"]);
     assert_refused(read(&"a(){".repeat(100_000)), &["not closed"]);
-    assert_refused(with(&LIBERTY.replace("A B'", &"(".repeat(100_000)), "ODD", json!({})), &["nested"]);
-    assert_refused(with(LIBERTY, "MACRO", json!({})), &["line 25", "`Y` has no function"]);
+    assert_refused(
+        with(&LIBERTY.replace("A B'", &"(".repeat(100_000)), "ODD", json!({"Y": [2]})),
+        &["nested"],
+    );
+    assert_refused(with(LIBERTY, "MACRO", json!({"Y": [2]})), &["line 25", "`Y` has no function"]);
     assert_refused(with(LIBERTY, "HIGH", json!({"Z": [2]})), &["no pin `Z`"]);
-    assert_refused(with(LIBERTY, "SCAM", json!({})), &["did you mean `SCAN`"]);
+    assert_refused(with(LIBERTY, "SCAM", json!({"Y": [2]})), &["did you mean `SCAN`"]);
 }

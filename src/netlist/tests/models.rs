@@ -80,7 +80,7 @@ fn a_model_that_cannot_be_read_is_refused_where_it_is_used() {
         assert!(with(&models, if kind == "MIXED" { "MUX" } else { "MIXED" }).is_ok());
         assert_refused(with(&models, kind), parts);
     };
-    refused("", "", "BEHAVIOURAL", &["m.v:106", "`always`", "`sources`"]);
+    refused("", "", "BEHAVIOURAL", &["m.v:104", "`always`", "`sources`"]);
     refused("?01:0;", "", "MUX", &["cell `MUX`", "`choose`", "x for a = 0, b = 0, s = 1"]);
     refused("?01:0;", "?0:0;", "MUX", &["line 9", "no row"]);
     refused("r 0 : ? : -;", "f ? : ? : 0;", "toggle", &["more than one clock edge"]);
