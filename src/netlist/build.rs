@@ -80,11 +80,9 @@ pub(super) fn finish(
     inouts.into_iter().try_for_each(|port| import.add_inout(port))?;
     import.drop_supply_ports(options);
     import.inputs.extend(cuts.iter().cloned());
-    if flat.undefined == UNDEFINED {
-        clock::simplify_latches(&mut import)?;
-    }
     match flat.undefined {
         UNDEFINED => {
+            clock::simplify_latches(&mut import)?;
             import.circuit.bypass_constant_selects();
             import.free_undefined(implicit_nets)?;
         }

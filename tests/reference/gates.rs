@@ -147,7 +147,7 @@ impl Gates {
             Gate::And(a, b) => self.constant(a)? & self.constant(b)?,
             Gate::Or(a, b) => self.constant(a)? | self.constant(b)?,
             Gate::Xor(a, b) => self.constant(a)? ^ self.constant(b)?,
-            Gate::Mux { .. } | Gate::Input { .. } | Gate::FlipFlop { .. } => return None,
+            _ => return None,
         })
     }
 
