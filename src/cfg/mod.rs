@@ -5,5 +5,5 @@ mod paths;
 mod worklist;
 
 pub(crate) use liveness::{Boundary, FlowGraph, FlowNode, Function};
-pub(crate) use paths::{Constants, DecodedCode};
+pub(crate) use paths::{DecodedCode, KnownConstants};
 pub(crate) use worklist::reachable;

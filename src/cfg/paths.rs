@@ -22,9 +22,9 @@ pub(crate) struct DecodedCode {
 
 /// The constant or the address that each register holds along one path.
 #[derive(Clone, Default)]
-pub(crate) struct Constants(pub [Option<u32>; 32]);
+pub(crate) struct KnownConstants(pub [Option<u32>; 32]);
 
-impl Constants {
+impl KnownConstants {
     /// Returns the constant that the instruction makes.
     pub fn apply(&mut self, effect: &Effect) -> Option<u32> {
         let written = if effect.access.is_some() { effect.kills } else { effect.writes };
@@ -152,7 +152,7 @@ impl DecodedCode {
         let words = firmware.segments.iter().flat_map(|segment| segment.bytes.windows(4).step_by(2));
         let mut values: HashSet<u32> =
             words.map(|bytes| u32::from_le_bytes(std::array::from_fn(|at| bytes[at])) & !1).collect();
-        let mut constants = Constants::default();
+        let mut constants = KnownConstants::default();
         for section in firmware.code_sections() {
             let made = self.sweep(section).into_iter().filter_map(|(_, effect)| constants.apply(&effect));
             values.extend(made.map(|value| value & !1));

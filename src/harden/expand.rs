@@ -27,7 +27,7 @@ enum Premise {
     Repetition(String),
 }
 
-struct Expander<'a> {
+struct MacroExpander<'a> {
     builder: &'a BuildCommand,
     original: &'a Firmware,
     folders: Vec<PathBuf>,
@@ -44,7 +44,7 @@ pub(super) fn expand(
     builder: &BuildCommand,
     original: &Firmware,
 ) -> Result<HashSet<Id>> {
-    let mut expander = Expander {
+    let mut expander = MacroExpander {
         builder,
         original,
         folders: builder.include_folders(),
@@ -75,7 +75,7 @@ pub(super) fn expand(
     Ok(expander.opaque)
 }
 
-impl Expander<'_> {
+impl MacroExpander<'_> {
     /// Applies the expansions, if they leave the program as it is.
     fn try_out(&mut self, listing: &mut Listing, proposals: &[(Premise, Id, String)]) -> bool {
         let mut trial = listing.clone();

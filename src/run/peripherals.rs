@@ -124,7 +124,7 @@ impl PeripheralLog {
         listed.extend((addresses.len() > LISTED).then(|| format!("and {} more", addresses.len() - LISTED)));
         self.has_reads().then(|| {
             format!(
-                "These peripherals give publics of unknown value, and no secret, mask or copy of memory: {}.",
+                "The unnamed bits of these peripherals are publics, and no secret, mask or copy of memory: {}.",
                 listed.join(", ")
             )
         })

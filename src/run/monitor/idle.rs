@@ -6,7 +6,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::cfg::{Constants, DecodedCode, reachable};
+use crate::cfg::{DecodedCode, KnownConstants, reachable};
 use crate::isa::{Abi, Effect, FLAGS, Flow, Registers, numbers};
 
 /// Stands for the stack pointer, whose value the code does not show.
@@ -148,8 +148,8 @@ impl ExitAnalysis<'_> {
     }
 
     /// The code of a call up to where it rests, with the constants on one path to each instruction.
-    fn walk(&mut self, call: Activation) -> HashMap<u32, Constants> {
-        let mut constants = Constants::default();
+    fn walk(&mut self, call: Activation) -> HashMap<u32, KnownConstants> {
+        let mut constants = KnownConstants::default();
         constants.0[self.abi().stack.ilog2() as usize] = Some(STACK);
         constants.0[3] = self.code.firmware.c_symbol("__global_pointer$").map(|symbol| symbol.address);
         let (mut body, mut waiting) = (HashMap::new(), vec![(call.entry, constants)]);
@@ -164,7 +164,7 @@ impl ExitAnalysis<'_> {
         body
     }
 
-    fn advance(&self, constants: &mut Constants, effect: &Effect) {
+    fn advance(&self, constants: &mut KnownConstants, effect: &Effect) {
         let pointer = address_of(effect, constants).and_then(|address| self.code.firmware.word(address));
         constants.apply(effect);
         if let (Some(register), Some(_)) = (numbers(effect.kills).next(), pointer) {
@@ -193,7 +193,7 @@ impl ExitAnalysis<'_> {
         [branch, rest]: [u32; 2],
         [taken, other]: [u32; 2],
         leading: &HashSet<u32>,
-        constants: &Constants,
+        constants: &KnownConstants,
     ) -> bool {
         let [after_taken, after_other] = [taken, other].map(|side| self.code.reach([side], &[branch, rest]));
         let ends_elsewhere = after_other.iter().any(|address| !leading.contains(address));
@@ -242,7 +242,7 @@ impl ExitAnalysis<'_> {
         &mut self,
         start: u32,
         region: &HashSet<u32>,
-        constants: &Constants,
+        constants: &KnownConstants,
         registers: Registers,
     ) -> Exposure {
         let (abi, mut exposure) = (self.abi(), Exposure::None);
@@ -293,7 +293,7 @@ impl ExitAnalysis<'_> {
 }
 
 /// Of a load that is not from the constants beside the code.
-fn address_of(effect: &Effect, constants: &Constants) -> Option<u32> {
+fn address_of(effect: &Effect, constants: &KnownConstants) -> Option<u32> {
     let access = effect.access.filter(|_| effect.loads() && effect.literal.is_none())?;
     // Either of two registers may be the index.
     let base = numbers(effect.reads).filter_map(|register| constants.0[usize::from(register)]).max()?;
