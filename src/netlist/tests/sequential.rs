@@ -183,7 +183,7 @@ fn both_edges_latches_and_divided_clocks_follow_yosys() {
         always @(negedge half) quarter <= ~quarter;
         always @* if (!half) l = a[0];
         wire slow = half & l;
-        reg [7:0] a = 1, b = 2, c = 3, d = 4, e = 5, master = 6, slave = 7; reg [7:0] ram [0:3];
+        reg [7:0] a = 1, b = 2, c = 3, d = 4, e = 5, master = 9, slave = 7; reg [7:0] ram [0:3];
         always @(negedge clk) a <= r[7:0] ^ b;
         always @(posedge clk) b <= a + slave;
         always @(posedge half) c <= c + a;
