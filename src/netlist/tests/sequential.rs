@@ -16,7 +16,7 @@ pub(super) const HEADER: &str = "module top(input clk, output [255:0] out);
 pub(super) const SIMULATE: &str =
     "memory_collect; memory_map; async2sync t:$*dff*; sim -zinit -clock clk -n 200 -vcd top.vcd";
 
-/// The value of `out` in each cycle, while the clock is low.
+/// The value of `out` in each cycle, just before the clock falls.
 pub(super) fn trace(folder: &Folder) -> Vec<String> {
     let vcd = folder.read("top.vcd");
     let declaration =
@@ -43,7 +43,7 @@ pub(super) fn trace(folder: &Folder) -> Vec<String> {
 #[track_caller]
 pub(super) fn assert_follows(netlist: &Netlist, trace: &[String], context: &str) {
     let mut run = Run::new(netlist);
-    // Yosys begins with the clock low. In a run with halves, that would be after a falling edge.
+    // Yosys begins with the clock low, so its first cycle has only a second half.
     if let Some(clock) = netlist.phase {
         run.values[clock.index()] = false;
         run.settle();
@@ -51,7 +51,7 @@ pub(super) fn assert_follows(netlist: &Netlist, trace: &[String], context: &str)
     for (cycle, expected) in trace.iter().enumerate() {
         let ours = run.get("out");
         assert!(agrees(&ours, expected), "{context}, cycle {cycle}:\n ours {ours}\nYosys {expected}");
-        run.tick();
+        let _ = if cycle == 0 { run.step() } else { run.tick() };
     }
 }
 
