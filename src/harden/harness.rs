@@ -21,7 +21,7 @@ use crate::prove::{Distinguisher, Prover};
 use crate::run::Design;
 use crate::run::{Captured, Checked, Labels};
 use crate::sim::Simulator;
-use crate::verify::Sighting;
+use crate::verify::FailedProbe;
 use crate::verify::{FirstOrder, Sink};
 
 /// An instruction that has leaked in this many cycles has shown enough, and is no longer checked.
@@ -204,8 +204,14 @@ struct Leaks<'a, 'r> {
 }
 
 impl Leaks<'_, '_> {
-    fn record(&mut self, sim: &Simulator, sighting: &Sighting, members: Vec<Expr>, undecided: Option<&str>) {
-        let &Sighting { cycle, probe, .. } = sighting;
+    fn record(
+        &mut self,
+        sim: &Simulator,
+        sighting: &FailedProbe,
+        members: Vec<Expr>,
+        undecided: Option<&str>,
+    ) {
+        let &FailedProbe { cycle, probe, .. } = sighting;
         self.any = true;
         if !self.seen.insert((cycle.pcs, probe)) {
             return;
@@ -239,11 +245,11 @@ impl Sink for Leaks<'_, '_> {
         false
     }
 
-    fn leak(&mut self, sim: &mut Simulator, sighting: &Sighting, witness: &Distinguisher) {
+    fn leak(&mut self, sim: &mut Simulator, sighting: &FailedProbe, witness: &Distinguisher) {
         self.record(sim, sighting, witness.members(&sighting.observation.members), None);
     }
 
-    fn unknown(&mut self, sim: &Simulator, sighting: &Sighting, limit: &str) {
+    fn unknown(&mut self, sim: &Simulator, sighting: &FailedProbe, limit: &str) {
         self.record(sim, sighting, sighting.observation.members.clone(), Some(limit));
     }
 }

@@ -25,13 +25,13 @@ const SIGNALS_PER_GROUP: usize = 40;
 const MOST_CARRIED: usize = 1 << 16;
 
 /// One probe in one cycle.
-pub(crate) struct Sighting<'a> {
+pub(crate) struct FailedProbe<'a> {
     pub cycle: &'a Cycle,
     pub probe: ProbePoint,
     pub observation: &'a Observation,
 }
 
-/// Sightings that agree in this have one cause.
+/// Failed probes that agree in this have one cause.
 #[derive(PartialEq, Eq, Hash)]
 struct LeakKey {
     verdict: Verdict,
@@ -88,14 +88,14 @@ impl super::first_order::Sink for Findings<'_> {
         self.groups.all_causes
     }
 
-    fn leak(&mut self, sim: &mut Simulator, sighting: &Sighting, witness: &Distinguisher) {
-        self.groups.leaking_cycles.push(sighting.cycle.number);
-        let (location, core) = (self.locate(sim, sighting), witness.members(&sighting.observation.members));
-        let spot = self.spot(sighting, &location, Verdict::Leak, core.len() == 1);
-        let carried = self.groups.carried.get(&core).filter(|_| is_passive(sim, sighting.probe));
-        let counts = carried.is_none() || sighting.cycle.pcs.is_none();
+    fn leak(&mut self, sim: &mut Simulator, failed: &FailedProbe, witness: &Distinguisher) {
+        self.groups.leaking_cycles.push(failed.cycle.number);
+        let (location, core) = (self.locate(sim, failed), witness.members(&failed.observation.members));
+        let spot = self.spot(failed, &location, Verdict::Leak, core.len() == 1);
+        let carried = self.groups.carried.get(&core).filter(|_| is_passive(sim, failed.probe));
+        let counts = carried.is_none() || failed.cycle.pcs.is_none();
         let known = carried.or_else(|| self.groups.by_key.get(&spot)).copied();
-        let Some(group) = known.or_else(|| self.trace(sim, sighting, witness, spot)) else {
+        let Some(group) = known.or_else(|| self.trace(sim, failed, witness, spot)) else {
             self.groups.overflowed = true;
             return;
         };
@@ -105,10 +105,10 @@ impl super::first_order::Sink for Findings<'_> {
         if counts {
             let Groups { findings, counted_probes: probes, counted_cycles: cycles, .. } = &mut *self.groups;
             let extent = findings[group].extent.get_or_insert_default();
-            extent.signals += usize::from(probes.insert((group, sighting.probe)));
-            extent.cycles += usize::from(cycles.insert((group, sighting.cycle.number)));
+            extent.signals += usize::from(probes.insert((group, failed.probe)));
+            extent.cycles += usize::from(cycles.insert((group, failed.cycle.number)));
         }
-        if self.groups.attach(group, sighting.cycle, location) {
+        if self.groups.attach(group, failed.cycle, location) {
             let secrets = &mut self.groups.findings[group].secrets;
             secrets.extend(Wording { store: sim.store(), labels: self.labels }.secrets_in(&core));
             secrets.sort();
@@ -116,32 +116,32 @@ impl super::first_order::Sink for Findings<'_> {
         }
     }
 
-    fn unknown(&mut self, sim: &Simulator, sighting: &Sighting, limit: &str) {
-        self.groups.unknown_cycles.push(sighting.cycle.number);
-        let location = self.locate(sim, sighting);
-        let spot = self.spot(sighting, &location, Verdict::Unknown, false);
+    fn unknown(&mut self, sim: &Simulator, failed: &FailedProbe, limit: &str) {
+        self.groups.unknown_cycles.push(failed.cycle.number);
+        let location = self.locate(sim, failed);
+        let spot = self.spot(failed, &location, Verdict::Unknown, false);
         let group = match self.groups.by_key.get(&spot) {
             Some(&group) => group,
             None if self.groups.is_full(Verdict::Unknown) => return self.groups.overflowed = true,
             None => {
                 let (wording, members) =
-                    (Wording { store: sim.store(), labels: self.labels }, &sighting.observation.members);
+                    (Wording { store: sim.store(), labels: self.labels }, &failed.observation.members);
                 self.groups.findings.push(Finding {
                     secrets: wording.labels_in(members, |role| role == Role::Secret),
                     expression: Some(wording.list(members)),
                     reason: Some(limit.to_owned()),
                     option: Some("--effort".into()),
-                    ..self.blank(Verdict::Unknown, sighting.cycle)
+                    ..self.blank(Verdict::Unknown, failed.cycle)
                 });
                 *self.groups.by_key.entry(spot).or_insert(self.groups.findings.len() - 1)
             }
         };
-        self.groups.attach(group, sighting.cycle, location);
+        self.groups.attach(group, failed.cycle, location);
     }
 }
 
 impl Findings<'_> {
-    fn locate(&mut self, sim: &Simulator, &Sighting { cycle, probe, .. }: &Sighting) -> Location {
+    fn locate(&mut self, sim: &Simulator, &FailedProbe { cycle, probe, .. }: &FailedProbe) -> Location {
         let locate = || describe::locate(self.design, sim, cycle, probe);
         match probe {
             ProbePoint::Ram(..) => locate(),
@@ -149,8 +149,8 @@ impl Findings<'_> {
         }
     }
 
-    fn spot(&self, sighting: &Sighting, location: &Location, verdict: Verdict, single_bit: bool) -> LeakKey {
-        LeakKey { verdict, pcs: sighting.cycle.pcs, word: without_bit(&location.name).to_owned(), single_bit }
+    fn spot(&self, failed: &FailedProbe, location: &Location, verdict: Verdict, single_bit: bool) -> LeakKey {
+        LeakKey { verdict, pcs: failed.cycle.pcs, word: without_bit(&location.name).to_owned(), single_bit }
     }
 
     fn blank(&self, verdict: Verdict, cycle: &Cycle) -> Finding {
@@ -163,19 +163,19 @@ impl Findings<'_> {
     fn trace(
         &mut self,
         sim: &mut Simulator,
-        sighting: &Sighting,
+        failed: &FailedProbe,
         witness: &Distinguisher,
         spot: LeakKey,
     ) -> Option<usize> {
         if self.groups.is_full(Verdict::Leak) {
             return None;
         }
-        let mut finding = self.blank(Verdict::Leak, sighting.cycle);
+        let mut finding = self.blank(Verdict::Leak, failed.cycle);
         let groups = &mut *self.groups;
         groups.traces += 1;
         let mut tracer =
-            Tracer::new(self.design, self.leakage, self.prover, &groups.history, sim, sighting.cycle);
-        let meeting = tracer.trace(sighting.probe, &sighting.observation.members, witness);
+            Tracer::new(self.design, self.leakage, self.prover, &groups.history, sim, failed.cycle);
+        let meeting = tracer.trace(failed.probe, &failed.observation.members, witness);
         let core = meeting.core();
         if let Some(&group) = groups.carried.get(&core).filter(|_| meeting.is_passive) {
             return Some(group);
@@ -185,7 +185,7 @@ impl Findings<'_> {
         let mut unmasked = Vec::new();
         if group == groups.findings.len() {
             unmasked = groups.causes.build(&mut tracer, self.labels, &meeting, &mut finding);
-            finding.notes.extend(sighting.observation.rests_on_public.then(|| PUBLIC_SELECT.to_owned()));
+            finding.notes.extend(failed.observation.rests_on_public.then(|| PUBLIC_SELECT.to_owned()));
             groups.findings.push(finding);
         }
         unmasked.into_iter().for_each(|bit| groups.carry(vec![bit], group));

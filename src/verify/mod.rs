@@ -29,7 +29,7 @@ use crate::prove::Prover;
 use crate::report::{Finding, Report};
 use crate::run::{Checked, Cycle, Design, Ending, Grant, Half};
 use compaction::Compaction;
-pub(crate) use findings::Sighting;
+pub(crate) use findings::FailedProbe;
 use findings::{Findings, Groups};
 pub(crate) use first_order::{FirstOrder, Sink};
 use stuck::{CyclePlace, EarlyStop, RunStatus};

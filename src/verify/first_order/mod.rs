@@ -13,7 +13,7 @@ mod search;
 
 use hashbrown::HashMap;
 
-use super::findings::Sighting;
+use super::findings::FailedProbe;
 use crate::base::limits::Limits;
 use crate::cpu::RamProbe;
 use crate::expr::{Expr, Store};
@@ -31,8 +31,8 @@ const COUNTED_AT_ONCE: usize = 32;
 /// Takes the probes that were not proved.
 pub(crate) trait Sink {
     fn wants_all_causes(&self) -> bool;
-    fn leak(&mut self, sim: &mut Simulator, sighting: &Sighting, witness: &Distinguisher);
-    fn unknown(&mut self, sim: &Simulator, sighting: &Sighting, limit: &str);
+    fn leak(&mut self, sim: &mut Simulator, failed: &FailedProbe, witness: &Distinguisher);
+    fn unknown(&mut self, sim: &Simulator, failed: &FailedProbe, limit: &str);
 }
 
 enum CycleVerdict {
@@ -127,7 +127,7 @@ impl<'a> FirstOrder<'a> {
         };
         let mut leaks = false;
         if let (Decision::Leak(witness), false) = (&decision, observation.doubtful) {
-            sink.leak(sim, &Sighting { cycle, probe, observation: &observation }, witness);
+            sink.leak(sim, &FailedProbe { cycle, probe, observation: &observation }, witness);
             leaks = true;
         }
         self.answers.record(observation.members, decision);

@@ -16,7 +16,7 @@ use crate::leakage::{Bound, Observation, ProbePoint};
 use crate::prove::{self, Decision, Goal};
 use crate::run::Cycle;
 use crate::sim::Simulator;
-use crate::verify::findings::{DOUBTFUL_GLITCHES, Sighting};
+use crate::verify::findings::{DOUBTFUL_GLITCHES, FailedProbe};
 
 /// Fixed, so that the work done does not depend on the number of threads.
 const DECIDED_AT_ONCE: usize = 8;
@@ -183,11 +183,11 @@ impl<'a, 'b> CycleSearch<'a, 'b> {
     }
 
     fn conclude(&mut self, ObservedProbe { probe, bound, observation }: ObservedProbe, decision: Decision) {
-        let sighting = Sighting { cycle: self.cycle, probe, observation: &observation };
+        let failed = FailedProbe { cycle: self.cycle, probe, observation: &observation };
         match &decision {
             Decision::Secure => self.checker.prover.audit(self.sim.store(), &observation.members),
             Decision::Leak(witness) if !observation.doubtful => {
-                self.sink.leak(self.sim, &sighting, witness);
+                self.sink.leak(self.sim, &failed, witness);
                 self.first_leak.get_or_insert(probe);
                 self.failures.leaks += 1;
                 let leaves = self.leaves(&witness.members(&observation.members)).unwrap_or(vec![bound]);
@@ -196,11 +196,11 @@ impl<'a, 'b> CycleSearch<'a, 'b> {
             }
             Decision::Leak(_) => {
                 self.failures.unknowns += 1;
-                self.sink.unknown(self.sim, &sighting, DOUBTFUL_GLITCHES);
+                self.sink.unknown(self.sim, &failed, DOUBTFUL_GLITCHES);
             }
             Decision::Unknown(limit) => {
                 self.failures.unknowns += 1;
-                self.sink.unknown(self.sim, &sighting, limit);
+                self.sink.unknown(self.sim, &failed, limit);
             }
         }
         self.checker.answers.record(observation.members, decision);
