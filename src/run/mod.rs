@@ -17,6 +17,7 @@ mod output;
 mod peripherals;
 mod places;
 mod polling;
+mod symbolic;
 mod window;
 
 use crate::base::error::Result;

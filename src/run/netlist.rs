@@ -1,12 +1,14 @@
 //! Drives a netlist's inputs as its policy says.
 
 mod background;
+mod drive;
 mod generator;
 mod handshake;
 mod outputs;
 mod reach;
 mod reset;
 mod rest;
+mod review;
 mod shadow;
 mod stimulus;
 mod testbench;
@@ -19,28 +21,23 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use hashbrown::HashSet;
-
 use super::declassify::{self, Declassified};
 use super::labels::Labels;
 use super::{
-    Captured, Checked, Cycle, EarlyEnd, Ending, Gap, Half, Obstacle, OutputShare, Run, RunEnd, Unchecked,
+    Captured, Checked, Cycle, EarlyEnd, Ending, Half, Obstacle, OutputShare, Run, RunEnd, Unchecked,
 };
 use crate::base::error::Result;
 use crate::cpu::control;
-use crate::expr::{self, Expr};
+use crate::expr::Expr;
 use crate::netlist::{Net, Netlist};
-use crate::policy::{self, LabelRole, Moment, Policy, Settings};
+use crate::policy::{self, Moment, Policy, Settings};
 use crate::sim::{Holder, Simulator, Visitor};
 use generator::Generators;
 use handshake::HandshakeMonitor;
 use outputs::{WiredOutput, wire_output};
-use reach::Reach;
 use rest::Rest;
-use shadow::Repeats;
 use stimulus::Stimulus;
 use undefined::Undefined;
-use usage::InputUses;
 use wiring::{LabelledInput, WiredShare, check_coverage, nets_of, span, start_values, wire_input};
 
 /// For a run with `until` and without `cycles`.
@@ -85,12 +82,6 @@ fn least_cycles(policy: &Policy, run: &policy::NetlistSection) -> u64 {
     });
     let named = timings.map(|cycles| cycles.last.unwrap_or(cycles.first)).chain(declassified);
     named.map(|cycle| cycle.saturating_add(2)).fold(1, u64::max)
-}
-
-fn drive_bit(sim: &mut Simulator, share: &WiredShare, position: usize, bit: Expr) {
-    share
-        .nets_of_bit(position)
-        .for_each(|(net, is_inverted)| sim.drive(net, if is_inverted { !bit } else { bit }));
 }
 
 impl NetlistRun {
@@ -160,123 +151,8 @@ impl NetlistRun {
         })
     }
 
-    /// The names of the bits that nobody gave and that are variables of this run, and how many there are.
-    pub fn ungiven(&self) -> (Vec<String>, usize) {
-        let labels = self.stimulus.inputs.iter().filter(|input| input.label.is_ungiven);
-        let registers =
-            self.undefined.variables.iter().map(|(name, registers)| (name.clone(), registers.len()));
-        let (names, widths): (_, Vec<usize>) =
-            labels.map(|input| (input.label.name.clone(), input.width)).chain(registers).unzip();
-        (names, widths.iter().sum())
-    }
-
-    /// With a choice, the constants for those bits: from the first of an input on, or past all inputs the registers'.
-    fn chosen(&self, input: usize) -> Option<impl Iterator<Item = Expr> + use<>> {
-        let (choice, earlier) = (self.choice?, self.stimulus.inputs.iter().take(input));
-        let first: usize = earlier.filter(|input| input.label.is_ungiven).map(|input| input.width).sum();
-        Some((first..).map(move |bit| Expr::literal(choice >> (bit % 64) & 1 == 1)))
-    }
-
     fn is_checked(&self, cycle: u64) -> bool {
         self.check.as_ref().is_none_or(|check| check.contains(&cycle))
-    }
-
-    /// Gives the registers their start values.
-    fn power_up(&self, sim: &mut Simulator, labels: &mut Labels) {
-        for (index, (register, &start)) in
-            self.stimulus.netlist.registers.iter().zip(&self.stimulus.starts).enumerate()
-        {
-            if let Some(start) = start.filter(|&start| start != register.start) {
-                sim.force(index, Expr::literal(start));
-            }
-        }
-        if let Some(bits) = self.chosen(usize::MAX) {
-            let registers = self.undefined.variables.iter().flat_map(|(_, registers)| registers);
-            return registers.zip(bits).for_each(|(&register, bit)| sim.force(register, bit));
-        }
-        for (name, registers) in &self.undefined.variables {
-            let bits = labels.add(sim.store_mut(), name, expr::Role::Public, &vec![false; registers.len()]);
-            registers.iter().zip(bits).for_each(|(&register, bit)| sim.force(register, bit));
-        }
-    }
-
-    fn drive(
-        &mut self,
-        sim: &mut Simulator,
-        labels: &mut Labels,
-        cycle: u64,
-        only_fixed: bool,
-    ) -> Result<()> {
-        let shares = self.stimulus.inputs.iter().flat_map(|input| &input.shares);
-        for share in shares.filter(|share| share.cycles.end == cycle) {
-            share.driven().for_each(|(_, net, _)| sim.drive(net, Expr::ZERO));
-        }
-        self.drive_background(sim, labels, cycle, only_fixed);
-        let inputs = self.stimulus.inputs.iter().enumerate();
-        for (input, LabelledInput { label, shares, width }) in inputs.filter(|(_, input)| {
-            !only_fixed || input.label.role == LabelRole::Fixed || input.label.is_ungiven
-        }) {
-            for (number, share) in
-                shares.iter().enumerate().filter(|(_, share)| share.cycles.contains(&cycle))
-            {
-                let (elapsed, is_first) = (share.steps_before(cycle), cycle == share.cycles.start);
-                if !is_first && (!label.serial && !label.fresh || elapsed == share.steps_before(cycle - 1)) {
-                    continue;
-                }
-                let (instance, slice) = if label.serial { (0, elapsed as usize) } else { (elapsed, 0) };
-                if let Some(bits) = label.is_ungiven.then(|| self.chosen(input)).flatten() {
-                    let bits = bits.skip(slice * share.nets.len());
-                    (0..share.nets.len())
-                        .zip(bits)
-                        .for_each(|(position, bit)| drive_bit(sim, share, position, bit));
-                    continue;
-                }
-                let bits = &labels.sharing(sim.store_mut(), label, *width, instance)?[number]
-                    [slice * share.nets.len()..];
-                let mut generators = self.generators.as_mut().filter(|_| label.role == LabelRole::Mask);
-                let mut is_stalled = false;
-                for (position, (&net, &bit)) in share.nets.iter().zip(bits).enumerate() {
-                    let is_new = generators.as_mut().is_none_or(|generators| generators.renew(net, cycle));
-                    is_stalled |= !is_new;
-                    if is_new || is_first {
-                        drive_bit(sim, share, position, bit);
-                    }
-                }
-                if is_stalled && is_first {
-                    let reason = format!(
-                        "`{}` is no new mask: its driver has not stepped since the one before",
-                        label.name
-                    );
-                    let gap = Gap::new(reason).with_remedy("Label the net once, with `fresh = true`.");
-                    self.ending.coverage.gaps.push(gap.at(cycle, None));
-                } else if is_stalled {
-                    *self.stalls.entry(input).or_default() += 1;
-                }
-            }
-        }
-        sim.settle();
-        Ok(())
-    }
-
-    /// A bit that the waveform leaves undefined is a public, which keeps its value for as long as that lasts.
-    fn drive_background(&self, sim: &mut Simulator, labels: &mut Labels, cycle: u64, only_fixed: bool) {
-        let Stimulus { background, inputs, netlist, .. } = &self.stimulus;
-        let before = cycle.checked_sub(1).into_iter().flat_map(|cycle| background.levels(inputs, cycle));
-        let was_undefined: HashSet<Net> =
-            before.filter(|(_, level)| level.is_none()).map(|(net, _)| net).collect();
-        let mut undefined = Vec::new();
-        for (net, level) in background.levels(inputs, cycle) {
-            match level {
-                Some(level) => sim.drive(net, Expr::literal(level)),
-                None if only_fixed || was_undefined.contains(&net) => {}
-                None => undefined.push(net),
-            }
-        }
-        for (name, range) in wiring::bit_ranges(undefined.iter().map(|&net| netlist.locate(net).name)) {
-            let (name, zeros) = (format!("{name}@{cycle}"), vec![false; range.len()]);
-            let bits = labels.add(sim.store_mut(), &name, expr::Role::Public, &zeros);
-            undefined[range].iter().zip(bits).for_each(|(&net, bit)| sim.drive(net, bit));
-        }
     }
 
     /// Notes this cycle's transfers, or ends the run at a handshake that depends on a label.
@@ -377,67 +253,6 @@ impl NetlistRun {
             Err(_) if cycle < self.undefined.until_doubtful => {}
             Err(control) => self.stop(cycle, Obstacle::Control(control)),
         }
-    }
-
-    /// Follows the finished run once more as a shadow, to record what it covered.
-    fn review(&self, sim: &Simulator, Ending { coverage, assumptions, .. }: &mut Ending) {
-        let (stimulus, length) = (&self.stimulus, self.next);
-        let read = self
-            .outputs
-            .iter()
-            .flat_map(|output| &output.shares)
-            .flat_map(|share| share.nets.iter().copied());
-        let (mut uses, mut reach) = (InputUses::new(stimulus, read), Reach::new(stimulus, length));
-        let (mut shadow, mut repeats) = (stimulus.start(), Repeats::default());
-        let steady = stimulus.steady.max(self.check.as_ref().map_or(0, |check| check.start));
-        let has_repeated = (0..length).any(|cycle| {
-            stimulus.step(&mut shadow, cycle);
-            uses.record(stimulus, &shadow, cycle, self.is_checked(cycle));
-            reach.record(&shadow);
-            sim.store().is_halted()
-                || cycle >= steady && repeats.is_repeat(stimulus.signature(&shadow)) && !uses.needs_repeats()
-        });
-        if sim.store().is_halted() {
-            return coverage.gaps.push(Gap::new("a limit was reached before the run's coverage was known"));
-        }
-        coverage.secrets = uses.secrets(stimulus);
-        coverage.gaps.extend(handshake::untaken(stimulus, length));
-        coverage.gaps.extend(uses.mixed_instances(stimulus, length));
-        coverage.gaps.extend(reach.escapes(stimulus));
-        coverage.gaps.extend(reach.held_reset(stimulus, &shadow, length));
-        coverage.gaps.extend(match &self.rest {
-            Some(Rest { is_reached: false, .. })
-                if self.check.as_ref().is_none_or(|check| check.end == length) =>
-            {
-                let reason = format!(
-                    "the labelled data is not at rest after {} cycles",
-                    stimulus.steady + stimulus.look_ahead
-                );
-                Some(
-                    Gap::new(reason)
-                        .with_remedy("Say under [netlist] when the work is done, with `until` or `cycles`."),
-                )
-            }
-            None if self.check.is_none() && !has_repeated => reach.unfinished(stimulus, &shadow, length),
-            _ => None,
-        });
-
-        let is_held = |LabelledInput { label, shares, .. }: &&LabelledInput| {
-            let lasts = |share: &WiredShare| share.cycles.end >= length && share.cycles.start + 1 < length;
-            label.role == LabelRole::Public && !label.fresh && !label.serial && shares.iter().all(lasts)
-        };
-        let held: Vec<&str> =
-            stimulus.inputs.iter().filter(is_held).map(|input| input.label.name.as_str()).collect();
-        assumptions.extend((!held.is_empty()).then(|| {
-            format!("These publics are held to the end of the run, and `fresh = true` would let them change: `{}`.", held.join("`, `"))
-        }));
-        assumptions.extend(self.stalls.iter().map(|(&input, cycles)| {
-            let (name, cycles) =
-                (&stimulus.inputs[input].label.name, crate::base::text::counted(*cycles as usize, "cycle"));
-            format!(
-                "In {cycles}, bits of the mask `{name}` stay as they were, since their driver does not step."
-            )
-        }));
     }
 }
 
