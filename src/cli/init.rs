@@ -7,7 +7,8 @@ use super::output::{Destination, print_error};
 use crate::base::error::{Error, Result};
 use crate::firmware::Firmware;
 use crate::netlist::{self, CellFamily, LoadOptions, Verilog};
-use crate::{policy, starter};
+use crate::policy;
+use crate::starter;
 
 const HEADER: &str = include_str!("../../include/aleak.h");
 

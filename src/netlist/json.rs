@@ -280,8 +280,8 @@ impl<'de> Deserialize<'de> for JsonBit {
 
 impl<'de: 'a, 'a> Deserialize<'de> for JsonValue<'a> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> std::result::Result<Self, D::Error> {
-        struct Scalar;
-        impl<'de> Visitor<'de> for Scalar {
+        struct JsonScalar;
+        impl<'de> Visitor<'de> for JsonScalar {
             type Value = JsonValue<'de>;
 
             fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -304,6 +304,6 @@ impl<'de: 'a, 'a> Deserialize<'de> for JsonValue<'a> {
                 Ok(JsonValue::Number(number as i64))
             }
         }
-        input.deserialize_any(Scalar)
+        input.deserialize_any(JsonScalar)
     }
 }

@@ -74,10 +74,10 @@ impl Document {
     /// Fails unless `version` is absent or is `supported`. It comes first, since another version has other keys.
     pub fn check_version(&self, supported: u64) -> Result<()> {
         #[derive(Deserialize)]
-        struct Header {
+        struct VersionKey {
             version: Option<At<Whole<u64>>>,
         }
-        match self.decode::<Header>("", |_, _| None)?.version {
+        match self.decode::<VersionKey>("", |_, _| None)?.version {
             Some(At { span, value: Whole(found) }) if found != supported => {
                 Err(self.error(span, format!("this aleak reads version {supported}, not version {found}")))
             }

@@ -216,7 +216,7 @@ pub(super) struct PartTable {
 }
 
 /// `{ NAME = value }` or `["NAME=value", "NAME"]`.
-pub(super) type Definitions = TableOr<Map<Scalar>, OneOrMany<Text>>;
+pub(super) type Assignments = TableOr<Map<Scalar>, OneOrMany<Text>>;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename = "netlist")]
@@ -242,9 +242,9 @@ pub(super) struct NetlistTable {
     /// Folders with Verilog headers
     pub include: Option<List<Text>>,
     /// Verilog macros
-    pub define: Optional<Definitions>,
+    pub define: Optional<Assignments>,
     /// Parameters of the top module
-    pub parameters: Optional<Definitions>,
+    pub parameters: Optional<Assignments>,
     /// The files of each VHDL library other than `work`
     #[serde(alias = "vhdl-libraries")]
     pub vhdl_libraries: Optional<Map<OneOrMany<Text>>>,

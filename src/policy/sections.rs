@@ -2,7 +2,7 @@
 
 use super::document::Document;
 use super::format::{
-    ArgumentTable, BufferTable, Definitions, FirmwareTable, NetlistTable, ProbesTable, TestbenchTable,
+    ArgumentTable, Assignments, BufferTable, FirmwareTable, NetlistTable, ProbesTable, TestbenchTable,
     UntilTable,
 };
 use super::language::Language;
@@ -104,7 +104,7 @@ fn inert(document: &Document, span: TextSpan, text: String) -> Result<String> {
 
 fn definitions(
     document: &Document,
-    key: Option<At<Definitions>>,
+    key: Option<At<Assignments>>,
     language: Option<Language>,
 ) -> Result<Vec<(String, Option<String>)>> {
     let checked = |span, name: &str, value: Option<String>| {

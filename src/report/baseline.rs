@@ -82,7 +82,7 @@ impl std::fmt::Display for Size {
 }
 
 /// A leak as a baseline sees it.
-struct Candidate<'r> {
+struct BaselineMatch<'r> {
     finding: &'r Finding,
     former_id: String,
     /// Of the other leaks with the same former id, which an entry under that id must cover too.
@@ -90,7 +90,7 @@ struct Candidate<'r> {
 }
 
 /// The leaks of a report, each with its place among the findings.
-fn candidates(report: &Report) -> Vec<(usize, Candidate<'_>)> {
+fn candidates(report: &Report) -> Vec<(usize, BaselineMatch<'_>)> {
     let all = report.findings.iter().zip(former_ids(&report.findings)).enumerate();
     let leaks: Vec<_> = all.filter(|(_, (finding, _))| finding.verdict == Verdict::Leak).collect();
     let mut signals: HashMap<&str, usize> = HashMap::new();
@@ -100,7 +100,7 @@ fn candidates(report: &Report) -> Vec<(usize, Candidate<'_>)> {
     }
     let candidate = |&(at, (finding, ref id)): &(usize, (_, String))| {
         let other_signals = signals[id.as_str()] - Size::of(finding).signals;
-        (at, Candidate { finding, former_id: id.clone(), other_signals })
+        (at, BaselineMatch { finding, former_id: id.clone(), other_signals })
     };
     leaks.iter().map(candidate).collect()
 }
@@ -140,14 +140,14 @@ impl Baseline {
     }
 
     /// The entries for a leak. One with a size takes the place of one without.
-    fn entries_for(&self, leak: &Candidate) -> impl Iterator<Item = &AcceptedLeak> {
+    fn entries_for(&self, leak: &BaselineMatch) -> impl Iterator<Item = &AcceptedLeak> {
         let named =
             self.entries.iter().filter(|entry| [&leak.finding.id, &leak.former_id].contains(&&entry.id));
         let has_size = named.clone().any(|entry| entry.size.is_some());
         named.filter(move |entry| entry.size.is_some() == has_size)
     }
 
-    fn accepts(&self, leak: &Candidate) -> Option<&AcceptedLeak> {
+    fn accepts(&self, leak: &BaselineMatch) -> Option<&AcceptedLeak> {
         self.entries_for(leak).find(|entry| {
             let others = if entry.id == leak.finding.id { 0 } else { leak.other_signals };
             let left = |size: Size| Size { signals: size.signals.saturating_sub(others), ..size };

@@ -11,7 +11,7 @@ const SHORTEST_CHAIN: usize = 6;
 
 /// Cells that need only earlier levels, and ANDs that also need the one before them.
 #[derive(Default)]
-struct Level {
+struct ScheduleLevel {
     cells: Vec<u32>,
     chains: Vec<u32>,
 }
@@ -59,9 +59,9 @@ impl<'a> Leveller<'a> {
     }
 
     /// The sources come first.
-    fn levels(mut self) -> Vec<Level> {
+    fn levels(mut self) -> Vec<ScheduleLevel> {
         let sources = (0..).zip(&self.open_inputs).filter(|(_, open)| **open == 0).map(|(cell, _)| cell);
-        let mut level = Level { cells: sources.collect(), chains: Vec::new() };
+        let mut level = ScheduleLevel { cells: sources.collect(), chains: Vec::new() };
         level.cells.iter().for_each(|&cell| self.placed[cell as usize] = true);
         let (mut levels, mut first_unplaced) = (Vec::new(), 0);
         while !(level.cells.is_empty() && level.chains.is_empty()) {
@@ -80,7 +80,7 @@ impl<'a> Leveller<'a> {
 
     /// The gates that `level` makes ready. A word's gates wait for each other: otherwise everything behind an
     /// adder would be spread over the levels of its carries.
-    fn release(&mut self, level: &Level) -> Vec<u32> {
+    fn release(&mut self, level: &ScheduleLevel) -> Vec<u32> {
         let mut ready = Vec::new();
         for &reader in
             level.cells.iter().chain(&level.chains).flat_map(|&cell| self.readers.get(cell as usize))
@@ -101,8 +101,8 @@ impl<'a> Leveller<'a> {
         ready
     }
 
-    fn place(&mut self, ready: Vec<u32>) -> Level {
-        let mut level = Level::default();
+    fn place(&mut self, ready: Vec<u32>) -> ScheduleLevel {
+        let mut level = ScheduleLevel::default();
         for head in ready {
             let start = level.chains.len();
             level.chains.extend(std::iter::successors(Some(head), |&tail| self.link(tail)));

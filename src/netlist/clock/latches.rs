@@ -16,7 +16,7 @@ use crate::netlist::import::Import;
 const DEEPEST: usize = 32;
 
 /// Whether an enable is 0 while some selects have given levels.
-type Answers = HashMap<(WireId, Vec<(WireId, WireId)>), bool>;
+type LatchAnswers = HashMap<(WireId, Vec<(WireId, WireId)>), bool>;
 
 /// Call it while each `x` is still [`UNDEFINED`].
 pub(in crate::netlist) fn simplify_latches(
@@ -37,7 +37,7 @@ pub(in crate::netlist) fn simplify_latches(
         circuit.flops.iter().map(|flop| flop.next).chain(circuit.domains.iter().map(|it| it.clock.wire));
     let shown = outputs.iter().flat_map(|port| port.nets.iter().copied());
     read.chain(kept).chain(shown).for_each(|wire| readers[wire.index()] += 1);
-    let mut answers = Answers::new();
+    let mut answers = LatchAnswers::new();
     for mut latch in latches {
         let CircuitNode::Latch { enable, data } = circuit.node(latch) else { continue };
         let mut pending = vec![(data, Vec::new())];
@@ -59,7 +59,7 @@ fn drop_unused_arm(
     enable: WireId,
     wire: WireId,
     path: Vec<(WireId, WireId)>,
-    answers: &mut Answers,
+    answers: &mut LatchAnswers,
     pending: &mut Vec<(WireId, Vec<(WireId, WireId)>)>,
 ) {
     match circuit.node(wire) {
