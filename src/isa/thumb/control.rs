@@ -132,6 +132,7 @@ mod tests {
         let (address, mut random) = (0x0800_1002, fastrand::Rng::with_seed(1));
         let (narrow, wide) =
             ((0..0xe800).step_by(7), (0..8000).map(|_| random.u32(0xe800_0000..).rotate_left(16)));
+        let mut faults = Vec::new();
         for bits in narrow.chain(wide).chain([0x4770, 0x46f7, 0xfb04_f85d, 0xf001_e8df]) {
             let Some(found) = disassemble::thumb(&bits.to_le_bytes(), address, address) else { continue };
             let (effect, text) = (control(bits, address), &found.text);
@@ -146,15 +147,20 @@ mod tests {
                 "b" | "cbz" | "cbnz" => Flow::Jump(target.unwrap()),
                 "bl" => Flow::Call(target),
                 "blx" if target.is_none() => Flow::Call(None),
-                "svc" => Flow::Call(None),
-                _ if ["bx lr", "mov pc, lr", "ldr pc, [sp], #4"].contains(&text.as_str()) => Flow::Return,
+                "svc" | "blxns" => Flow::Call(None),
+                _ if ["bx lr", "bxns lr", "mov pc, lr", "ldr pc, [sp], #4"].contains(&text.as_str()) => {
+                    Flow::Return
+                }
                 "pop" if to_pc => Flow::Return,
-                "bx" | "tbb" | "tbh" | "udf" | "trap" => Flow::Unknown,
+                "bx" | "bxns" | "tbb" | "tbh" | "udf" | "trap" => Flow::Unknown,
                 "bkpt" | "wfi" | "wfe" => Flow::Halt,
                 _ if to_pc => Flow::Unknown,
                 _ => Flow::Next,
             };
-            assert_eq!((effect.size, effect.flow), (found.size, expected), "{bits:#x}: {text}");
+            if (effect.size, effect.flow) != (found.size, expected) {
+                faults.push(format!("{bits:#x}: {text} is not {:?}", effect.flow));
+            }
         }
+        assert!(faults.is_empty(), "{faults:#?}");
     }
 }
