@@ -27,14 +27,15 @@ struct NamedTable {
 type TableNumber = usize;
 /// A table, and the bit of its entries.
 type TableColumn = (TableNumber, usize);
+/// A truth table, and the table that was read.
+type LookUp = (u32, Option<TableNumber>);
 
 #[derive(Default)]
 pub(super) struct KnownTables {
     tables: Vec<NamedTable>,
     /// By the signature of a look-up, which outlasts a collection.
     reads: HashMap<u64, TableNumber>,
-    /// By truth table, and the table that was read.
-    matches: Mutex<HashMap<(u32, Option<TableNumber>), Option<TableColumn>>>,
+    matches: Mutex<HashMap<LookUp, Option<TableColumn>>>,
 }
 
 /// The bit of the entries that is `truth`, up to an inversion and a constant XOR on the index.
