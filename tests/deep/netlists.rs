@@ -20,3 +20,13 @@ fn the_dom_aes_from_any_start() {
     let report = sandbox.aleak(&["verify", "--json", "-", &format!("{folder}/dom_aes.v")]).report();
     assert_eq!(report.assert_verdict("secure").output("cipher"), "69c4e0d86a7b0430d8cdb78070b4c55a");
 }
+
+#[test]
+fn a_cipher_that_leaks_stops_once_its_rounds_cannot_be_decided() {
+    let design = format!("{ROOT}/netlists/present80/present80");
+    let (input, policy) = (format!("{design}.v"), format!("{design}_leaky.aleak.toml"));
+    let report = Sandbox::new().aleak(&["verify", "--json", "-", &input, "--policy", &policy]).report();
+    report.assert_verdict("leak").assert_mentions("end", "the budget for undecided probes");
+    assert_eq!(report.leaking_cycles(), [3, 4, 5, 6]);
+    assert!(report.checked_cycles() < 12, "{report}");
+}
