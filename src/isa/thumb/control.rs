@@ -76,6 +76,8 @@ fn wide(bits: u32, address: u32) -> Effect {
             let near = target(&[(0, 11, 1), (16, 6, 12), (13, 1, 18), (11, 1, 19), (26, 1, 20)], 0, 21);
             flowing(Flow::Jump(near), 0).under(CONDITIONS[bits as usize >> 22 & 15])
         }
+        // `add.w pc`, which the architecture leaves unpredictable, may lead anywhere.
+        _ if is(0xfbf0_8f00, 0xf100_0f00) => writes_pc(false),
         // `tbb` and `tbh`.
         _ if is(0xfff0_ffe0, 0xe8d0_f000) => {
             flowing(Flow::Unknown, 1 << (bits >> 16 & 15) | 1 << (bits & 15))
