@@ -5,6 +5,7 @@ pub mod common;
 
 mod control;
 mod declassify;
+mod hardened;
 mod ibex;
 mod interpreter;
 mod layouts;

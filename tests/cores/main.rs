@@ -125,6 +125,11 @@ fn ibex_runs_programs_as_qemu_does() {
 }
 
 #[test]
+fn the_hardened_ibex_runs_programs_as_qemu_does() {
+    check_core("ibex-hardened", true);
+}
+
+#[test]
 fn cv32e40p_runs_programs_as_qemu_does() {
     check_core("cv32e40p", true);
 }
