@@ -45,6 +45,15 @@
 
 /* Gives a mark one more key of the policy: ALEAK_SET(key, bytes = "2b7e"). */
 #define ALEAK_SET(name, ...) ALEAK_TEXT_(7, #name, #__VA_ARGS__)
+/* The shares of this secret, public or output add up modulo q, and each number occupies so many bits. */
+#define ALEAK_ARITHMETIC(name, q, bits) \
+    ALEAK_VALUE_(#name, sharing = "arithmetic"); \
+    ALEAK_VALUE_(#name, modulus = q); \
+    ALEAK_VALUE_(#name, width = bits)
+/* The numbers of this mask are uniform below q, and those of this public lie below it. */
+#define ALEAK_MODULO(name, q, bits) \
+    ALEAK_VALUE_(#name, modulus = q); \
+    ALEAK_VALUE_(#name, width = bits)
 /* Calls this function, in place of running the program from its entry. */
 #define ALEAK_CALL(function) ALEAK_FUNCTION_(8, #function, function)
 /* Checks from this function's entry to its return. */

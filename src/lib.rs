@@ -55,7 +55,7 @@ pub use base::error::{Error, Result};
 pub use base::progress::Progress;
 pub use cli::command_line;
 pub use explain::{Outputs, Simulation, Wire};
-pub use policy::{Cells, Model, Notion, Options, Probe, Scope, Shard, Transition};
+pub use policy::{Cells, Model, Notion, Options, Probe, Scope, Shard, Tolerance, Transition};
 pub use report::{Accuracy, Cause, Comparison, Distributions, Element, Mechanism, Operand, Stop, Strength};
 pub use report::{Core, End, Extent, Finding, Frame, Instruction, Kind, Method, Report, Verdict, Witness};
 pub use verify::verify;

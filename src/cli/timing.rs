@@ -9,8 +9,8 @@ use crate::base::error::{Result, bail};
 use crate::policy::Options;
 
 /// The options of `verify` that are about probes, or about splitting its work.
-const FOREIGN: [&str; 8] =
-    ["model", "probe", "order", "scope", "notion", "transition", "no_stability", "shard"];
+const FOREIGN: [&str; 9] =
+    ["model", "probe", "order", "scope", "notion", "transition", "no_stability", "tolerance", "shard"];
 
 fn adapt(argument: clap::Arg) -> clap::Arg {
     match argument.get_id().as_str() {

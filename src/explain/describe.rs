@@ -88,6 +88,7 @@ impl Wording<'_> {
         let variables = cone.atoms().filter_map(|atom| Some((atom, self.store.as_variable(atom)?)));
         let (names, own): (Vec<_>, Vec<_>) = variables.partition(|(_, variable)| variable.is_name());
         let mut groups: Vec<usize> = own.into_iter().map(|(_, variable)| variable.label as usize).collect();
+        groups.extend(Vec::from_iter(groups.iter().filter_map(|&group| self.labels.groups[group].value)));
         // A name for a mask shows no secret, whatever it was computed from.
         for is_mask in [false, true] {
             let names = names.iter().filter(|(_, variable)| (variable.role == Role::Mask) == is_mask);
@@ -151,12 +152,13 @@ impl Wording<'_> {
             method: samples.map_or(Method::Exact, |_| Method::Sampled),
             probabilities: witness.probabilities,
             gap: Some(witness.gap),
+            distance: witness.distance,
             samples,
             false_alarm_log2: samples.map(|_| FALSE_ALARM_LOG2),
             public: values(0, Role::Public),
             secrets: [0, 1].map(|side| values(side, Role::Secret)),
             numbers: Some(witness.scenarios.each_ref().map(|scenario| {
-                self.labels.numbers(&groups, |variable| scenario.value(self.store, variable))
+                self.labels.numbers(&groups, |it| scenario.value(self.store, it), |it| scenario.is_chosen(it))
             }))
             .filter(|[first, _]| !first.is_empty()),
             event: conditions.collect::<Vec<_>>().join(" and "),

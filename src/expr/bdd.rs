@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{Atom, Expr, Node, Store, Sum, Truth};
+use super::{Algebra, Atom, Expr, Node, Store, Sum, Truth};
 
 /// Probabilities are multiples of the inverse of this, which is exact for up to 126 masks.
 const ONE_IN_FIXED_POINT: u128 = 1 << 126;
@@ -40,6 +40,10 @@ enum BddOperation {
     And,
     Xor,
     Mean,
+    Highest,
+    Lowest,
+    /// The absolute difference.
+    Distance,
 }
 
 /// Every method that builds returns `None` once the steps are spent.
@@ -58,8 +62,8 @@ pub(crate) struct Bdd {
 }
 
 impl Bdd {
-    /// The diagrams of `sums`, with variables in the order in which a depth-first walk meets them.
-    pub fn of(store: &Store, sums: &[&Sum], steps: u64) -> Option<(Self, Vec<Diagram>)> {
+    /// One whose levels stand for no atoms.
+    pub fn with_levels(store: &Store, levels: usize, steps: u64) -> Self {
         let mut bdd = Self {
             branches: Vec::new(),
             numbers: HashMap::new(),
@@ -68,11 +72,17 @@ impl Bdd {
             results: HashMap::new(),
             steps,
             halt: store.halt_flag(),
-            levels: Vec::new(),
+            levels: vec![None; levels],
             sum_levels: Vec::new(),
         };
         bdd.leaf(0);
         bdd.leaf(ONE_IN_FIXED_POINT);
+        bdd
+    }
+
+    /// The diagrams of `sums`, with variables in the order in which a depth-first walk meets them.
+    pub fn of(store: &Store, sums: &[&Sum], steps: u64) -> Option<(Self, Vec<Diagram>)> {
+        let mut bdd = Self::with_levels(store, 0, steps);
         let cone = bdd.choose_order(store, sums)?;
         let mut atoms = HashMap::new();
         for (level, atom) in bdd.levels.clone().into_iter().enumerate() {
@@ -93,6 +103,9 @@ impl Bdd {
                 Node::Match { pattern, .. } => atoms.insert(atom, bdd.matches(*pattern, &inputs)?),
                 Node::Table { table, .. } => {
                     atoms.insert(atom, bdd.look_up(store.truth(*table), &inputs, 0)?)
+                }
+                Node::Output { block, output } => {
+                    atoms.insert(atom, block.cone(*output).replay(&mut bdd, |_, input| inputs[input])?[0])
                 }
             };
         }
@@ -236,7 +249,7 @@ impl Bdd {
     fn apply(&mut self, operation: BddOperation, a: Diagram, b: Diagram) -> Option<Diagram> {
         let (a, b) = (a.min(b), a.max(b));
         match (operation, a) {
-            (BddOperation::Xor, _) if a == b => return Some(Diagram::FALSE),
+            (BddOperation::Xor | BddOperation::Distance, _) if a == b => return Some(Diagram::FALSE),
             (BddOperation::And, Diagram::FALSE) => return Some(a),
             (BddOperation::And, Diagram::TRUE) | (BddOperation::Xor, Diagram::FALSE) => return Some(b),
             _ if a == b => return Some(a),
@@ -248,7 +261,13 @@ impl Bdd {
         self.spend()?;
         let level = self.level(a).min(self.level(b));
         if level == LEAF {
-            return Some(self.leaf((self.value(a) + self.value(b)) / 2));
+            let (a, b) = (self.value(a), self.value(b));
+            return Some(self.leaf(match operation {
+                BddOperation::Mean => (a + b) / 2,
+                BddOperation::Highest => a.max(b),
+                BddOperation::And | BddOperation::Lowest => a.min(b),
+                BddOperation::Xor | BddOperation::Distance => a.abs_diff(b),
+            }));
         }
         let ([a_low, a_high], [b_low, b_high]) = (self.cofactors(a, level), self.cofactors(b, level));
         let (low, high) = (self.apply(operation, a_low, b_low)?, self.apply(operation, a_high, b_high)?);
@@ -257,16 +276,33 @@ impl Bdd {
         Some(result)
     }
 
-    /// The mean of `diagram` over the levels that `averaged` marks.
-    pub fn average(&mut self, diagram: Diagram, averaged: &[bool]) -> Option<Diagram> {
-        let exact = averaged.iter().filter(|&&marked| marked).count() <= ONE_IN_FIXED_POINT.ilog2() as usize;
-        exact.then(|| self.average_below(diagram, averaged, &mut HashMap::new()))?
+    pub fn distance(&mut self, a: Diagram, b: Diagram) -> Option<Diagram> {
+        self.apply(BddOperation::Distance, a, b)
     }
 
-    fn average_below(
+    /// The mean of `diagram` over the levels that `averaged` marks. It is exact while all means that led to it were over
+    /// no more than [`Self::EXACT_LEVELS`] together.
+    pub fn average(&mut self, diagram: Diagram, averaged: &[bool]) -> Option<Diagram> {
+        let exact = averaged.iter().filter(|&&marked| marked).count() <= Self::EXACT_LEVELS;
+        exact.then(|| self.quantify(BddOperation::Mean, diagram, averaged, &mut HashMap::new()))?
+    }
+
+    pub const EXACT_LEVELS: usize = ONE_IN_FIXED_POINT.ilog2() as usize;
+
+    /// The maximum over the marked levels.
+    pub fn highest(&mut self, diagram: Diagram, marked: &[bool]) -> Option<Diagram> {
+        self.quantify(BddOperation::Highest, diagram, marked, &mut HashMap::new())
+    }
+
+    pub fn lowest(&mut self, diagram: Diagram, marked: &[bool]) -> Option<Diagram> {
+        self.quantify(BddOperation::Lowest, diagram, marked, &mut HashMap::new())
+    }
+
+    fn quantify(
         &mut self,
+        operation: BddOperation,
         diagram: Diagram,
-        averaged: &[bool],
+        marked: &[bool],
         done: &mut HashMap<Diagram, Diagram>,
     ) -> Option<Diagram> {
         let Branch { level, low, high } = self.branches[diagram.0 as usize];
@@ -278,13 +314,31 @@ impl Bdd {
         }
         self.spend()?;
         let (low, high) =
-            (self.average_below(low, averaged, done)?, self.average_below(high, averaged, done)?);
-        let result = match averaged[level as usize] {
-            true => self.apply(BddOperation::Mean, low, high)?,
+            (self.quantify(operation, low, marked, done)?, self.quantify(operation, high, marked, done)?);
+        let result = match marked[level as usize] {
+            true => self.apply(operation, low, high)?,
             false => self.branch(level, low, high),
         };
         done.insert(diagram, result);
         Some(result)
+    }
+
+    /// The top level and the two branches. `None` for a leaf.
+    pub fn split(&self, diagram: Diagram) -> Option<(usize, [Diagram; 2])> {
+        let Branch { level, low, high } = self.branches[diagram.0 as usize];
+        (level != LEAF).then_some((level as usize, [low, high]))
+    }
+
+    /// The greatest value of `diagram`, and values of all levels under which it has that.
+    pub fn peak(&mut self, mut diagram: Diagram) -> Option<(f64, Vec<bool>)> {
+        let (all, mut done) = (vec![true; self.levels.len()], HashMap::new());
+        let peak = self.quantify(BddOperation::Highest, diagram, &all, &mut done)?;
+        let mut point = vec![false; all.len()];
+        while let Some((level, branches)) = self.split(diagram) {
+            point[level] = *done.get(&branches[0]).unwrap_or(&branches[0]) != peak;
+            diagram = branches[usize::from(point[level])];
+        }
+        Some((self.value(peak) as f64 / ONE_IN_FIXED_POINT as f64, point))
     }
 
     /// `diagram` where the levels that `fixed` gives a value have it.
@@ -361,5 +415,25 @@ impl Bdd {
             point[level as usize] = side;
             (a, b) = (of_a[usize::from(side)], of_b[usize::from(side)]);
         }
+    }
+}
+
+impl Algebra for Bdd {
+    type Value = Diagram;
+
+    fn constant(value: bool) -> Diagram {
+        Diagram(value.into())
+    }
+
+    fn invert(&mut self, a: Diagram) -> Option<Diagram> {
+        self.xor(a, Diagram::TRUE)
+    }
+
+    fn product(&mut self, a: Diagram, b: Diagram) -> Option<Diagram> {
+        self.and(a, b)
+    }
+
+    fn difference(&mut self, a: Diagram, b: Diagram) -> Option<Diagram> {
+        self.xor(a, b)
     }
 }

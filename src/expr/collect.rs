@@ -6,11 +6,13 @@
 //!
 //! A collection reads each atom once, and copies those that stay.
 
+use std::sync::Arc;
+
 use hashbrown::{HashMap, HashSet};
 
 use super::names::{NEVER, Name};
 use super::store::AtomFacts;
-use super::{Atom, Expr, Node, Rule, Store, Sum};
+use super::{Atom, Expr, GateBlock, Node, Rule, Store, Sum};
 
 /// What an atom costs in a budget, beside its sums.
 const BYTES_PER_ATOM: u64 = 250;
@@ -37,7 +39,7 @@ enum Retention {
 
 impl Store {
     /// The operands of a product, or the definition of a name.
-    fn parts(&self, atom: Atom) -> impl Iterator<Item = Expr> {
+    pub(super) fn parts(&self, atom: Atom) -> impl Iterator<Item = Expr> {
         self.node(atom).operands().iter().copied().chain(self.definition(atom))
     }
 
@@ -56,7 +58,7 @@ impl Store {
                 Name {
                     definition: None,
                     serial: self.names.serials,
-                    standard_values: from.standard_values_of(sum),
+                    standard_values: from.kept_values_of(sum),
                 }
             }
         };
@@ -114,6 +116,7 @@ impl Store {
             Node::And(_) => self.and(operands[0], operands[1]),
             Node::Match { pattern, .. } => self.matches(*pattern, operands),
             Node::Table { table, .. } => self.look_up(from.truth(*table), operands),
+            Node::Output { block, output } => self.reapply_block(block, *output, operands),
         }
     }
 
@@ -124,7 +127,8 @@ impl Store {
         let retentions = self.retentions(roots, history);
         let mut to = self.scratch();
         (to.names.serials, to.tables) = (self.names.serials, self.tables.clone());
-        let mut copies = Copies { atoms: vec![Atom(NEVER); retentions.len()], sums: HashMap::new() };
+        let mut copies =
+            Copies { atoms: vec![Atom(NEVER); retentions.len()], sums: HashMap::new(), block: None };
         for (atom, &retention) in
             (0..).map(Atom).zip(&retentions).filter(|(_, retention)| **retention != Retention::Dropped)
         {
@@ -134,6 +138,11 @@ impl Store {
                 (Node::Variable(_), _) | (_, Retention::Closed) => {
                     let definition = next();
                     to.copy_closed(self, atom, definition, self.facts[atom.index()])
+                }
+                (Node::Output { block, output }, _) => {
+                    let block = copies.block(self, &mut to, block);
+                    to.block_output(&block, *output, self.signature(self.alone(atom)));
+                    Atom(to.atom_count() as u32 - 1)
                 }
                 (node, _) => {
                     let operands: Vec<Expr> = std::iter::from_fn(next).collect();
@@ -197,14 +206,19 @@ impl Store {
         for change in self.names.changes.by_epoch.values() {
             change.names.iter().for_each(|name| retentions[name.index()] = Retention::Open);
         }
+        let mut last_block = None;
         // An atom is newer than all that it reaches, so one sweep finds everything, and the newest history first.
         for atom in (0..self.atom_count() as u32).rev().map(Atom) {
             let is_plain = !self.masks.has(atom) && !self.mask_holders.has(atom);
             let is_needed = retentions[atom.index()] == Retention::Open || self.mask_holders.has(atom);
             if retentions[atom.index()] != Retention::Dropped && (is_needed || is_plain && budget > 0) {
                 retentions[atom.index()] = Retention::Open;
-                let cost: u64 =
-                    self.parts(atom).map(|part| BYTES_PER_ATOM / 2 + mark(&mut retentions, part)).sum();
+                let block = self.block_of(atom).map(Arc::as_ptr);
+                let is_known = block.is_some() && std::mem::replace(&mut last_block, block) == block;
+                let parts = self.parts(atom).take(if is_known { 0 } else { usize::MAX });
+                let own =
+                    block.map_or(self.parts(atom).count() as u64 * BYTES_PER_ATOM / 2, |_| BYTES_PER_ATOM);
+                let cost = own + parts.map(|part| mark(&mut retentions, part)).sum::<u64>();
                 budget = budget.saturating_sub(if is_needed { 0 } else { cost });
             }
         }
@@ -214,8 +228,8 @@ impl Store {
     /// What `old` knew beside its expressions.
     fn take_over(&mut self, old: Self, atoms: &[Atom]) {
         self.spend(old.steps());
-        let Self { names, known_tables, .. } = old;
-        self.known_tables = known_tables;
+        let Self { names, known_tables, ranges, .. } = old;
+        (self.known_tables, self.ranges) = (known_tables, ranges);
         (self.names.epoch, self.names.drawn, self.names.tally) = (names.epoch, names.drawn, names.tally);
         self.names.stamps = names.stamps;
         (self.names.labels, self.names.families) = (names.labels, names.families);
@@ -235,9 +249,19 @@ impl Store {
 struct Copies {
     atoms: Vec<Atom>,
     sums: HashMap<Expr, Expr>,
+    /// The latest block and its copy. The outputs of a block are neighbours.
+    block: Option<[Arc<GateBlock>; 2]>,
 }
 
 impl Copies {
+    fn block(&mut self, from: &Store, to: &mut Store, block: &Arc<GateBlock>) -> Arc<GateBlock> {
+        if let Some([_, copy]) = self.block.as_ref().filter(|[old, _]| Arc::ptr_eq(old, block)) {
+            return copy.clone();
+        }
+        let inputs = block.inputs.iter().map(|&input| self.expr(from, to, input)).collect();
+        self.block.insert([block.clone(), to.apply_formula(block.formula.clone(), inputs)])[1].clone()
+    }
+
     fn expr(&mut self, from: &Store, to: &mut Store, expr: Expr) -> Expr {
         *self.sums.entry(expr).or_insert_with(|| {
             let sum = from.sum(expr).atoms().map(|atom| self.atoms[atom.index()]).collect();

@@ -45,7 +45,8 @@ impl Store {
         while let Some(image) = self.equalities.renamed.get(&expr.plain()) {
             expr = image.inverted_if(expr.is_inverted());
         }
-        if expr.is_literal() {
+        // No small cut reaches through a block.
+        if expr.is_literal() || !self.formulas.is_empty() && self.has_block(expr) {
             return expr;
         }
         let flip = self.concrete(expr);
@@ -134,6 +135,9 @@ impl Store {
 
     /// An identity holds for any values of the names, but only values that occur together refute one.
     fn decide_zero(&mut self, expr: Expr, effort: u64) -> Constancy {
+        if self.is_ranged(self.sum(expr)) {
+            return self.decide_zero_in_range(expr, effort);
+        }
         let is_coherent = self.is_coherent(self.sum(expr));
         let unfolded = |store: &Self, what| {
             let limit = UNFOLDED_ATOMS.saturating_mul(effort as usize);

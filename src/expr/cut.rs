@@ -99,7 +99,7 @@ impl Cut {
             self.forms.rows().iter().enumerate().rev().filter_map(|(at, form)| Some((at, form.newest()?)));
         let Some((at, atom)) = leaders.find(|&(_, atom)| match store.node(atom) {
             Node::Variable(_) => false,
-            Node::And(_) | Node::Match { .. } => true,
+            Node::And(_) | Node::Match { .. } | Node::Output { .. } => true,
             Node::Table { .. } => self.opens_tables,
         }) else {
             return false;

@@ -172,15 +172,23 @@ impl Store {
         std::array::from_fn(|word| words[word])
     }
 
+    /// The standard values that a name for the sum keeps. No witness asks for those of a ranged one.
+    pub(super) fn kept_values_of(&self, sum: &Sum) -> [u64; PUBLIC_VALUES] {
+        if self.is_ranged(sum) { Default::default() } else { self.standard_values_of(sum) }
+    }
+
     /// A name for `definition`, which is not inverted. If that has a mask, the caller must end the life of
     /// another in this epoch.
     pub(super) fn name(&mut self, definition: Expr) -> Atom {
         let sum = self.sum(definition);
         let role = self.role_of(sum);
-        let standard_values =
-            if role == Role::Mask { Default::default() } else { self.standard_values_of(sum) };
-        let born = if role == Role::Mask { self.epoch() } else { 0 };
-        let facts = AtomFacts { born, ..self.facts_of(sum) };
+        let (standard_values, facts) = match role {
+            // A name for a mask is uniform whatever shares its definition holds.
+            Role::Mask => {
+                (Default::default(), AtomFacts { born: self.epoch(), shares: 0, ..self.facts_of(sum) })
+            }
+            _ => (self.kept_values_of(sum), AtomFacts { born: 0, ..self.facts_of(sum) }),
+        };
         self.names.serials += 1;
         let name = Name { definition: Some(definition), serial: self.names.serials, standard_values };
         self.add_name(name, role, self.signature(definition), facts)

@@ -86,11 +86,14 @@ impl Store {
                     format!("{kind}{}({})", known.serial, self.labels_in(&Sum::of(atom)).join(", "))
                 }
             },
-            Node::And([a, b]) => format!("{} & {}", factor(a), factor(b)),
+            Node::And([a, b]) => {
+                name(self.alone(atom)).unwrap_or_else(|| format!("{} & {}", factor(a), factor(b)))
+            }
             Node::Match { pattern, inputs } => {
                 let (first, relation) = (factor(&inputs[0]), if *pattern == 0 { "!=" } else { "==" });
                 format!("({{{first} and {} more}} {relation} {pattern:#x})", inputs.len() - 1)
             }
+            Node::Output { .. } => self.left_out(self.alone(atom), name),
             Node::Table { table, inputs } => {
                 let lowest = match name(inputs[0]) {
                     None if !levels.is_empty() => self.terms(self.sum(inputs[0]), levels, name),

@@ -20,10 +20,17 @@ pub(crate) enum Rule {
     OpenedName,
     Unfolded,
     RememberedWithTables,
+    ShareWise,
+    ShareWiseByNumber,
+    CountedInRange,
+    Narrowed,
+    Block,
+    FoldedInRange,
+    Tolerated,
 }
 
 impl Rule {
-    const NAMES: [&str; 13] = [
+    const NAMES: [&str; 20] = [
         "named_by_pivot",
         "named_operands",
         "named_by_force",
@@ -37,6 +44,13 @@ impl Rule {
         "proofs_by_definitions",
         "decided_unfolded",
         "remembered_with_tables",
+        "share_wise",
+        "share_wise_by_number",
+        "counted_in_range",
+        "narrowed_masks",
+        "blocks",
+        "folded_in_range",
+        "tolerated",
     ];
 }
 

@@ -10,17 +10,18 @@ use std::ops::Not;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use hashbrown::{DefaultHashBuilder, HashMap};
+use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 
 use super::constant::Equalities;
 use super::known::KnownTables;
 use super::names::Names;
 use super::numbers::Interner;
+use super::ranged::Ranges;
 use super::sum::AtomSet;
 use super::table::Tables;
-use super::{Sum, Truth, noise};
+use super::{Formula, GateBlock, Sum, Truth, noise};
 
-/// A variable, a product or a table look-up. An atom is newer than all that is inside it.
+/// A variable, a product, a table look-up or the output of a block. An atom is newer than all that is inside it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Atom(pub u32);
 
@@ -116,6 +117,10 @@ pub(crate) enum Node {
         pattern: u32,
         inputs: Box<[Expr]>,
     },
+    Output {
+        block: Arc<GateBlock>,
+        output: u32,
+    },
 }
 
 impl Node {
@@ -124,6 +129,7 @@ impl Node {
             Node::Variable(_) => &[],
             Node::And(operands) => operands,
             Node::Table { inputs, .. } | Node::Match { inputs, .. } => inputs,
+            Node::Output { block, .. } => &block.inputs,
         }
     }
 }
@@ -146,6 +152,8 @@ pub(super) struct AtomFacts {
     pub drawn: u32,
     /// One bit for each of the user's labels that it may depend on.
     pub families: u64,
+    /// The [shares modulo q](super::ranged) and other secrets that it may depend on.
+    pub shares: u32,
 }
 
 impl AtomFacts {
@@ -157,6 +165,7 @@ impl AtomFacts {
             born: self.born.max(other.born),
             drawn: self.drawn.max(other.drawn),
             families: self.families | other.families,
+            shares: self.shares | other.shares,
         }
     }
 }
@@ -191,11 +200,11 @@ pub(crate) struct Store {
     sums: Vec<SumEntry>,
     pub(super) usage: Vec<SumUsage>,
     sum_numbers: Interner,
-    hasher: DefaultHashBuilder,
+    pub(super) hasher: DefaultHashBuilder,
     operand_facts: HashMap<Expr, AtomFacts>,
     masks_used: u32,
     /// The weight of all sums.
-    weight: u64,
+    pub(super) weight: u64,
     steps: AtomicU64,
     halt: Arc<AtomicBool>,
     /// Mask variables.
@@ -206,6 +215,10 @@ pub(crate) struct Store {
     pub secret_holders: AtomSet,
     /// Atoms that are a name for a plain value or have one inside.
     pub(super) name_holders: AtomSet,
+    /// Atoms that are the output of a block or have one inside.
+    pub(super) block_holders: AtomSet,
+    pub(super) formulas: HashSet<Arc<Formula>>,
+    pub(super) ranges: Ranges,
     pub(super) names: Names,
     pub(super) tables: Tables,
     pub(super) known_tables: KnownTables,
@@ -232,6 +245,9 @@ impl Store {
             mask_holders: AtomSet::default(),
             secret_holders: AtomSet::default(),
             name_holders: AtomSet::default(),
+            block_holders: AtomSet::default(),
+            formulas: HashSet::new(),
+            ranges: Ranges::default(),
             names: Names::default(),
             tables: Tables::default(),
             known_tables: KnownTables::default(),
@@ -459,6 +475,7 @@ impl Store {
             Node::And(_) => self.and(operands[0], operands[1]),
             Node::Table { table, .. } => self.look_up(&self.truth(table).clone(), operands),
             Node::Match { pattern, .. } => self.matches(pattern, operands),
+            Node::Output { ref block, output } => self.reapply_block(&block.clone(), output, operands),
         }
     }
 
@@ -500,6 +517,7 @@ impl Store {
                     operands.enumerate().map(|(at, operand)| operand ^ spread(pattern >> at & 1 == 0));
                 agrees.fold(u64::MAX, |all, agrees| all & agrees) ^ spread(pattern == 0)
             }
+            Node::Output { ref block, output } => block.evaluate(output, operands),
         }
     }
 
@@ -575,12 +593,36 @@ impl Store {
     }
 
     pub(super) fn atom(&mut self, node: Node) -> Expr {
+        self.atom_with(node, Self::node_signature)
+    }
+
+    /// A variable of the user's whose values in the runs are not just any bits.
+    pub(super) fn variable_with_runs(&mut self, variable: Variable, runs: u64) -> Expr {
+        self.atom_with(Node::Variable(variable), |_, _| repeat_lower_half(runs))
+    }
+
+    pub(super) fn block_output(&mut self, block: &Arc<GateBlock>, output: u32, signature: u64) -> Expr {
+        self.atom_with(Node::Output { block: block.clone(), output }, |_, _| signature)
+    }
+
+    /// The newest atom, if it is another output of the same block. It knows all about their operands.
+    fn sibling(&self, node: &Node) -> Option<Atom> {
+        let Node::Output { block, .. } = node else { return None };
+        let newest = Atom(self.atoms.len().checked_sub(1)? as u32);
+        self.block_of(newest).is_some_and(|other| Arc::ptr_eq(block, other)).then_some(newest)
+    }
+
+    #[inline]
+    fn atom_with(&mut self, node: Node, signature: impl FnOnce(&Self, &Node) -> u64) -> Expr {
         let hash = self.hasher.hash_one(&node);
         if let Some(number) = self.atom_numbers.find(hash, |number| self.atoms[number].node == node) {
             return self.alone(Atom(number));
         }
-        let facts = match node {
-            Node::Variable(variable) => self.names.draw(variable),
+        let facts = match (&node, self.sibling(&node)) {
+            (&Node::Variable(variable), _) => {
+                AtomFacts { shares: self.ranges.facts(variable), ..self.names.draw(variable) }
+            }
+            (_, Some(sibling)) => self.facts[sibling.index()],
             _ => {
                 let operands = node.operands().iter().map(|&operand| self.use_as_operand(operand));
                 let inner = operands.fold(AtomFacts::default(), AtomFacts::join);
@@ -591,7 +633,7 @@ impl Store {
                 }
             }
         };
-        let signature = self.node_signature(&node);
+        let signature = signature(self, &node);
         self.push(node, hash, signature, facts)
     }
 
@@ -606,12 +648,19 @@ impl Store {
         let atom = Atom(self.atoms.len() as u32);
         let variable = if let Node::Variable(variable) = node { Some(variable) } else { None };
         let role = variable.map(|variable| variable.role);
-        let holds = |set: &AtomSet| node.operands().iter().any(|&operand| self.sum(operand).meets(set));
+        let sibling = self.sibling(&node);
+        let holds = |set: &AtomSet| match sibling {
+            Some(sibling) => set.has(sibling),
+            None => node.operands().iter().any(|&operand| self.sum(operand).meets(set)),
+        };
+        let holds_block =
+            matches!(node, Node::Output { .. }) || !self.formulas.is_empty() && holds(&self.block_holders);
         let (holds_secret, holds_name) = (holds(&self.secret_holders), holds(&self.name_holders));
         self.masks.record(atom, role == Some(Role::Mask));
         self.mask_holders.record(atom, facts.nesting > 0);
         self.secret_holders.record(atom, holds_secret || role == Some(Role::Secret));
         self.name_holders.record(atom, holds_name || variable.is_some_and(Variable::is_plain_name));
+        self.block_holders.record(atom, holds_block);
         self.names.add_atom(atom);
         let alone = self.intern(Sum::of(atom), signature);
         self.chunk_ages.resize(atom.chunk() + 1, 0);
@@ -644,9 +693,13 @@ impl Store {
         match node {
             Node::Variable(variable) => {
                 let runs = variable.noise(0) & !1 | u64::from(variable.concrete);
-                if variable.role == Role::Mask { runs } else { runs << 32 | runs & u64::from(u32::MAX) }
+                if variable.role == Role::Mask { runs } else { repeat_lower_half(runs) }
             }
             _ => self.evaluate(node, node.operands().iter().map(|&operand| self.signature(operand))),
         }
     }
+}
+
+fn repeat_lower_half(runs: u64) -> u64 {
+    runs << 32 | runs & u64::from(u32::MAX)
 }

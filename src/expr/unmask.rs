@@ -13,6 +13,9 @@ const SAMPLE_STREAM: u64 = 5 << 48;
 impl Store {
     /// `Constant` where no mask changes any of `exprs`.
     pub fn constancy_in_masks(&mut self, exprs: &[Expr], effort: u64) -> Constancy {
+        if exprs.iter().any(|&expr| self.is_ranged(self.sum(expr))) {
+            return self.constancy_in_ranged_masks(exprs, effort);
+        }
         let exprs: Vec<Expr> = exprs.iter().copied().filter(|&expr| self.has_mask(self.sum(expr))).collect();
         if exprs.iter().any(|&expr| self.mask_signature(expr) != 0) {
             return Constancy::Varies;
@@ -88,7 +91,7 @@ impl Store {
                         [(a, masked_b), (masked_a, b), (masked_a, masked_b)].map(|(x, y)| self.and(x, y));
                     [self.and(a, b), self.pick(0b111, &products)]
                 }
-                (Node::Table { .. } | Node::Match { .. }, _) => {
+                (Node::Table { .. } | Node::Match { .. } | Node::Output { .. }, _) => {
                     let inputs: Vec<Expr> =
                         operands.iter().map(|&[plain, masked]| self.xor(plain, masked)).collect();
                     let whole = self.reapply(atom, &inputs);

@@ -1,15 +1,15 @@
 //! Converts the tables of labels and outputs, and checks their keys against each other.
 
 use super::document::Document;
-use super::format::{LabelTable, OutputTable, PartTable, PlaceList, ShareEntry, SharingKind};
+use super::format::{LabelTable, OutputTable, PartTable, PlaceList, ShareEntry};
 use super::limits::{MOST_PIECES, MOST_SHARES};
-use super::model::{Cycles, Handshake, Label, LabelRole, Moment, Output, PolarPlace, Share, Sharing};
-use super::number::integer;
+use super::model::{Cycles, Handshake, Label, LabelRole, Moment, Output, PolarPlace, Share};
 use super::place::{Base, CodePoint, Place};
 use super::scalars::{CycleCount, CycleOrEnd, CycleRange, Positive, Scalar, Text};
 use super::shapes::{At, List, TableOf, TableOr, TextSpan, each};
+use super::sharing::SharingKeys;
 use super::value::Literal;
-use crate::base::error::{Result, bail};
+use crate::base::error::Result;
 
 /// Converts the entries of one document for one kind of input.
 #[derive(Clone, Copy)]
@@ -37,6 +37,7 @@ impl EntryReader<'_> {
         }
         if role == LabelRole::Fixed {
             document.refuse(&table.fresh, "a fixed value cannot be fresh")?;
+            document.refuse(&table.modulus, "a fixed value has no range")?;
         }
         self.netlists_only(&table.serial)?;
         let cycles = self.timing(None, table.cycles)?;
@@ -51,7 +52,6 @@ impl EntryReader<'_> {
             }
             (None, Some(at)) => {
                 document.refuse(&table.sharing, "this goes only with `shares`")?;
-                document.refuse(&table.modulus, "this goes only with `shares`")?;
                 let mut share = self.share(at, cycles)?;
                 share.copies.extend(self.polar_places(table.also)?);
                 vec![share]
@@ -76,8 +76,14 @@ impl EntryReader<'_> {
             role,
             name,
             handshake: self.handshake(table.when, table.valid, table.transfers, &shares)?,
+            sharing: SharingKeys {
+                kind: table.sharing,
+                modulus: table.modulus,
+                width: table.width,
+                signed: table.signed,
+            }
+            .read(document, shares.len())?,
             shares,
-            sharing: self.sharing(table.sharing, table.modulus)?,
             value,
             fresh: is_set(&table.fresh),
             serial: is_set(&table.serial),
@@ -115,8 +121,14 @@ impl EntryReader<'_> {
         Ok(Output {
             origin: document.origin(span),
             name: table.name.0,
+            sharing: SharingKeys {
+                kind: table.sharing,
+                modulus: table.modulus,
+                width: table.width,
+                signed: table.signed,
+            }
+            .read(document, shares.len())?,
             shares,
-            sharing: self.sharing(table.sharing, table.modulus)?,
             expect: expect.transpose()?,
             serial,
             handshake,
@@ -254,15 +266,6 @@ impl EntryReader<'_> {
         };
         (0..count).flat_map(|index| first.iter().map(move |place| moved(place, index))).collect()
     }
-
-    fn sharing(self, kind: Option<At<SharingKind>>, modulus: Option<At<Scalar>>) -> Result<Sharing> {
-        if kind.is_none_or(|kind| kind.value == SharingKind::Boolean) {
-            self.document.refuse(&modulus, "this goes only with `sharing = \"arithmetic\"`")?;
-            return Ok(Sharing::Boolean);
-        }
-        let bits = modulus.map(|modulus| self.document.check(&modulus, modulus_bits));
-        Ok(Sharing::Arithmetic { bits: bits.transpose()? })
-    }
 }
 
 fn is_set(flag: &Option<At<bool>>) -> bool {
@@ -274,21 +277,4 @@ fn default_name(share: &Share) -> String {
         [only] => only.text.clone(),
         several => format!("{{{}..}}", several[0]),
     }
-}
-
-/// The k of a modulus 2^k.
-fn modulus_bits(modulus: &Scalar) -> Result<u32> {
-    let text = modulus.argument()?.replace(' ', "");
-    if let Some(Ok(bits @ 1..)) = text.strip_prefix("2^").or(text.strip_prefix("2**")).map(str::parse) {
-        return Ok(bits);
-    }
-    let Some(modulus @ 2..) = integer(&text).and_then(|number| u128::try_from(number).ok()) else {
-        bail!("expected a power of two, such as 256 or \"2^32\"")
-    };
-    if modulus.is_power_of_two() {
-        return Ok(modulus.ilog2());
-    }
-    let prime = modulus < 1 << 40 && (2..=modulus.isqrt()).all(|divisor| modulus % divisor != 0);
-    let what = if prime { "a prime modulus" } else { "a modulus that is not a power of two" };
-    bail!("is {what}, which is not supported; arithmetic sharing is modulo 2^k")
 }

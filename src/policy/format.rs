@@ -49,6 +49,7 @@ pub(super) struct PolicyFile {
     pub max_memory: Optional<Scalar>,
     pub seed: Option<Whole<u64>>,
     pub effort: Option<Positive<u64>>,
+    pub tolerance: Optional<Scalar>,
     pub shard: Optional<Scalar>,
     /// For `aleak timing`: cycle counts that differ by no more than this share a class
     pub epsilon: Option<Whole<u64>>,
@@ -109,8 +110,12 @@ pub(super) struct LabelTable {
     /// Where each share is; one share is an unshared value
     pub shares: Option<List<ShareEntry>>,
     pub sharing: Optional<SharingKind>,
-    /// Of arithmetic sharing: a power of two, such as 256 or "2^32"
+    /// Its numbers lie below this, and arithmetic shares add up modulo it: such as 3329, 256 or "2^32"
     pub modulus: Optional<Scalar>,
+    /// The bits that one number occupies; a wider share holds several
+    pub width: Optional<Positive<u32>>,
+    /// With `modulus`: the numbers lie around zero, in two's complement
+    pub signed: Optional<bool>,
     /// A new variable in each cycle, or at each read
     pub fresh: Optional<bool>,
     /// Its value in the concrete run, as a number
@@ -142,9 +147,9 @@ macro_rules! role_schema {
 }
 
 role_schema!(SecretSchema, "secret", requires ["name", "shares"], refuses ["at"]);
-role_schema!(MaskSchema, "mask", requires ["at"], refuses ["shares", "sharing", "modulus"]);
+role_schema!(MaskSchema, "mask", requires ["at"], refuses ["shares", "sharing"]);
 role_schema!(PublicSchema, "public", requires [], refuses []);
-role_schema!(FixedSchema, "fixed", requires ["at"], refuses ["shares", "sharing", "modulus", "fresh"]);
+role_schema!(FixedSchema, "fixed", requires ["at"], refuses ["shares", "sharing", "modulus", "width", "signed", "fresh"]);
 
 fn without(keys: &'static [&'static str]) -> impl FnMut(&mut Schema) {
     move |schema| {
@@ -162,8 +167,12 @@ pub(super) struct OutputTable {
     /// Where each share is; one share is an unshared value
     pub shares: List<ShareEntry>,
     pub sharing: Optional<SharingKind>,
-    /// Of arithmetic sharing: a power of two, such as 256 or "2^32"
+    /// Its numbers lie below this, and arithmetic shares add up modulo it: such as 3329, 256 or "2^32"
     pub modulus: Optional<Scalar>,
+    /// The bits that one number occupies; a wider share holds several
+    pub width: Optional<Positive<u32>>,
+    /// With `modulus`: the numbers lie around zero, in two's complement
+    pub signed: Optional<bool>,
     /// What the concrete run must give: a number, or in quotes hex bytes, lowest first
     pub expect: Optional<Scalar>,
     /// In a netlist: its one cycle

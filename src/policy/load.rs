@@ -90,6 +90,7 @@ fn read_options(document: &Document, file: &mut PolicyFile) -> Result<Options> {
         max_memory: parsed(document, &file.max_memory, byte_size)?,
         seed: file.seed.as_ref().map(|seed| seed.0),
         effort: file.effort.as_ref().map(|effort| effort.0),
+        tolerance: parsed(document, &file.tolerance, str::parse)?,
         shard: parsed(document, &file.shard, str::parse)?,
         epsilon: file.epsilon.as_ref().map(|epsilon| epsilon.0),
         ..Options::default()

@@ -20,6 +20,8 @@ mod scalars;
 mod sections;
 mod settings;
 mod shapes;
+mod sharing;
+mod tolerance;
 mod value;
 
 pub(crate) use choices::{Choice, ChoiceParser, choice, choose};
@@ -39,4 +41,6 @@ pub(crate) use rule::{Constraint, FieldRule, GrammarSymbol, Measure, Relation};
 pub(crate) use scalars::{Positive, Text, Whole};
 pub(crate) use settings::Settings;
 pub(crate) use shapes::{At, List, TableOf, each};
+pub(crate) use sharing::{NumberLayout, Sharing};
+pub use tolerance::Tolerance;
 pub(crate) use value::Literal;

@@ -6,6 +6,7 @@ use super::document::Origin;
 use super::limits::MOST_BITS;
 use super::place::{CodePoint, Place};
 use super::rule::Constraint;
+use super::sharing::Sharing;
 use super::value::Literal;
 use crate::base::error::Result;
 use crate::base::text::glob;
@@ -50,15 +51,6 @@ impl LabelRole {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Sharing {
-    Boolean,
-    /// The shares add up modulo 2^`bits`; `None` is the whole width of a share.
-    Arithmetic {
-        bits: Option<u32>,
-    },
-}
-
 /// An inclusive range of cycles.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Cycles {
@@ -93,6 +85,13 @@ pub(crate) struct Label {
 }
 
 impl Label {
+    /// Its `value` on `width` bits. Fails if that does not fit them, or its range.
+    pub fn stated_bits(&self, width: usize) -> Result<Option<Vec<bool>>> {
+        let Some(value) = &self.value else { return Ok(None) };
+        let bits = value.bits(width)?;
+        self.sharing.check_value(&value.origin, &bits).map(|()| Some(bits))
+    }
+
     /// Every place that it drives.
     pub fn places(&self) -> impl Iterator<Item = &Place> {
         let valid = self.handshake.iter().flat_map(|handshake| &handshake.valid);

@@ -11,6 +11,7 @@ use super::choices::choice;
 use super::document::Document;
 use super::number::{positive, whole};
 use super::scalars::Text;
+use super::tolerance::Tolerance;
 use crate::base::error::{Error, Result, bail};
 
 choice! {
@@ -181,6 +182,9 @@ pub struct Options {
     /// Multiplies the prover's step budgets (default: 1)
     #[arg(long, value_name = "N", value_parser = positive::<u64>)]
     pub effort: Option<u64>,
+    /// Let a probe pass if no two secrets lie further apart than this statistical distance (default: exact)
+    #[arg(long, value_name = "2^-N")]
+    pub tolerance: Option<Tolerance>,
     /// Do part I of N of the work; `aleak merge` joins the JSON reports
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
@@ -240,6 +244,7 @@ impl Options {
             max_memory: own.max_memory.or(weaker.max_memory),
             seed: own.seed.or(weaker.seed),
             effort: own.effort.or(weaker.effort),
+            tolerance: own.tolerance.or(weaker.tolerance),
             shard: own.shard.or(weaker.shard),
             all_causes: own.all_causes || weaker.all_causes,
             fail_fast: own.fail_fast || weaker.fail_fast,

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::limits::{HIGHEST_ORDER, MOST_EFFORT, MOST_JOBS};
 use super::options::{Cells, Model, Notion, Options, Probe, Scope, Shard, Transition};
+use super::tolerance::Tolerance;
 use crate::base::error::{Error, Result, bail};
 use crate::base::limits::Limits;
 
@@ -36,6 +37,7 @@ pub(crate) struct Settings {
     pub seed: u64,
     /// At least 1.
     pub effort: u64,
+    pub tolerance: Option<Tolerance>,
     /// `None` for a whole run, which `1/1` is too.
     pub shard: Option<Shard>,
     pub all_causes: bool,
@@ -67,6 +69,11 @@ impl Settings {
             bail!(
                 "--fail-fast stops at the first leak, and --all-causes or a baseline needs to see them all"
             );
+        }
+        if let (Some(_), Some(notion)) =
+            (options.tolerance, options.notion.filter(|&it| it != Notion::Probing))
+        {
+            bail!("--tolerance goes only with --notion probing, and the notion is {notion}");
         }
         if firmware && options.cpu.is_none() {
             let cause = "firmware needs a core to run on: add --cpu NAME, such as --cpu ibex";
@@ -101,6 +108,7 @@ impl Settings {
             max_memory: options.max_memory,
             seed: options.seed.unwrap_or(0),
             effort: options.effort.unwrap_or(1),
+            tolerance: options.tolerance,
             shard: options.shard.filter(|shard| shard.count > 1),
             all_causes: options.all_causes,
             fail_fast: options.fail_fast,

@@ -110,7 +110,12 @@ impl Rows {
 
     pub fn meet(&self, store: &Store, goal: Goal) -> bool {
         let is_met = match goal {
-            Goal::NoSecret => !self.0.iter().any(|row| store.has_secret(&row.sum)),
+            Goal::NoSecret if !self.0.iter().any(|row| store.has_secret(&row.sum)) => true,
+            Goal::NoSecret => {
+                let is_share_wise = store.lacks_a_share(self.0.iter().map(|row| &row.sum));
+                store.count(Rule::ShareWise, is_share_wise.into());
+                is_share_wise
+            }
             Goal::AtMost(accepts) => {
                 let cone = store.cone(&self.atoms().sift(&store.secret_holders));
                 let variables = cone.atoms().filter_map(|atom| store.as_variable(atom));
@@ -128,7 +133,20 @@ impl Rows {
     }
 
     fn is_hopeless(&self, store: &Store, goal: Goal) -> bool {
-        matches!(goal, Goal::NoSecret) && self.unmasked(store).next().is_some()
+        // Shares modulo q need no mask, and what is left beside them is decided in the end.
+        let is_bare = |row: &Combination| !store.is_ranged(&row.sum);
+        matches!(goal, Goal::NoSecret) && self.unmasked(store).any(is_bare)
+    }
+
+    pub fn is_ranged(&self, store: &Store) -> bool {
+        self.0.iter().any(|row| store.is_ranged(&row.sum))
+    }
+
+    /// The test for single numbers walks the cone, so it comes when no more masks can be eliminated.
+    fn is_share_wise(&self, store: &Store, present: &Sum, goal: Goal) -> bool {
+        let holds = matches!(goal, Goal::NoSecret) && store.is_share_wise(present) && self.is_coherent(store);
+        store.count(Rule::ShareWiseByNumber, holds.into());
+        holds
     }
 
     /// Drops what is uniform and independent of the rest, which loses nothing. Says whether `goal` is met.
@@ -157,7 +175,7 @@ impl Rows {
             match walks.map(free).find(|free| !free.is_empty()) {
                 Some(free) => self.drop_masked_by(&free),
                 None if self.drop_masked_beside_operands(store, &present, longest_walk) => {}
-                None => return false,
+                None => return self.is_share_wise(store, &present, goal),
             }
             crosses_epochs |= !store.is_coherent(&present);
         }
@@ -261,6 +279,17 @@ impl Rows {
         };
         let opened: Sum = blockers.atoms().filter(|&atom| store.depth(atom) == deepest).collect();
         self.open(store, &opened);
+        true
+    }
+
+    /// Shows the observer the operands of the latest blocks that hold a secret, and of all that is built on those.
+    pub fn open_blocks(&mut self, store: &Store) -> bool {
+        let atoms = self.atoms().sift(&store.secret_holders);
+        let holders =
+            || atoms.atoms().filter(|&atom| store.depth(atom) > 0 && store.has_block(store.alone(atom)));
+        let Some(deepest) = holders().map(|atom| store.depth(atom)).max() else { return false };
+        self.open(store, &holders().filter(|&atom| store.depth(atom) == deepest).collect());
+        self.drop_dependent();
         true
     }
 

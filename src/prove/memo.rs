@@ -4,12 +4,12 @@
 //! renaming of variables, and so have one answer. Keys are compared in full, never by a hash. Building one costs a walk
 //! of the cone, far less than counting it.
 
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use hashbrown::HashMap;
 
 use super::{Rows, lock};
-use crate::expr::{Atom, Node, Store, Sum, Truth};
+use crate::expr::{Atom, Flattened, Formula, MaskDomain, Node, Store, Sum, Truth};
 
 /// The memo is cleared when its keys hold this many numbers.
 const CAPACITY: usize = 1 << 21;
@@ -26,12 +26,14 @@ struct QuestionKey {
     structure: Vec<u32>,
     /// In the order of their first use.
     tables: Vec<Truth>,
+    formulas: Vec<Arc<Formula>>,
+    domains: Vec<MaskDomain>,
 }
 
 /// The whole cone, with atoms numbered in their order and variables known only by their role.
 fn key(store: &Store, rows: &Rows) -> QuestionKey {
     let cone: Vec<Atom> = store.cone(&rows.atoms()).atoms().collect();
-    let (mut shape, mut tables) = (vec![cone.len() as u32], Vec::new());
+    let (mut shape, mut tables, mut formulas) = (vec![cone.len() as u32], Vec::new(), Vec::new());
     let add = |shape: &mut Vec<u32>, sum: &Sum| {
         shape.extend(sum.atoms().map(|atom| cone.partition_point(|&other| other < atom) as u32).chain([END]));
     };
@@ -42,6 +44,11 @@ fn key(store: &Store, rows: &Rows) -> QuestionKey {
             Node::Match { pattern, inputs } => {
                 shape.extend([END - 4, *pattern, inputs.len() as u32]);
                 inputs.iter().for_each(|&input| add(&mut shape, store.sum(input)));
+            }
+            Node::Output { block, output } => {
+                shape.extend([END - 6, *output]);
+                formulas.push(block.formula.clone());
+                block.inputs.iter().for_each(|&input| add(&mut shape, store.sum(input)));
             }
             Node::Table { table, inputs } => {
                 let number = tables.iter().position(|known| known == table).unwrap_or(tables.len());
@@ -54,14 +61,48 @@ fn key(store: &Store, rows: &Rows) -> QuestionKey {
     rows.0.iter().for_each(|row| add(&mut shape, &row.sum));
     QuestionKey {
         structure: shape,
+        formulas,
+        domains: Vec::new(),
         tables: tables.into_iter().map(|table| store.truth(table).clone()).collect(),
+    }
+}
+
+/// The gates, with each input known only by its role, or by its draw and its place in that.
+fn flat_key(flat: &Flattened, steps: u64) -> QuestionKey {
+    let (mut formula, draws, weights) = (flat.formula.clone(), flat.used_draws(), flat.known_weights());
+    let describe = |input: usize| {
+        let own = flat.inputs[input];
+        let place = own.draw.map_or([END, own.variable.role as u32], |draw| {
+            [draws.partition_point(|&other| other < draw) as u32, (input - flat.draws[draw].first) as u32]
+        });
+        [place[0], place[1], weights[input].map_or(END, |weight| weight as u32)]
+    };
+    let inputs = formula.renumber_inputs().into_iter().flat_map(describe);
+    QuestionKey {
+        structure: inputs.chain([steps as u32, (steps >> 32) as u32]).collect(),
+        tables: Vec::new(),
+        formulas: vec![Arc::new(formula)],
+        domains: draws.iter().map(|&draw| flat.draws[draw].domain.clone()).collect(),
     }
 }
 
 /// `answer` must depend on nothing but the shape of `rows`.
 pub(super) fn remembered(store: &Store, rows: &Rows, answer: impl FnOnce() -> Option<bool>) -> Option<bool> {
+    look_up(store, key(store, rows), answer)
+}
+
+/// The same for the shape of `flat`, and a budget of `steps`.
+pub(super) fn remembered_flat(
+    store: &Store,
+    flat: &Flattened,
+    steps: u64,
+    answer: impl FnOnce() -> Option<bool>,
+) -> Option<bool> {
+    look_up(store, flat_key(flat, steps), answer)
+}
+
+fn look_up(store: &Store, key: QuestionKey, answer: impl FnOnce() -> Option<bool>) -> Option<bool> {
     static MEMO: LazyLock<Mutex<Memo>> = LazyLock::new(Mutex::default);
-    let key = key(store, rows);
     if let Some(&known) = lock(&MEMO).answers.get(&key) {
         return known;
     }
@@ -69,7 +110,8 @@ pub(super) fn remembered(store: &Store, rows: &Rows, answer: impl FnOnce() -> Op
     let mut memo = lock(&MEMO);
     if !store.is_halted() {
         let table_words: usize = key.tables.iter().map(|table| Truth::word_count(table.arity)).sum();
-        memo.size += key.structure.len() + 2 * table_words;
+        let gates: usize = key.formulas.iter().map(|formula| formula.steps.len()).sum();
+        memo.size += key.structure.len() + 2 * table_words + 4 * gates;
         memo.answers.insert(key, answer);
     }
     if memo.size > CAPACITY {

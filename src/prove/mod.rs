@@ -8,6 +8,7 @@
 //! | [`eliminate`], [`substitute`] | Keeps the distribution, up to parts that are uniform and independent. | secure |
 //! | Opening products, abstracting plain parts, [`view`] | Gives the observer more, or more secrets to choose from. | secure |
 //! | [`count`], decision diagrams ([`exact`]) | Computes the distribution. | secure, or a candidate |
+//! | [`ranged`] | The same over masks that are uniform in a range, which all other methods take for publics. | secure, or a candidate |
 //! | [`search`] | Samples it. | a candidate |
 //!
 //! They run from cheap to expensive: elimination, opening, sampling, substitution, counting. A candidate is only a
@@ -19,6 +20,7 @@ mod count;
 mod eliminate;
 mod exact;
 mod memo;
+mod ranged;
 mod samples;
 mod search;
 mod substitute;
@@ -34,6 +36,7 @@ use check::Checker;
 use eliminate::{Combination, Rows};
 pub(crate) use exact::CountingEffort;
 use exact::Dependence;
+use ranged::{Histograms, Nearness, RangedBudget, RangedProver};
 use search::WitnessSearch;
 use substitute::PlainParts;
 pub(crate) use view::{ObserverView, RankedTerms, TermIndex};
@@ -78,6 +81,9 @@ impl Decision {
 /// Its answers depend on the question alone: what it keeps between calls only saves time.
 pub(crate) struct Prover {
     effort: u64,
+    /// The statistical distance up to which a dependence passes.
+    tolerance: Option<f64>,
+    histograms: Histograms,
     search: Mutex<WitnessSearch>,
     checker: Mutex<Checker>,
 }
@@ -88,7 +94,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// The quick, incomplete test: `true` is a proof, `false` says nothing.
 pub(crate) fn proves(store: &Store, members: &[Expr], goal: Goal) -> bool {
-    Rows::untracked(store, members).prove_by_opening(store, goal)
+    let mut rows = Rows::untracked(store, members);
+    if !store.has_ranges() || !matches!(goal, Goal::NoSecret) {
+        return rows.prove_by_opening(store, goal);
+    }
+    let ranged = RangedProver { store, histograms: &Histograms::default(), budget: RangedBudget::QUICK };
+    rows.eliminate_briefly(store, goal)
+        || rows.clone().prove_by_opening(store, goal)
+        || rows.is_ranged(store) && (ranged.proves(&rows) || ranged.proves_by_opening_blocks(&rows))
 }
 
 /// As [`proves`], for a set that is likely to fail: it gives up early.
@@ -127,7 +140,52 @@ pub(crate) fn unmasked_combination(store: &Store, members: &[Expr]) -> Option<Ve
 impl Prover {
     /// `effort` multiplies the step budgets.
     pub fn new(effort: u64) -> Self {
-        Self { effort, search: Mutex::default(), checker: Mutex::default() }
+        let (histograms, search, checker) = Default::default();
+        Self { effort, tolerance: None, histograms, search, checker }
+    }
+
+    /// A set then also counts as secure if no two secrets give it distributions further apart than `tolerance`.
+    pub fn tolerating(self, tolerance: Option<f64>) -> Self {
+        Self { tolerance, ..self }
+    }
+
+    fn ranged<'a>(&'a self, store: &'a Store, budget: RangedBudget) -> RangedProver<'a> {
+        RangedProver { store, histograms: &self.histograms, budget }
+    }
+
+    /// Measures a dependence that may be faint enough to pass.
+    fn tolerate(
+        &self,
+        store: &Store,
+        members: &[Expr],
+        goal: Goal,
+        budget: RangedBudget,
+        decision: Decision,
+    ) -> Decision {
+        let (Some(tolerance), Goal::NoSecret) = (self.tolerance, goal) else { return decision };
+        let is_wide = |witness: &Distinguisher| match witness.method {
+            Method::Exact => witness.distance.unwrap_or(witness.gap) > tolerance,
+            // The true gap is more than half of a sampled one, but for a chance of 2^-26.
+            Method::Sampled(_) => witness.gap / 2.0 > tolerance,
+        };
+        if matches!(&decision, Decision::Leak(witness) if is_wide(witness))
+            || matches!(decision, Decision::Secure)
+        {
+            return decision;
+        }
+        let mut rows = Rows::tracked(store, members);
+        rows.eliminate(store, goal);
+        match self.ranged(store, budget).nearness(&rows, tolerance) {
+            Nearness::AtMost(distance) if distance <= tolerance => {
+                store.count(Rule::Tolerated, 1);
+                Decision::Secure
+            }
+            Nearness::AtMost(distance) => Decision::Unknown(format!(
+                "no two secrets were found that lie further apart than the tolerance, but the bound that was proved is 2^{:.1}",
+                distance.log2()
+            )),
+            Nearness::Beyond(decision) => decision,
+        }
     }
 
     /// Call it when the store has been collected.
@@ -138,7 +196,9 @@ impl Prover {
 
     /// With the cheap methods only. `members` must not be inverted.
     pub fn decide_quickly(&self, store: &Store, members: &[Expr], goal: Goal) -> Option<Decision> {
-        self.try_quickly(store, members, goal).ok()
+        let decision = self.try_quickly(store, members, goal).ok()?;
+        let decision = self.tolerate(store, members, goal, RangedBudget::QUICK, decision);
+        Some(decision).filter(|decision| !matches!(decision, Decision::Unknown(_)))
     }
 
     /// The error holds what elimination left.
@@ -148,28 +208,44 @@ impl Prover {
             return Ok(Decision::Secure);
         }
         store.spend(NOMINAL_SEARCH_STEPS);
+        let is_ranged = rows.is_ranged(store);
+        let mut uniform = std::borrow::Cow::Borrowed(&rows);
+        if is_ranged {
+            uniform.to_mut().0.retain(|row| !store.is_ranged(&row.sum));
+        }
         let refute = |find: fn(&mut WitnessSearch, &Store, &Rows) -> Option<Candidate>| {
             let candidate =
-                matches!(goal, Goal::NoSecret).then(|| find(&mut lock(&self.search), store, &rows))??;
+                matches!(goal, Goal::NoSecret).then(|| find(&mut lock(&self.search), store, &uniform))??;
             self.confirm(store, members, candidate).map(Decision::Leak)
+        };
+        let in_range = || {
+            let decision = is_ranged.then(|| self.ranged(store, RangedBudget::QUICK).decide(&rows, goal));
+            decision.filter(|decision| !matches!(decision, Decision::Unknown(_)))
         };
         let decision = refute(WitnessSearch::unmasked)
             .or_else(|| rows.clone().prove_by_opening(store, goal).then_some(Decision::Secure))
-            .or_else(|| refute(WitnessSearch::quick));
+            .or_else(|| refute(WitnessSearch::quick))
+            .or_else(in_range);
         decision.ok_or(rows)
     }
 
     /// In the check mode, looks for a witness against a set that was proved free of secrets.
     pub fn audit(&self, store: &Store, members: &[Expr]) {
         assert!(
-            !(crate::base::self_check::is_on() && self.has_plain_witness(store, members)),
+            !(crate::base::self_check::is_on()
+                && self.tolerance.is_none()
+                && self.has_plain_witness(store, members)),
             "a set that was proved secure has a witness"
         );
     }
 
     /// The quick search finds only wide gaps, and the least effort confirms those.
     fn has_plain_witness(&self, store: &Store, members: &[Expr]) -> bool {
-        let candidate = lock(&self.search).quick(store, &Rows::tracked(store, members));
+        let rows = Rows::tracked(store, members);
+        if rows.is_ranged(store) {
+            return self.ranged(store, RangedBudget::QUICK).refute(&rows).is_some();
+        }
+        let candidate = lock(&self.search).quick(store, &rows);
         candidate.and_then(|candidate| lock(&self.checker).confirm(store, members, candidate, 0)).is_some()
     }
 
@@ -189,13 +265,31 @@ impl Prover {
         goal: Goal,
         counting: CountingEffort,
     ) -> Decision {
-        let rows = match self.try_quickly(store, members, goal) {
-            Ok(decision) => return decision,
-            Err(rows) => rows,
-        };
-        let is_coherent = rows.is_coherent(store);
-        if is_coherent && matches!(goal, Goal::NoSecret) && counts_small_cone(store, &rows) {
+        let decision = self
+            .try_quickly(store, members, goal)
+            .unwrap_or_else(|rows| self.decide_slowly(store, members, rows, goal, counting));
+        self.tolerate(store, members, goal, RangedBudget::new(counting, self.effort), decision)
+    }
+
+    /// `rows` are what elimination left of `members`.
+    fn decide_slowly(
+        &self,
+        store: &Store,
+        members: &[Expr],
+        rows: Rows,
+        goal: Goal,
+        counting: CountingEffort,
+    ) -> Decision {
+        let (is_coherent, is_probing) = (rows.is_coherent(store), matches!(goal, Goal::NoSecret));
+        if is_coherent && is_probing && counts_small_cone(store, &rows) {
             return Decision::Secure;
+        }
+        // The methods below would take a ranged mask for a public, and could refute by a value of it.
+        if rows.is_ranged(store) {
+            if is_probing && self.ranged(store, RangedBudget::QUICK).proves_by_opening_blocks(&rows) {
+                return Decision::Secure;
+            }
+            return self.ranged(store, RangedBudget::new(counting, self.effort)).decide(&rows, goal);
         }
         let sums: Vec<&Sum> = rows.0.iter().map(|row| &row.sum).collect();
         let unfold = |what| store.unfolded(&sums, what, UNFOLDED_ATOMS.saturating_mul(self.effort as usize));

@@ -11,7 +11,7 @@ use crate::expr::{Atom, Lanes, Role, Store, Sum};
 
 const STREAM: u64 = 3 << 48;
 /// For each public value, the secrets to compare with the first.
-const QUICK_SCENARIOS: [(u8, &[u8]); 2] = [(0, &[0, 1, 2, 3, 4]), (1, &[1, 2, 3])];
+pub(super) const QUICK_SCENARIOS: [(u8, &[u8]); 2] = [(0, &[0, 1, 2, 3, 4]), (1, &[1, 2, 3])];
 const QUICK_WORDS: usize = 8;
 /// Words times atoms, over all scenarios of a search.
 const THOROUGH_STEPS: u64 = 1 << 24;
@@ -154,7 +154,7 @@ fn compare(
 }
 
 /// The rows whose XOR is 1 most unequally often, if chance does not explain that.
-fn widest_parity(first: &Samples, second: &Samples) -> Option<Vec<usize>> {
+pub(super) fn widest_parity(first: &Samples, second: &Samples) -> Option<Vec<usize>> {
     let (rows, words) = (first.len(), first.first()?.len());
     // Both sides in one row, so that a parity is one run of XORs.
     let joined: Vec<Vec<u64>> =

@@ -27,6 +27,10 @@ impl Scenario {
         self.chosen.iter().find(|(other, _)| *other == variable).map_or_else(standard, |&(_, value)| value)
     }
 
+    pub fn is_chosen(&self, variable: Variable) -> bool {
+        self.chosen.iter().any(|(other, _)| *other == variable)
+    }
+
     /// Whether it gives the plain names their true values.
     pub fn is_standard(&self) -> bool {
         self.chosen.is_empty()
@@ -65,6 +69,8 @@ pub(crate) struct Distinguisher {
     /// Their difference, which may be too small to show in them.
     pub gap: f64,
     pub method: Method,
+    /// The statistical distance between the two scenarios, where it was computed. No event has a wider gap.
+    pub distance: Option<f64>,
 }
 
 impl Distinguisher {

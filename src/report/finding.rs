@@ -200,6 +200,9 @@ pub struct Witness {
     /// How far they lie apart: the size of the leak. It may be too small to show in them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gap: Option<f64>,
+    /// The statistical distance between the two distributions of what the probes see, where it was computed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distance: Option<f64>,
     /// If sampled: how many samples each probability rests on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub samples: Option<u64>,
@@ -210,7 +213,7 @@ pub struct Witness {
     pub public: BTreeMap<String, String>,
     /// Two assignments to the secrets, in the same form.
     pub secrets: [BTreeMap<String, String>; 2],
-    /// Under each of the two assignments, the labels whose `value` the policy wrote as a number, in that notation.
+    /// Under each of the two assignments, the labels with a `modulus`, and those whose `value` the policy wrote as a number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub numbers: Option<[BTreeMap<String, String>; 2]>,
     /// A condition on what the probes see.

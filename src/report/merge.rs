@@ -111,6 +111,7 @@ impl Report {
             ("--scope", self.scope == other.scope),
             ("--transition", self.transition == other.transition),
             ("--no-stability", self.stability == other.stability),
+            ("--tolerance", self.tolerance == other.tolerance),
             ("--seed", self.seed == other.seed),
         ];
         same.into_iter().find(|(_, same)| !same).map(|(what, _)| what)

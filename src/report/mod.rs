@@ -19,7 +19,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
-use crate::policy::{Model, Notion, Probe, Scope, Settings, Shard, Transition};
+use crate::policy::{Model, Notion, Probe, Scope, Settings, Shard, Tolerance, Transition};
 use crate::run::Grant;
 
 pub(crate) use baseline::Baseline;
@@ -55,6 +55,9 @@ pub struct Report {
     pub transition: Transition,
     /// False with `--no-stability`.
     pub stability: bool,
+    /// With `--tolerance`: a probe passed if no two secrets lie further apart than this statistical distance.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tolerance: Option<Tolerance>,
     /// Of the concrete run and the samples.
     pub seed: u64,
     /// The core that ran the firmware.
@@ -84,7 +87,7 @@ pub struct Report {
     pub assumptions: Vec<String>,
     /// Each output's concrete value in hex, lowest byte first.
     pub outputs: BTreeMap<String, String>,
-    /// The outputs whose `expect` the policy wrote as a number, in that notation.
+    /// The outputs with a `modulus`, and those whose `expect` the policy wrote as a number, in that notation.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub numbers: BTreeMap<String, String>,
     /// Times and counters: the only part that may differ between two runs. The text shows `seconds`.
@@ -150,6 +153,7 @@ impl Report {
             scope: settings.scope,
             transition: settings.transition,
             stability: settings.stability,
+            tolerance: settings.tolerance,
             seed: settings.seed,
             cpu: None,
             shard: settings.shard,

@@ -277,6 +277,9 @@ fn explain(witness: &Witness) -> Vec<String> {
     if let Some(gap) = witness.gap.filter(|&gap| gap < FAINT) {
         lines.push(format!("a bias of {gap:.1e}, or 2^{:.1}", gap.log2()));
     }
+    if let Some(distance) = witness.distance.filter(|&distance| distance < 1.0) {
+        lines.push(format!("a statistical distance of {distance:.1e}, or 2^{:.1}", distance.log2()));
+    }
     if !witness.public.is_empty() {
         lines.push(format!("with public {}", assignment(0, &witness.public)));
     }

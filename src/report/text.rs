@@ -109,7 +109,10 @@ impl Report {
         let checked = counted(self.cycles as usize, "checked cycle");
         let (leaking, unknown) = (self.leaking_cycles.len(), self.unknown_cycles.len());
         let summary = match (self.verdict, leaking, unknown) {
-            (Verdict::Secure, ..) => format!("proved for {checked}"),
+            (Verdict::Secure, ..) => match self.tolerance {
+                Some(tolerance) => format!("proved within a tolerance of {tolerance} for {checked}"),
+                None => format!("proved for {checked}"),
+            },
             (_, 0, 0) => checked,
             // A run can stop in a cycle that no window holds.
             _ if (leaking + unknown) as u64 > self.cycles => {
@@ -138,6 +141,7 @@ impl Report {
             (glitches && !self.stability).then(|| "no stability".to_owned()),
             (self.notion != Notion::Probing).then(|| self.notion.to_string().to_uppercase()),
             Some(format!("order {}, {} probes", self.order, self.probe)),
+            self.tolerance.map(|tolerance| format!("statistical distances up to {tolerance} pass")),
             self.shard.map(|shard| format!("shard {shard}")),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

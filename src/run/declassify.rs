@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use super::labels::{Labels, combine, unshare};
 use crate::base::error::Result;
 use crate::expr::{Constancy, Expr, Role, Store};
-use crate::policy::Output;
+use crate::policy::{Output, Sharing};
 
 pub(super) struct Declassified {
     /// The new bits of the last share.
@@ -46,8 +46,11 @@ impl Declassified {
         let public = labels.add(store, &output.name, Role::Public, &concrete);
         let (old, others) = (&shares[shares.len() - 1], &shares[..shares.len() - 1]);
         let share = combine(store, output.sharing, &public, others, true);
+        let is_modular = matches!(output.sharing, Sharing::Modular(_)) && !others.is_empty();
         // A copy of an unmasked bit may be a key bit that happens to be an output, and must go on leaking.
-        let masked = old.iter().zip(&share).filter(|(old, _)| store.has_mask(store.sum(**old)));
+        let masked = old.iter().zip(&share).filter(|(old, _)| {
+            store.has_mask(store.sum(**old)) || is_modular && store.is_ranged(store.sum(**old))
+        });
         let mut replacements: HashMap<Expr, Expr> = HashMap::new();
         masked.for_each(|(old, new)| {
             _ = replacements.try_insert(old.plain(), new.inverted_if(old.is_inverted()))

@@ -1,6 +1,5 @@
 //! Applies a policy to a design, cycle by cycle: labels, windows and outputs. Knows no leakage model.
 
-mod bit_names;
 mod boot;
 mod caller;
 mod calls;
@@ -31,7 +30,7 @@ pub(crate) use coverage::{Coverage, Doubt, Gap, Grant, RunEnd, Usage};
 pub(crate) use design::{Design, load_policy};
 pub(crate) use driver::{Backend, Driver, Targets, Termination};
 pub(crate) use firmware::FirmwareRun;
-pub(crate) use labels::{Labels, combine, hex, unshare};
+pub(crate) use labels::{Labels, combine, hex, list_numbers, unshare};
 pub(crate) use layout::moved_points;
 pub(crate) use netlist::NetlistRun;
 pub(crate) use output::check_output;

@@ -9,7 +9,8 @@ pub(crate) fn check_output(output: &Output, value: &[bool]) -> Result<()> {
     if let Some(expected) = &output.expect
         && expected.bits(value.len())? != value
     {
-        let found = expected.notate(value).unwrap_or_else(|| hex(value.to_vec()));
+        let numbers = output.sharing.layout().map(|layout| super::list_numbers(&layout.numbers(value)));
+        let found = numbers.or_else(|| expected.notate(value)).unwrap_or_else(|| hex(value.to_vec()));
         let cause = format!("the output `{}` is {found}, but `expect` says {expected}", output.name);
         return Err(output.origin.error(format!("{cause}; the stimulus or the model is wrong")));
     }

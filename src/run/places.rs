@@ -184,7 +184,7 @@ impl Places {
         };
         for (number, label) in policy.labels.iter().enumerate() {
             let shares = resolver.shares(&label.origin, &label.shares, label.sharing)?;
-            label.value.as_ref().map(|value| value.bits(shares[0].len())).transpose()?;
+            label.stated_bits(shares[0].len())?;
             let is_fixed = label.role == LabelRole::Fixed;
             for (share, bits) in shares.iter().enumerate().filter(|_| label.fresh || is_fixed) {
                 for (position, &bit) in bits.iter().enumerate() {

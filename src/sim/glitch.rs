@@ -182,6 +182,6 @@ impl GlitchWalk<'_> {
     fn is_public(&mut self, cell: Cell) -> bool {
         let expr = self.expr(cell);
         let (store, sum) = (&self.sim.store, self.sim.store.sum(expr));
-        !expr.is_literal() && !store.has_secret(sum) && !store.has_mask(sum)
+        !expr.is_literal() && !store.has_secret(sum) && !store.has_mask(sum) && !store.is_ranged(sum)
     }
 }

@@ -5,6 +5,7 @@
 //! 512 concrete inputs at once.
 
 mod address;
+mod arithmetic;
 mod blocks;
 mod compile;
 mod conjunction;

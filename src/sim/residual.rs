@@ -184,7 +184,20 @@ impl Residual {
         self.circuit.push(kind, inputs, true)
     }
 
-    fn built(&self, value: Settled) -> Result<Expr, usize> {
+    pub fn kind(&self, gate: usize) -> Opcode {
+        self.circuit.kind(gate)
+    }
+
+    pub fn degree(&self, gate: usize) -> u8 {
+        self.circuit.gates[gate].degree
+    }
+
+    pub fn set_expr(&mut self, gate: usize, expr: Expr) {
+        self.circuit.gates[gate].expr = expr;
+    }
+
+    /// `Err` names the gate that has no expression yet.
+    pub fn built(&self, value: Settled) -> Result<Expr, usize> {
         let plain = match value.term() {
             Term::Literal => Expr::ZERO,
             Term::Stored(expr) => expr,
@@ -202,7 +215,7 @@ impl Residual {
             };
             match self.build(store, gate) {
                 Ok(expr) => {
-                    self.circuit.gates[gate].expr = expr;
+                    self.circuit.gates[gate].expr = store.folded_in_range(expr);
                     self.stack.pop();
                 }
                 Err(input) => self.stack.push(input),

@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 
+use super::arithmetic::Arithmetic;
 use super::blocks::LANES;
 use super::compile::Pin;
 use super::frames::{Frames, state_at};
@@ -42,6 +43,7 @@ pub(crate) struct Simulator {
     was_clocked: bool,
     changed_sources: Vec<u32>,
     loads: (Vec<u32>, Vec<Expr>),
+    arithmetic: Arithmetic,
 }
 
 impl Simulator {
@@ -63,6 +65,7 @@ impl Simulator {
             was_clocked: false,
             changed_sources: Vec::new(),
             loads: Default::default(),
+            arithmetic: Arithmetic::default(),
             program,
         }
     }
@@ -214,6 +217,11 @@ impl Simulator {
         self.settle();
         let (mut cells, mut exprs) = std::mem::take(&mut self.loads);
         self.frames.list_loads(&self.program.blocks, !self.was_clocked, &mut cells);
+        if self.store.has_ranges() {
+            let stored =
+                Vec::from_iter(cells.iter().map(|&cell| self.pin_value(self.program.next[cell as usize])));
+            self.arithmetic.build(&mut self.values.get_mut().residual, &mut self.store, &stored);
+        }
         exprs
             .extend(cells.iter().map(|&cell| self.lasting(self.pin_value(self.program.next[cell as usize]))));
         self.advance(true);

@@ -86,7 +86,7 @@ fn add_fields(fields: &mut Vec<Field>, label: &Label, bits: usize) -> Result<Sha
         fields.push(Field { name, role, bits, bytes: 0..0 });
         fields.len() - 1
     };
-    let stated = label.value.as_ref().map(|value| value.bits(bits)).transpose()?;
+    let stated = label.stated_bits(bits)?;
     if label.role == LabelRole::Fixed {
         return Ok(ShareSource { sharing: label.sharing, stated, fields: 0..0, seed: None });
     }
@@ -179,6 +179,10 @@ impl Space {
             }
         };
         let mut shares: Vec<Vec<bool>> = source.fields.clone().map(bits).collect();
+        if let Some(layout) = source.sharing.layout() {
+            let numbers = if let Sharing::Modular(_) = source.sharing { shares.len() } else { 1 };
+            shares.iter_mut().take(numbers).for_each(|bits| *bits = layout.reduce(bits));
+        }
         if shares.is_empty() {
             shares.extend(source.stated.clone());
         } else if shares.len() > 1 {

@@ -17,6 +17,8 @@ use crate::sim::{Holder, Simulator, Term};
 const SLACK: u64 = 6 << 20;
 /// The bytes that are kept of old plain values, and of old changes of masks.
 const HISTORY: u64 = 3 << 20;
+/// Shares modulo q are plain values, and a witness needs all their history. This holds that of an NTT.
+const RANGED_HISTORY_FACTOR: u64 = 48;
 const LONGEST_PAUSE: u32 = 1024;
 
 /// Exponential back-off: how many more triggers of a pass to ignore, and how many after the next useless pass.
@@ -86,7 +88,8 @@ impl Compaction {
     pub fn collect(&mut self, session: &mut Session) -> bool {
         let is_due = eager_history().is_some() || session.sim.store().size() > self.collect_at;
         if is_due {
-            collect(session, eager_history().unwrap_or(self.history));
+            let factor = if session.sim.store().has_ranges() { RANGED_HISTORY_FACTOR } else { 1 };
+            collect(session, eager_history().unwrap_or(self.history.saturating_mul(factor)));
             let size = session.sim.store().size();
             self.collect_at = size + SLACK.max(size / 2);
         }

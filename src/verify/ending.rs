@@ -12,7 +12,7 @@ use crate::prove::{Decision, Goal, Prover};
 use crate::report::{End, Finding, Kind, Report, Verdict};
 use crate::run::Design;
 use crate::run::{
-    Captured, Doubt, EarlyEnd, Ending, Gap, Grant, Obstacle, RunEnd, check_output, hex, unshare,
+    Captured, Doubt, EarlyEnd, Ending, Gap, Grant, Obstacle, RunEnd, check_output, hex, list_numbers, unshare,
 };
 use crate::sim::Fault;
 
@@ -167,9 +167,9 @@ fn report_output(
     let value: Vec<bool> =
         unshare(store, output.sharing, &literals).into_iter().map(|bit| store.concrete(bit)).collect();
     check_output(output, &value)?;
-    report.numbers.extend(
-        output.expect.as_ref().and_then(|expect| Some((output.name.clone(), expect.notate(&value)?))),
-    );
+    let numbers = output.sharing.layout().map(|layout| list_numbers(&layout.numbers(&value)));
+    let numbers = numbers.or_else(|| output.expect.as_ref()?.notate(&value));
+    report.numbers.extend(numbers.map(|numbers| (output.name.clone(), numbers)));
     report.outputs.insert(output.name.clone(), hex(value));
     Ok(())
 }

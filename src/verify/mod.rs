@@ -24,7 +24,7 @@ use crate::base::progress::Progress;
 use crate::explain::describe;
 use crate::leakage::{Leakage, Session};
 use crate::policy::Options;
-use crate::policy::{Notion, Policy, Settings};
+use crate::policy::{Notion, Policy, Settings, Tolerance};
 use crate::prove::Prover;
 use crate::report::{Finding, Report};
 use crate::run::{Checked, Cycle, Design, Ending, Grant, Half};
@@ -78,7 +78,7 @@ pub(crate) fn verify_with(
         policy: &policy,
         settings: &settings,
         leakage: Leakage::new(&settings),
-        prover: Prover::new(settings.effort),
+        prover: prover(&settings),
         limits,
         halt: Arc::default(),
         progress,
@@ -91,6 +91,10 @@ pub(crate) fn verify_with(
     describe::keep_former_instructions(&design, &mut report.findings);
     report.stats.insert("seconds".into(), started.elapsed().as_secs_f64().into());
     Ok(report)
+}
+
+fn prover(settings: &Settings) -> Prover {
+    Prover::new(settings.effort).tolerating(settings.tolerance.map(Tolerance::distance))
 }
 
 /// What every part of a verification reads.

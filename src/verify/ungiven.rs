@@ -9,7 +9,6 @@ use super::findings::PUBLIC_SELECT;
 use crate::base::error::Result;
 use crate::expr::noise;
 use crate::policy::{Model, Policy, Target};
-use crate::prove::Prover;
 use crate::report::{Finding, Kind, Report, Verdict};
 use crate::run::Design;
 use crate::run::{Grant, NetlistRun};
@@ -48,7 +47,7 @@ impl Verification<'_> {
         let (mut verification, mut worst) = (self, None::<(Report, Option<Grant>)>);
         for policy in &policies {
             verification =
-                Verification { policy, prover: Prover::new(verification.settings.effort), ..verification };
+                Verification { policy, prover: super::prover(verification.settings), ..verification };
             let mut part = blank.clone();
             let grant = verification.limits.guard(&verification.halt, || verification.verify(&mut part))?;
             if part.clone().decide(grant).verdict == Verdict::Leak || verification.limits.is_hit() {

@@ -9,10 +9,10 @@ use crate::explain::describe::Wording;
 use crate::expr::{Constancy, Expr, Role, Variable};
 use crate::leakage::Observation;
 use crate::leakage::Session;
-use crate::policy::{Notion, Settings};
+use crate::policy::{Notion, Settings, Sharing};
 use crate::prove::{Decision, Goal, Prover};
 use crate::report::{Finding, Kind, Report, Verdict};
-use crate::run::{Captured, Ending, unshare};
+use crate::run::{Captured, Ending, combine, unshare};
 
 impl Verification<'_> {
     pub(super) fn report_uniformity(
@@ -28,7 +28,8 @@ impl Verification<'_> {
         };
         match self.settings.notion {
             _ if !ending.stops.is_empty() => {}
-            Notion::Probing => check(&self.prover, session, &ending.outputs),
+            // A sharing is uniform or not, whatever distance the probes are allowed.
+            Notion::Probing => check(&Prover::new(self.settings.effort), session, &ending.outputs),
             // The notions take the input shares as given, and this question needs them uniform.
             _ => {
                 let settings = Settings { notion: Notion::Probing, ..self.settings.clone() };
@@ -52,8 +53,11 @@ impl Verification<'_> {
         let free = shares[..shares.len() - 1].concat();
         let offsets =
             labels.add(store, &format!("{}.offset", output.name), Role::Secret, &vec![false; free.len()]);
+        let sum = if let Sharing::Modular(_) = output.sharing { output.sharing } else { Sharing::Boolean };
+        let offset =
+            |(share, offset): (&Vec<Expr>, &[Expr])| combine(store, sum, share, &[offset.to_vec()], false);
         let mut members: Vec<Expr> =
-            free.iter().zip(offsets).map(|(&bit, offset)| store.xor(bit, offset)).collect();
+            shares.iter().zip(offsets.chunks(shares[0].len())).flat_map(offset).collect();
         let (value, group) = (unshare(store, output.sharing, shares), labels.groups.len() as u32 - 1);
         let hides_offsets = |variables: &[Variable]| variables.iter().all(|variable| variable.label != group);
         let goal = match store.constancy_in_masks(&value, self.settings.effort) {

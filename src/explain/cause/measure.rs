@@ -126,7 +126,7 @@ impl LeakMeter {
     pub fn strength(&mut self, store: &Store, members: &[Expr]) -> Option<Strength> {
         let rows: Vec<Sum> = members.iter().map(|&member| store.sum(member).clone()).collect();
         let present = Sum::union(&rows);
-        store.is_coherent(&present).then_some(())?;
+        (store.is_coherent(&present) && !store.is_ranged(&present)).then_some(())?;
         let (masks, holders) = (present.sift(&store.masks), present.sift(&store.mask_holders));
         let free = masked_cone(store, &holders).map(|inside| masks.without(&inside)).unwrap_or_default();
         let (masked, unmasked) = split(split(rows, &free).1, &masks.or(&holders));
@@ -163,7 +163,8 @@ impl LeakMeter {
     ) -> Option<[Vec<f64>; 2]> {
         let top = Sum::union(bits.iter().map(|&bit| store.sum(bit)));
         let is_known = !store.has_plain_name(&top) || scenarios.iter().all(Scenario::is_standard);
-        let cone = masked_cone(store, &top).filter(|_| is_known && store.is_coherent(&top))?;
+        let cone = masked_cone(store, &top)
+            .filter(|_| is_known && store.is_coherent(&top) && !store.is_ranged(&top))?;
         let masks: Vec<Variable> = cone.atoms().filter_map(|atom| store.as_variable(atom)).collect();
         (bits.len() <= PLOTTED_BITS && masks.len() <= PLOTTED_MASKS).then_some(())?;
         if self.unmasked.len() >= KEPT_SCENARIOS {

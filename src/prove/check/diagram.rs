@@ -73,7 +73,7 @@ impl EventCircuit {
     }
 }
 
-type Connective = fn(Option<bool>, Option<bool>) -> Option<bool>;
+pub(super) type Connective = fn(Option<bool>, Option<bool>) -> Option<bool>;
 
 struct DiagramBuilder<'a> {
     store: &'a Store,
@@ -135,6 +135,7 @@ impl DiagramBuilder<'_> {
                         })?;
                     if *pattern == 0 { all.not() } else { all }
                 }
+                Node::Output { .. } => return None,
                 _ => self.apply(&operands[0], &operands[1], op_function::and)?,
             };
             self.holders.insert(atom, diagram);

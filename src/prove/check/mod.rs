@@ -5,10 +5,13 @@
 //! where they are coherent, and takes a plain name's standard values as given.
 
 mod diagram;
+mod ranged;
 
 use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
+
+pub(super) use ranged::confirm_in_range;
 
 use super::witness::{Candidate, Distinguisher, Method, Scenario};
 use crate::expr::{Atom, Expr, Node, Role, Store, Sum, Variable, counting_word};
@@ -95,6 +98,9 @@ fn apply(store: &Store, atom: Atom, operand: impl Fn(Expr) -> u64, assign: &dyn 
             let misses = inputs.iter().enumerate().map(miss).fold(0, |any, miss| any | miss);
             if *pattern == 0 { misses } else { !misses }
         }
+        Node::Output { block, output } => {
+            ranged::outputs(&block.formula, |input| operand(block.inputs[input]))[*output as usize]
+        }
         Node::Table { table, inputs } => {
             let inputs: Vec<u64> = inputs.iter().map(|&input| operand(input)).collect();
             let entry = |lane: u32| {
@@ -159,6 +165,8 @@ impl Checker {
         // Only standard values of the labels say what the plain names are.
         let is_standard = scenarios.iter().all(Scenario::is_standard);
         (store.is_coherent(&atoms) && (is_standard || !store.has_plain_name(&atoms))).then_some(())?;
+        // Here a ranged mask would pass for a public.
+        (!store.is_ranged(&atoms)).then_some(())?;
         if self.kept.values().map(|block| block.atoms.len()).sum::<usize>() > KEPT_VALUES {
             self.kept.clear();
         }
@@ -174,7 +182,7 @@ impl Checker {
             .or_else(|| self.weigh(store, &conditions, &scenarios, effort))
             .or_else(|| self.count(store, &conditions, &scenarios, MOST_MASKS, steps).map(with_gap))
             .or_else(|| self.sample(store, &conditions, &scenarios, blocks, steps).map(with_gap))?;
-        (gap > 0.0).then_some(Distinguisher { scenarios, event, probabilities, gap, method })
+        (gap > 0.0).then_some(Distinguisher { scenarios, event, probabilities, gap, method, distance: None })
     }
 
     fn weigh(

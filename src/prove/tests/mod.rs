@@ -34,6 +34,7 @@ fn distribution(store: &Store, members: &[Expr], unmasked: impl Fn(Variable) -> 
                     .iter()
                     .position(|mask| mask == variable)
                     .map_or_else(|| unmasked(*variable), |at| row >> at & 1 == 1),
+                Node::Output { .. } => unreachable!("these tests make no blocks"),
                 Node::And(operands) => number(&values, operands) == 3,
                 Node::Match { pattern, inputs } => (number(&values, inputs) == *pattern) != (*pattern == 0),
                 Node::Table { table, inputs } => store.truth(*table).get(number(&values, inputs) as usize),

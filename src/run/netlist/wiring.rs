@@ -209,7 +209,7 @@ pub(super) fn wire_input(netlist: &Netlist, label: &Label, limit: u64) -> Result
     let widths: Vec<usize> =
         shares.iter().map(|share| share.nets.len().saturating_mul(slices(share))).collect();
     let width = common_width(&label.origin, label.sharing, &widths)?;
-    label.value.as_ref().map(|value| value.bits(width)).transpose()?;
+    label.stated_bits(width)?;
     Ok(LabelledInput { label: label.clone(), shares, width })
 }
 

@@ -1,14 +1,18 @@
 //! The variables behind a policy's labels, their sharings, and their names.
 
+mod bit_names;
+mod numbers;
+
 use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 
-use super::bit_names::{BitNames, bit_name};
 use crate::base::error::Result;
-use crate::expr::{Expr, Role, Store, Variable, noise};
-use crate::policy::{self, Label, Literal, Origin, Sharing};
+use crate::expr::{Expr, MaskDomain, Modulus, Role, Store, Variable, noise};
+use crate::policy::{self, Label, Literal, NumberLayout, Origin, Sharing};
 use crate::sim::{Holder, Visitor};
+use bit_names::{BitNames, bit_name};
+pub(crate) use numbers::list as list_numbers;
 
 /// The variables of one value or of one share.
 pub(crate) struct VariableGroup {
@@ -18,6 +22,11 @@ pub(crate) struct VariableGroup {
     /// The name of the label, which all its shares and instances have in common.
     pub label: String,
     pub role: Role,
+    /// That of its variables. A ranged mask is no mask to the store.
+    variable_role: Role,
+    /// For the last share of numbers modulo q: the group of those numbers, which are in no expression.
+    pub value: Option<usize>,
+    layout: Option<NumberLayout>,
     /// For a share: the number of its sharing, and its position in it.
     pub share: Option<(usize, usize)>,
     number: u32,
@@ -35,6 +44,9 @@ impl VariableGroup {
             alias: None,
             label: label.to_owned(),
             role,
+            variable_role: role,
+            value: None,
+            layout: None,
             share,
             number: 0,
             width: 0,
@@ -49,7 +61,7 @@ impl VariableGroup {
 
     pub fn variables(&self) -> impl Iterator<Item = Variable> {
         (0..self.width).map(|bit| Variable {
-            role: self.role,
+            role: self.variable_role,
             label: self.number,
             bit: bit as u32,
             concrete: self.concrete[bit / 8] >> (bit % 8) & 1 == 1,
@@ -71,9 +83,10 @@ pub(crate) struct Labels {
     sharing_count: usize,
     /// By label: the instances from 1 to before this one are gone.
     dropped: HashMap<String, u64>,
-    /// The last share of a sharing is a sum, but the user knows it by name.
-    last_shares: HashMap<Expr, String>,
+    /// A last share and a clamped number are no variables, but the user knows them by name.
+    compound_bits: HashMap<Expr, String>,
     bit_names: BitNames,
+    domains: HashMap<Modulus, MaskDomain>,
 }
 
 fn bytes(bits: &[bool]) -> impl Iterator<Item = u8> {
@@ -92,16 +105,13 @@ pub(super) fn common_width(origin: &Origin, sharing: Sharing, widths: &[usize]) 
         let widths: Vec<String> = widths.iter().map(usize::to_string).collect();
         return Err(origin.error(format!("the shares have unequal widths: {} bits", widths.join(", "))));
     }
-    match sharing {
-        _ if width.saturating_mul(widths.len()) > policy::MOST_BITS => {
-            Err(origin.error(format!("an entry may have at most {} bits", policy::MOST_BITS)))
-        }
-        _ if width == 0 => Err(origin.error("the place has no bits; give a range such as [31:0]")),
-        Sharing::Arithmetic { bits: Some(bits) } if !width.is_multiple_of(bits as usize) => {
-            Err(origin.error(format!("shares of {width} bits do not divide into numbers modulo 2^{bits}")))
-        }
-        _ => Ok(width),
+    if width.saturating_mul(widths.len()) > policy::MOST_BITS {
+        return Err(origin.error(format!("an entry may have at most {} bits", policy::MOST_BITS)));
     }
+    if width == 0 {
+        return Err(origin.error("the place has no bits; give a range such as [31:0]"));
+    }
+    sharing.check_width(origin, width).map(|()| width)
 }
 
 /// `first` combined with each of `others`, or with their inverses.
@@ -112,12 +122,16 @@ pub(crate) fn combine(
     others: &[Vec<Expr>],
     inverse: bool,
 ) -> Vec<Expr> {
+    if let Sharing::Modular(layout) = sharing {
+        let operands = Vec::from_iter([first].into_iter().chain(others.iter().map(Vec::as_slice)));
+        return numbers::add(store, layout, &operands, inverse);
+    }
     others.iter().fold(first.to_vec(), |total, other| match sharing {
-        Sharing::Boolean => total.iter().zip(other).map(|(&a, &b)| store.xor(a, b)).collect(),
         Sharing::Arithmetic { bits } => {
             let lane = bits.map_or(total.len(), |bits| bits as usize);
             total.chunks(lane).zip(other.chunks(lane)).flat_map(|(a, b)| store.add(a, b, inverse)).collect()
         }
+        _ => total.iter().zip(other).map(|(&a, &b)| store.xor(a, b)).collect(),
     })
 }
 
@@ -143,8 +157,9 @@ impl Labels {
             sharings: HashMap::new(),
             sharing_count: 0,
             dropped: HashMap::new(),
-            last_shares: HashMap::new(),
+            compound_bits: HashMap::new(),
             bit_names: BitNames::default(),
+            domains: HashMap::new(),
         }
     }
 
@@ -159,13 +174,17 @@ impl Labels {
         (0..width as u64).map(|bit| noise(seed.wrapping_add(bit)) & 1 == 1).collect()
     }
 
-    fn group(&mut self, store: &mut Store, mut group: VariableGroup, concrete: &[bool]) -> Vec<Expr> {
-        (group.number, group.width) = (self.groups.len() as u32, concrete.len());
-        group.concrete = bytes(concrete).collect();
-        store.declare(group.number, &group.label);
-        let exprs = group.variables().map(|variable| store.variable(variable)).collect();
-        self.groups.push(group);
-        exprs
+    fn group(&mut self, store: &mut Store, group: VariableGroup, concrete: &[bool]) -> Vec<Expr> {
+        match group.layout {
+            Some(layout) if group.role == Role::Mask && !layout.modulus.q.is_power_of_two() => {
+                self.ranged_numbers(store, group, concrete, None)
+            }
+            Some(_) => self.free_numbers(store, group, concrete),
+            None => {
+                let number = self.register(store, group, concrete);
+                self.groups[number].variables().map(|variable| store.variable(variable)).collect()
+            }
+        }
     }
 
     /// New variables that no entry of the policy names.
@@ -218,7 +237,7 @@ impl Labels {
                 .flat_map(|(_, shares)| shares)
                 .flatten()
             {
-                self.last_shares.remove(&bit.plain());
+                self.compound_bits.remove(&bit.plain());
             }
         }
     }
@@ -226,11 +245,12 @@ impl Labels {
     pub fn visit(&mut self, visitor: Visitor) {
         for (sharing, shares) in self.sharings.values_mut() {
             // No names make both shares of a number simple, so the carries keep their masks.
-            let holder = if *sharing == Sharing::Boolean { Holder::Record } else { Holder::Pinned };
+            let holder =
+                if matches!(sharing, Sharing::Arithmetic { .. }) { Holder::Pinned } else { Holder::Record };
             shares.iter_mut().flatten().for_each(|bit| *bit = visitor(*bit, holder));
         }
-        let names = std::mem::take(&mut self.last_shares).into_iter();
-        self.last_shares = names.map(|(share, name)| (visitor(share, Holder::Record), name)).collect();
+        let names = std::mem::take(&mut self.compound_bits).into_iter();
+        self.compound_bits = names.map(|(share, name)| (visitor(share, Holder::Record), name)).collect();
     }
 
     fn share(
@@ -241,15 +261,18 @@ impl Labels {
         instance: u64,
     ) -> Result<Vec<Vec<Expr>>> {
         let named = |name: &str| if label.fresh { format!("{name}@{instance}") } else { name.to_owned() };
-        let group = |name: &str, printed: &str, role, share| VariableGroup {
+        let group = |name: &str, printed: &str, role, share, layout| VariableGroup {
             alias: (printed != name).then(|| named(printed).into()),
+            layout,
             ..VariableGroup::new(named(name), &label.name, role, share)
         };
         let literals = |bits: &[bool]| bits.iter().map(|&bit| Expr::literal(bit)).collect::<Vec<_>>();
-        let concrete = label
-            .value
-            .as_ref()
-            .map_or_else(|| Ok(self.random(&named(&label.name), width)), |value| value.bits(width))?;
+        let random = |name: &str, layout: Option<NumberLayout>| match layout {
+            Some(layout) => self.random_numbers(&named(name), layout, width),
+            None => self.random(&named(name), width),
+        };
+        let concrete =
+            label.stated_bits(width)?.unwrap_or_else(|| random(&label.name, label.sharing.layout()));
         let role = match label.role {
             policy::LabelRole::Fixed => return Ok(vec![literals(&concrete)]),
             policy::LabelRole::Secret => Role::Secret,
@@ -257,38 +280,55 @@ impl Labels {
             policy::LabelRole::Public => Role::Public,
         };
         let (sharing, last) = (self.sharing_count, label.shares.len() - 1);
+        let modular = label.sharing.layout().filter(|_| matches!(label.sharing, Sharing::Modular(_)));
         let mut values: Vec<Vec<bool>> =
-            (0..last).map(|share| self.random(&named(&format!("{} {share}", label.name)), width)).collect();
+            (0..last).map(|share| random(&format!("{} {share}", label.name), modular)).collect();
         let separate = self.separate_shares && role == Role::Secret;
-        if separate {
+        let is_ranged = modular.is_some() && last > 0 && !separate;
+        if separate || is_ranged {
             let others: Vec<Vec<Expr>> = values.iter().map(|bits| literals(bits)).collect();
             let rest = combine(store, label.sharing, &literals(&concrete), &others, true);
             values.push(rest.into_iter().map(|bit| bit == Expr::ONE).collect());
         }
         let share_role = if separate { Role::Secret } else { Role::Mask };
         // The secret has the first claim to its name.
-        let value_name = (!separate).then(|| self.bit_names.choose(label, None, &label.name, width));
-        let mut shares: Vec<Vec<Expr>> = Vec::new();
-        for (share, bits) in values.iter().enumerate() {
+        let value = (!separate).then(|| VariableGroup {
+            number_as_written: label
+                .value
+                .as_ref()
+                .filter(|value| value.width().is_none())
+                .cloned()
+                .map(Box::new),
+            ..group(
+                &label.name,
+                &self.bit_names.choose(label, None, &label.name, width),
+                role,
+                None,
+                label.sharing.layout(),
+            )
+        });
+        let share_group = |(share, bits): (usize, Vec<bool>)| {
             let name = share_name(label, share);
             let printed = self.bit_names.choose(label, Some(share), &name, width);
-            shares.push(self.group(store, group(&name, &printed, share_role, Some((sharing, share))), bits));
-        }
-        if let Some(printed) = value_name {
-            let number_as_written =
-                label.value.as_ref().filter(|value| value.width().is_none()).cloned().map(Box::new);
-            let value = self.group(
-                store,
-                VariableGroup { number_as_written, ..group(&label.name, &printed, role, None) },
-                &concrete,
-            );
-            shares.push(combine(store, label.sharing, &value, &shares, true));
-            if last > 0 {
-                let name = named(&self.bit_names.choose(label, Some(last), &share_name(label, last), width));
-                self.last_shares.extend(
-                    (0..).zip(&shares[last]).map(|(bit, expr)| (expr.plain(), bit_name(&name, bit, width))),
-                );
+            (group(&name, &printed, share_role, Some((sharing, share)), modular), bits)
+        };
+        let groups: Vec<_> = values.into_iter().enumerate().map(share_group).collect();
+        let value = match value {
+            Some(value) if is_ranged => return Ok(self.modular_shares(store, (value, concrete), groups)),
+            value => value,
+        };
+        let mut shares: Shares =
+            groups.into_iter().map(|(group, bits)| self.group(store, group, &bits)).collect();
+        if let Some(value) = value {
+            let value = self.group(store, value, &concrete);
+            if last == 0 {
+                return Ok(vec![value]);
             }
+            shares.push(combine(store, label.sharing, &value, &shares, true));
+            let name = named(&self.bit_names.choose(label, Some(last), &share_name(label, last), width));
+            self.compound_bits.extend(
+                (0..).zip(&shares[last]).map(|(bit, expr)| (expr.plain(), bit_name(&name, bit, width))),
+            );
         }
         Ok(shares)
     }
@@ -304,16 +344,21 @@ impl Labels {
             .newest()
             .and_then(|atom| store.as_variable(atom))
             .filter(|at| sum.len() == 1 && !at.is_name());
-        let name = |variable: Variable| {
-            let group = self.group_of(variable);
-            bit_name(group.printed_name(), variable.bit, group.width)
-        };
-        variable.map(name).or_else(|| self.last_shares.get(&expr).cloned())
+        let name = |variable: Variable| self.group_of(variable).bit_name(variable.bit);
+        variable.map(name).or_else(|| self.compound_bits.get(&expr).cloned())
     }
 
-    /// The values of those `groups` that the policy wrote as numbers, in its notation.
-    pub fn numbers(&self, groups: &[usize], value: impl Fn(Variable) -> bool) -> BTreeMap<String, String> {
+    /// The values of those `groups` that are numbers in a range, or that the policy wrote as numbers, in its notation.
+    pub fn numbers(
+        &self,
+        groups: &[usize],
+        value: impl Fn(Variable) -> bool,
+        is_chosen: impl Fn(Variable) -> bool,
+    ) -> BTreeMap<String, String> {
         let number = |group: &VariableGroup| {
+            if let Some(numbers) = group.numbers(&value).filter(|_| group.role != Role::Mask) {
+                return Some((group.printed_name().to_owned(), group.notate(&numbers, &is_chosen)));
+            }
             let written = group.number_as_written.as_ref()?;
             Some((
                 group.printed_name().to_owned(),
@@ -331,6 +376,12 @@ impl Labels {
         value: impl Fn(Variable) -> bool,
     ) -> BTreeMap<String, String> {
         let groups = groups.iter().map(|&group| &self.groups[group]).filter(|group| group.role == role);
-        groups.map(|group| (group.printed_name().to_owned(), hex(group.variables().map(&value)))).collect()
+        let bytes = |group: &VariableGroup| match group.numbers(&value) {
+            Some(numbers) => {
+                hex(numbers.iter().flat_map(|&it| Modulus::write(it, group.width / numbers.len())))
+            }
+            None => hex(group.variables().map(&value)),
+        };
+        groups.map(|group| (group.printed_name().to_owned(), bytes(group))).collect()
     }
 }

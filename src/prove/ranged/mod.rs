@@ -1,0 +1,236 @@
+//! Decides observations of ranged masks and of shares modulo q, with their true distributions.
+//!
+//! The rows are [flattened](Flattened) to gates over independent draws. Rows that share no draw are independent, so each
+//! such part is decided alone: [sampled](sample) for a wide gap, and else [computed](distribution) in a decision diagram.
+//! That covers the word rule, since a sum that a ranged mask makes uniform has one distribution under all secrets.
+//!
+//! A multiplier has no small diagram. One that works on random bits alone is [narrowed](narrow) to its result. One that
+//! works on a masked value is opened: the observer is given its operands, which can prove but not refute.
+
+mod distribution;
+mod narrow;
+mod sample;
+
+use super::check::confirm_in_range;
+use super::memo::remembered_flat;
+use super::witness::Candidate;
+use super::{CountingEffort, Decision, Goal, Rows, UNCONFIRMED};
+use crate::expr::{Atom, Flattened, Forgotten, Role, Rule, Store, Sum, Variable};
+use distribution::Distribution;
+pub(super) use narrow::Histograms;
+
+const OPENED_LAYERS: usize = 24;
+const FORGOTTEN: &str = "it depends on values from so long ago that their expressions are no longer kept";
+
+/// How much one question may cost, before `--effort`.
+#[derive(Clone, Copy)]
+pub(super) struct RangedBudget {
+    atoms: usize,
+    /// Gates times words.
+    sampled: u64,
+    enumerated: u64,
+    diagram: u64,
+}
+
+impl RangedBudget {
+    pub const QUICK: Self = Self { atoms: 4_000, sampled: 1 << 22, enumerated: 1 << 24, diagram: 300_000 };
+
+    pub fn new(counting: CountingEffort, effort: u64) -> Self {
+        let [sampled, enumerated, diagram] = match counting {
+            CountingEffort::Brief => [1 << 27, 1 << 29, 2_000_000],
+            CountingEffort::Full => [1 << 29, 1 << 39, 20_000_000],
+        }
+        .map(|steps: u64| steps.saturating_mul(effort));
+        Self { atoms: (1usize << 20).saturating_mul(effort as usize), sampled, enumerated, diagram }
+    }
+}
+
+/// Some rows that share no draw with the others, and may hold a secret.
+struct IndependentPart {
+    rows: Vec<usize>,
+    flat: Flattened,
+}
+
+pub(super) struct RangedProver<'a> {
+    pub store: &'a Store,
+    pub histograms: &'a Histograms,
+    pub budget: RangedBudget,
+}
+
+/// What is known of an observation's statistical distance between two secrets.
+pub(super) enum Nearness {
+    AtMost(f64),
+    /// A witness lies beyond the tolerance, or nothing was decided.
+    Beyond(Decision),
+}
+
+impl RangedProver<'_> {
+    /// The smallest first. The error is the limit that was hit.
+    fn parts(&self, rows: &Rows) -> Result<Vec<IndependentPart>, String> {
+        let (store, atoms) = (self.store, self.budget.atoms);
+        let sums: Vec<&Sum> = rows.0.iter().map(|row| &row.sum).collect();
+        let mut flat =
+            store.flattened(&sums, atoms).ok_or(format!("the expressions have more than {atoms} terms"))?;
+        if flat.forgotten == Forgotten::Drawn {
+            return Err(FORGOTTEN.into());
+        }
+        flat.tie_shares(store);
+        let concrete = flat.formula.evaluate(|input| flat.inputs[input].variable.concrete.into());
+        for (sum, word) in sums.iter().zip(concrete) {
+            let expected = sum.atoms().fold(false, |value, atom| value ^ store.concrete(store.alone(atom)));
+            assert_eq!(word & 1 == 1, expected, "a flattened expression is another function");
+        }
+        let groups = flat.formula.independent_outputs(|input| flat.inputs[input].draw);
+        let parts = groups.into_iter().map(|rows| IndependentPart { flat: flat.part(&rows), rows });
+        let mut parts: Vec<IndependentPart> = parts
+            .filter(|part| part.flat.given().any(|(_, variable)| variable.role == Role::Secret))
+            .collect();
+        parts.sort_by_key(|part| part.flat.formula.steps.len());
+        Ok(parts)
+    }
+
+    fn narrowed(&self, part: &IndependentPart) -> Flattened {
+        narrow::narrowed(self.store, &part.flat, self.histograms, self.budget.enumerated)
+    }
+
+    /// `None` where the diagrams are too large.
+    fn is_secure(&self, flat: &Flattened) -> Option<bool> {
+        let steps = self.budget.diagram;
+        remembered_flat(self.store, flat, steps, || {
+            Some(Distribution::new(self.store, flat, steps)?.sensitivities().is_empty())
+        })
+    }
+
+    /// `true` is a proof that the rows show no secret.
+    pub fn proves(&self, rows: &Rows) -> bool {
+        let holds = |part: &IndependentPart| {
+            sample::candidate(self.store, &part.flat, RangedBudget::QUICK.sampled).is_none()
+                && self.is_secure(&self.narrowed(part)) == Some(true)
+        };
+        let is_proved = self.parts(rows).is_ok_and(|parts| parts.iter().all(holds));
+        self.store.count(Rule::CountedInRange, is_proved.into());
+        is_proved
+    }
+
+    /// Gives the observer the operands of the latest blocks, layer by layer.
+    pub fn proves_by_opening_blocks(&self, rows: &Rows) -> bool {
+        let (store, mut rows) = (self.store, rows.clone());
+        (0..OPENED_LAYERS)
+            .map_while(|_| rows.open_blocks(store).then(|| self.proves(&rows)))
+            .any(|proved| proved)
+    }
+
+    /// A sampled witness, if there is a wide gap.
+    pub fn refute(&self, rows: &Rows) -> Option<Decision> {
+        self.parts(rows).ok()?.iter().find_map(|part| self.refute_part(rows, part))
+    }
+
+    fn refute_part(&self, rows: &Rows, part: &IndependentPart) -> Option<Decision> {
+        let candidate = sample::candidate(self.store, &part.flat, self.budget.sampled)?;
+        self.confirm(rows, part, &part.flat, candidate, None)
+    }
+
+    /// The event of `candidate` numbers the outputs of `flat`, which are the rows of `part`.
+    fn confirm(
+        &self,
+        rows: &Rows,
+        part: &IndependentPart,
+        flat: &Flattened,
+        candidate: Candidate,
+        distance: Option<f64>,
+    ) -> Option<Decision> {
+        let RangedBudget { sampled, diagram, .. } = self.budget;
+        let mut witness = confirm_in_range(self.store, flat, candidate, sampled, diagram)?;
+        for parity in &mut witness.event {
+            let origin = Sum::total(parity.members.iter().map(|&output| &rows.0[part.rows[output]].origin));
+            parity.members = origin.atoms().map(Atom::index).collect();
+        }
+        witness.distance = distance;
+        Some(Decision::Leak(Box::new(witness)))
+    }
+
+    pub fn decide(&self, rows: &Rows, goal: Goal) -> Decision {
+        let parts = match self.parts(rows) {
+            Ok(parts) => parts,
+            Err(limit) => return Decision::Unknown(limit),
+        };
+        let is_probing = matches!(goal, Goal::NoSecret);
+        if let Some(leak) = parts.iter().filter(|_| is_probing).find_map(|part| self.refute_part(rows, part))
+        {
+            return leak;
+        }
+        let (mut decision, mut needed) = (Decision::Secure, Vec::new());
+        for part in &parts {
+            match self.decide_part(rows, part, goal, &mut needed) {
+                Decision::Secure => {}
+                leak @ Decision::Leak(_) => return leak,
+                unknown => decision = unknown,
+            }
+        }
+        self.store.count(Rule::CountedInRange, matches!(decision, Decision::Secure).into());
+        decision
+    }
+
+    /// `needed` are the secret variables that the earlier parts depend on.
+    fn decide_part(
+        &self,
+        rows: &Rows,
+        part: &IndependentPart,
+        goal: Goal,
+        needed: &mut Vec<Variable>,
+    ) -> Decision {
+        let flat = self.narrowed(part);
+        let distribution = match self.is_secure(&flat) {
+            Some(true) => return Decision::Secure,
+            Some(false) => Distribution::new(self.store, &flat, self.budget.diagram),
+            None => None,
+        };
+        let Some(mut distribution) = distribution else { return too_large(&flat) };
+        let confirm = |candidate, distance| {
+            let doubt = if flat.forgotten == Forgotten::Nothing { UNCONFIRMED } else { FORGOTTEN };
+            self.confirm(rows, part, &flat, candidate, distance).unwrap_or(Decision::Unknown(doubt.into()))
+        };
+        let sensitivities = distribution.sensitivities();
+        if let (Goal::NoSecret, Some((candidate, distance))) = (goal, distribution.farthest()) {
+            return confirm(candidate, Some(distance));
+        }
+        for (variable, candidate) in sensitivities {
+            needed.push(variable);
+            let decision = confirm(candidate, None);
+            if !matches!((&decision, goal), (Decision::Leak(_), Goal::AtMost(accepts)) if accepts(needed)) {
+                return decision;
+            }
+        }
+        Decision::Secure
+    }
+
+    /// The distances of independent parts add up to a bound on the whole.
+    pub fn nearness(&self, rows: &Rows, tolerance: f64) -> Nearness {
+        let parts = match self.parts(rows) {
+            Ok(parts) => parts,
+            Err(limit) => return Nearness::Beyond(Decision::Unknown(limit)),
+        };
+        let mut total = 0.0;
+        for part in &parts {
+            let flat = self.narrowed(part);
+            let measured =
+                Distribution::new(self.store, &flat, self.budget.diagram).and_then(|mut distribution| {
+                    Some((distribution.farthest(), distribution.widest_distance()?))
+                });
+            let Some((farthest, bound)) = measured else { return Nearness::Beyond(too_large(&flat)) };
+            let beyond = farthest.filter(|&(_, distance)| distance > tolerance);
+            let leak = beyond
+                .and_then(|(candidate, distance)| self.confirm(rows, part, &flat, candidate, Some(distance)));
+            if let Some(leak) = leak {
+                return Nearness::Beyond(leak);
+            }
+            total += bound;
+        }
+        Nearness::AtMost(total)
+    }
+}
+
+fn too_large(flat: &Flattened) -> Decision {
+    let (bits, inputs) = (flat.formula.outputs.len(), flat.formula.input_numbers().count());
+    Decision::Unknown(format!("{bits} bits that depend on {inputs} variables are too many to count"))
+}

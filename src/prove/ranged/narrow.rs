@@ -1,0 +1,230 @@
+//! Replaces a large function of one random word, such as `r % q`, by a draw of its result.
+//!
+//! The gates that depend on that word alone reach the rest through a few wires. Counting all values of the word gives the
+//! histogram of those wires, and a draw with that histogram leaves the joint distribution of the outputs as it was.
+//! Wires that samples show to be XORs of others are left out, and the count checks each such relation on every value.
+//!
+//! It costs one evaluation of those gates for each 64 values of the word, so histograms are kept.
+
+use std::sync::Mutex;
+
+use hashbrown::HashMap;
+
+use crate::expr::{Edge, Flattened, Formula, MaskDomain, Rule, Step, Store, ValueSet, counting_word};
+use crate::prove::lock;
+use crate::prove::samples::dependences;
+
+/// An adder has fewer gates for each bit, and a small diagram.
+const GATES_PER_BIT: usize = 24;
+const MOST_WIRES: usize = 32;
+const MOST_VALUES: usize = 1 << 16;
+const SAMPLE_WORDS: u64 = 256;
+const STREAM: u64 = 16 << 48;
+/// So many words are evaluated together.
+const WORDS: usize = 8;
+
+/// By the gates of a word. `None` where they have too many results, or the samples misled.
+#[derive(Default)]
+pub(in crate::prove) struct Histograms(Mutex<HashMap<Formula, Option<MaskDomain>>>);
+
+/// The draws of one random word: the uniform masks of one label, or one ranged mask.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum RandomWord {
+    Uniform(u32),
+    Ranged(usize),
+}
+
+/// For each slot, the word that it depends on, if it depends on nothing else.
+fn sole_words(flat: &Flattened) -> Vec<Option<RandomWord>> {
+    let mut words = vec![None];
+    for step in &flat.formula.steps {
+        words.push(match *step {
+            Step::Input(input) => {
+                flat.inputs[input as usize].draw.map(|draw| match flat.draws[draw].domain.digits {
+                    1 => RandomWord::Uniform(flat.inputs[input as usize].variable.label),
+                    _ => RandomWord::Ranged(draw),
+                })
+            }
+            _ => {
+                let of = |edge: &Edge| words[edge.slot()];
+                of(&step.operands()[0])
+                    .filter(|&first| step.operands().iter().all(|edge| of(edge) == Some(first)))
+            }
+        });
+    }
+    words
+}
+
+/// `steps` are gates times words.
+pub(super) fn narrowed(store: &Store, flat: &Flattened, histograms: &Histograms, steps: u64) -> Flattened {
+    let words = sole_words(flat);
+    // For each word: its inputs, its gates, and those of its slots that the rest reads.
+    let mut parts: std::collections::BTreeMap<RandomWord, (usize, usize, Vec<usize>)> = Default::default();
+    let readers = flat.formula.steps.iter().zip(&words[1..]).map(|(step, &word)| (step.operands(), word));
+    for (operands, word) in readers.chain([(&flat.formula.outputs[..], None)]) {
+        if let Some(word) = word {
+            let (inputs, gates, _) = parts.entry(word).or_default();
+            *(if operands.is_empty() { inputs } else { gates }) += 1;
+            continue;
+        }
+        for (slot, word) in operands.iter().filter_map(|edge| Some((edge.slot(), words[edge.slot()]?))) {
+            parts.entry(word).or_default().2.push(slot);
+        }
+    }
+    let mut narrow = Flattened { formula: Formula::default(), ..flat.clone() };
+    let mut images: HashMap<usize, Edge> = HashMap::new();
+    let is_large = |inputs: usize, gates: usize| match crate::base::self_check::eager_history() {
+        Some(_) => gates > 0,
+        None => gates >= GATES_PER_BIT * inputs.max(8),
+    };
+    for (_, _, mut slots) in parts.into_values().filter(|&(inputs, gates, _)| is_large(inputs, gates)) {
+        slots.sort_unstable();
+        slots.dedup();
+        let wires: Vec<Edge> = slots.iter().map(|slot| Edge::to(slot - 1)).collect();
+        let word = Flattened { formula: flat.formula.cone(&wires), ..flat.clone() };
+        let edges = draw_results(store, word, histograms, steps, &mut narrow);
+        store.count(Rule::Narrowed, edges.is_some().into());
+        images.extend(slots.into_iter().zip(edges.unwrap_or_default()));
+    }
+    let outputs = narrow.formula.inline_with(&flat.formula, &images);
+    narrow.formula = narrow.formula.cone(&outputs);
+    narrow
+}
+
+/// Adds a draw to `narrow`, and returns the outputs of `word` as functions of that.
+fn draw_results(
+    store: &Store,
+    word: Flattened,
+    histograms: &Histograms,
+    steps: u64,
+    narrow: &mut Flattened,
+) -> Option<Vec<Edge>> {
+    let (draws, wires) = (word.used_draws(), word.formula.outputs.clone());
+    let mut columns = vec![Vec::new(); wires.len()];
+    for seed in STREAM..STREAM + SAMPLE_WORDS {
+        let drawn = word.sample(&draws, seed, |_| 0);
+        columns
+            .iter_mut()
+            .zip(word.formula.evaluate(|input| drawn[input]))
+            .for_each(|(column, it)| column.push(it));
+    }
+    // The first column is the constant 1.
+    let relations = dependences([vec![u64::MAX; SAMPLE_WORDS as usize]].into_iter().chain(columns));
+    let kept: Vec<usize> = (0..wires.len()).filter(|&wire| relations[wire + 1].is_none()).collect();
+    (kept.len() <= MOST_WIRES).then_some(())?;
+    let all_wires = |formula: &mut Formula, digits: &[Edge]| -> Vec<Edge> {
+        let (mut columns, mut digits) = (vec![Edge::ONE], digits.iter());
+        for relation in &relations[1..] {
+            let total = |parts: &Vec<usize>| {
+                parts.iter().fold(Edge::ZERO, |total, &it| formula.xor(total, columns[it]))
+            };
+            columns.extend(relation.as_ref().map(total).or_else(|| digits.next().copied()));
+        }
+        columns.split_off(1)
+    };
+
+    let mut counted = word.with_validity();
+    let (is_valid, digits) =
+        (counted.outputs[wires.len()], Vec::from_iter(kept.iter().map(|&wire| wires[wire])));
+    let is_misled =
+        all_wires(&mut counted, &digits).into_iter().zip(&wires).fold(Edge::ZERO, |any, (claimed, &wire)| {
+            let differs = counted.xor(claimed, wire);
+            counted.or(any, differs)
+        });
+    let inputs: Vec<usize> = draws.iter().flat_map(|&draw| word.draws[draw].inputs()).collect();
+    counted = counted.cone(&[&[is_valid, is_misled][..], &digits].concat());
+    for step in &mut counted.steps {
+        if let Step::Input(input) = step {
+            *input = inputs.partition_point(|&other| other < *input as usize) as u32;
+        }
+    }
+    let domain = histograms.domain(store, counted, steps)?;
+    let (variable, extra) = (word.inputs[inputs[0]].variable, domain.digits - kept.len());
+    let drawn = narrow.draw(domain, vec![(variable, None); extra + kept.len()]);
+    Some(all_wires(&mut narrow.formula, &drawn[extra..]))
+}
+
+impl Histograms {
+    /// The outputs of `formula` are whether to count a value, whether to give up at it, and its digits.
+    fn domain(&self, store: &Store, formula: Formula, steps: u64) -> Option<MaskDomain> {
+        // Probes of one word come together, and the others wait for the first one's count.
+        let mut known = lock(&self.0);
+        if let Some(domain) = known.get(&formula) {
+            return domain.clone();
+        }
+        let bits = formula.input_numbers().max().map_or(0, |highest| highest as u32 + 1);
+        let blocks = 1u64.checked_shl(bits.saturating_sub(6 + WORDS.ilog2()))?;
+        (blocks.checked_mul((WORDS * formula.steps.len()) as u64)? <= steps).then_some(())?;
+        let threads = (rayon::current_num_threads() as u64).min(blocks.div_ceil(1024));
+        // Rayon's own threads may be the ones that wait.
+        let counts: Option<Vec<HashMap<u32, u64>>> = std::thread::scope(|scope| {
+            let formula = &formula;
+            let start =
+                |first| scope.spawn(move || count(store, formula, (first..blocks).step_by(threads as usize)));
+            let threads: Vec<_> = (0..threads).map(start).collect();
+            threads.into_iter().map(|thread| thread.join().expect("counting does not panic")).collect()
+        });
+        let domain = counts.and_then(|counts| {
+            let mut weights: std::collections::BTreeMap<u128, u128> = Default::default();
+            counts
+                .into_iter()
+                .flatten()
+                .for_each(|(value, count)| *weights.entry(value.into()).or_default() += u128::from(count));
+            let common = weights.values().fold(0, |common, &weight| greatest_common_divisor(common, weight));
+            let weights: Vec<(u128, u128)> =
+                weights.into_iter().map(|(value, weight)| (value, weight / common)).collect();
+            (weights.len() <= MOST_VALUES).then(|| ValueSet::weighted(&weights, formula.outputs.len() - 2))
+        });
+        known.extend((!store.is_halted()).then(|| (formula, domain.clone())));
+        domain
+    }
+}
+
+fn greatest_common_divisor(a: u128, b: u128) -> u128 {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}
+
+/// With fewer inputs than a block has lanes, each value counts equally often.
+fn count(store: &Store, formula: &Formula, blocks: impl Iterator<Item = u64>) -> Option<HashMap<u32, u64>> {
+    let (mut counts, mut slots) = (HashMap::new(), vec![[0u64; WORDS]; formula.steps.len() + 1]);
+    for block in blocks {
+        (counts.len() <= MOST_VALUES && !store.is_halted()).then_some(())?;
+        let read = |slots: &[[u64; WORDS]], edge: Edge| {
+            slots[edge.slot()].map(|word| word ^ u64::from(edge.is_inverted()).wrapping_neg())
+        };
+        for (slot, step) in (1..).zip(&formula.steps) {
+            slots[slot] = match *step {
+                Step::Input(input) => {
+                    std::array::from_fn(|word| counting_word(input as usize, block as usize * WORDS + word))
+                }
+                Step::And([a, b]) => {
+                    let (a, b) = (read(&slots, a), read(&slots, b));
+                    std::array::from_fn(|word| a[word] & b[word])
+                }
+                Step::Xor([a, b]) => {
+                    let (a, b) = (read(&slots, a), read(&slots, b));
+                    std::array::from_fn(|word| a[word] ^ b[word])
+                }
+                Step::Mux([select, low, high]) => {
+                    let (select, low, high) = (read(&slots, select), read(&slots, low), read(&slots, high));
+                    std::array::from_fn(|word| low[word] ^ select[word] & (low[word] ^ high[word]))
+                }
+            };
+        }
+        let outputs: Vec<[u64; WORDS]> = formula.outputs.iter().map(|&output| read(&slots, output)).collect();
+        for word in 0..WORDS {
+            let is_valid = outputs[0][word];
+            (is_valid & outputs[1][word] == 0).then_some(())?;
+            let mut values = [0u32; 64];
+            for (digit, output) in outputs[2..].iter().enumerate() {
+                for (half, values) in values.as_chunks_mut::<32>().0.iter_mut().enumerate() {
+                    let bits = (output[word] >> (32 * half)) as u32;
+                    (0..32).for_each(|lane| values[lane] |= u32::from(bits & 1 << lane != 0) << digit);
+                }
+            }
+            crate::base::bits::set_bits(is_valid)
+                .for_each(|lane| *counts.entry(values[lane]).or_default() += 1);
+        }
+    }
+    Some(counts)
+}

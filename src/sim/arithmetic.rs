@@ -1,0 +1,134 @@
+//! Chooses the stored bits whose gates are kept whole, as [blocks](crate::expr::GateBlock), and not built one by one.
+//!
+//! Either way a bit is the same function, so the choice only trades the normal form for time. It falls on arithmetic in
+//! which no mask could cancel: on shares modulo q, and on the multipliers that reduce a random word. It costs one walk of
+//! the residual gates that are stored.
+
+use super::logic::Opcode;
+use super::residual::{Residual, Settled, Term};
+use super::stamped::Stamped;
+use crate::base::self_check::eager_history;
+use crate::expr::{Edge, Expr, Formula, Store};
+
+/// A single adder or comparison has a lower degree, as its gates are written.
+const HEAVY: u8 = 64;
+const MASK: u8 = 1;
+const SECRET: u8 = 1 << 1;
+const RANGED: u8 = 1 << 2;
+const BLOCK: u8 = 1 << 3;
+
+#[derive(Default)]
+pub(super) struct Arithmetic {
+    /// By gate: what its sources hold.
+    contents: Stamped<u8>,
+    sources: Stamped<u8>,
+    edges: Stamped<Edge>,
+    inputs: Stamped<Edge>,
+}
+
+fn contents_of(store: &Store, expr: Expr) -> u8 {
+    let sum = store.sum(expr);
+    let holds = [
+        (store.has_mask(sum), MASK),
+        (store.has_secret(sum), SECRET),
+        (store.is_ranged(sum), RANGED),
+        (store.has_block(expr), BLOCK),
+    ];
+    holds.into_iter().map(|(holds, bit)| if holds { bit } else { 0 }).sum()
+}
+
+/// Visits the gates under `root` that have no expression yet, each after its inputs. `visit` marks a gate in `done`.
+fn walk<T: Copy + Default>(
+    residual: &Residual,
+    root: usize,
+    done: &mut Stamped<T>,
+    mut visit: impl FnMut(usize, &Stamped<T>) -> T,
+) -> T {
+    let mut stack = vec![root];
+    while let Some(&gate) = stack.last() {
+        let is_new = |input: Settled| residual.built(input).err().filter(|&input| done.get(input).is_none());
+        match residual.inputs(gate).into_iter().find_map(is_new) {
+            Some(input) => stack.push(input),
+            None => {
+                if done.get(gate).is_none() {
+                    done.set(gate, visit(gate, done));
+                }
+                stack.pop();
+            }
+        }
+    }
+    done.get(root).unwrap_or_default()
+}
+
+impl Arithmetic {
+    /// Gives each of `stored` its expression, if any of them may be worth a block.
+    pub fn build(&mut self, residual: &mut Residual, store: &mut Store, stored: &[Settled]) {
+        let (heavy, multiplier) = if eager_history().is_some() { (3, 3) } else { (HEAVY, u8::MAX) };
+        let unbuilt = |residual: &Residual| {
+            Vec::from_iter(stored.iter().filter_map(|&value| residual.built(value).err()))
+        };
+        let (mut whole, mut light) = (Vec::new(), Vec::new());
+        self.contents.clear();
+        self.sources.clear();
+        for gate in unbuilt(residual) {
+            let (contents, degree) = (self.contents(residual, store, gate), residual.degree(gate));
+            let is_on_shares = contents & (MASK | RANGED) == RANGED
+                && degree >= if contents & BLOCK == 0 { heavy } else { 2 };
+            let is_on_random_bits = contents & SECRET == 0 && degree >= multiplier;
+            (if is_on_shares || is_on_random_bits { &mut whole } else { &mut light }).push(gate);
+        }
+        // A test that is constant over a mask's range folds here, before a block could hide it.
+        light.into_iter().for_each(|gate| _ = residual.expr(store, Settled::gate(gate)));
+        whole.retain(|&gate| residual.built(Settled::gate(gate)).is_err());
+        if !whole.is_empty() {
+            let (formula, inputs) = self.formula(residual, &whole);
+            whole
+                .into_iter()
+                .zip(store.blocks(&formula, &inputs))
+                .for_each(|(gate, expr)| residual.set_expr(gate, expr));
+        }
+    }
+
+    fn contents(&mut self, residual: &Residual, store: &Store, root: usize) -> u8 {
+        walk(residual, root, &mut self.contents, |gate, done| {
+            let of_input = |input| match residual.built(input) {
+                Ok(expr) => self.sources.get(expr.sum_index()).unwrap_or_else(|| {
+                    let contents = contents_of(store, expr);
+                    self.sources.set(expr.sum_index(), contents);
+                    contents
+                }),
+                Err(input) => done.get(input).unwrap_or_default(),
+            };
+            residual.inputs(gate).map(of_input).into_iter().fold(0, |all, contents| all | contents)
+        })
+    }
+
+    fn formula(&mut self, residual: &Residual, roots: &[usize]) -> (Formula, Vec<Expr>) {
+        let (mut formula, mut inputs) = (Formula::default(), Vec::new());
+        self.edges.clear();
+        self.inputs.clear();
+        let mut gate = |gate: usize, done: &Stamped<Edge>| {
+            let [a, b, c] = residual.inputs(gate).map(|input| match (residual.built(input), input.term()) {
+                (Err(gate), _) => done.get(gate).unwrap_or_default().inverted_if(input.is_inverted()),
+                (Ok(expr), Term::Literal) | (Ok(expr @ (Expr::ZERO | Expr::ONE)), _) => {
+                    Edge::literal(expr == Expr::ONE)
+                }
+                (Ok(expr), _) => {
+                    let edge = self.inputs.get(expr.sum_index()).unwrap_or_else(|| {
+                        inputs.push(expr.plain());
+                        formula.input(inputs.len() - 1)
+                    });
+                    self.inputs.set(expr.sum_index(), edge);
+                    edge.inverted_if(expr.is_inverted())
+                }
+            });
+            match residual.kind(gate) {
+                Opcode::And => formula.and(a, b),
+                Opcode::Xor => formula.xor(a, b),
+                Opcode::Mux | Opcode::Source => formula.mux(a, b, c),
+            }
+        };
+        let outputs = roots.iter().map(|&root| walk(residual, root, &mut self.edges, &mut gate)).collect();
+        (Formula { outputs, ..formula }, inputs)
+    }
+}
