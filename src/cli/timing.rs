@@ -50,7 +50,9 @@ impl Timing {
     pub fn run(self) -> Result<ExitCode> {
         let options = Options { epsilon: self.epsilon, ..self.options };
         let Options { model, probe, order, scope, notion, transition, no_stability, shard, .. } = options;
-        if (model, probe, order, scope, notion, transition, no_stability, shard) != Default::default() {
+        if (model, probe, order, scope, notion, transition, no_stability, shard, options.tolerance)
+            != Default::default()
+        {
             bail!(
                 "`aleak timing` counts cycles in one run, so it takes no option about probes and no --shard"
             );

@@ -228,8 +228,8 @@ impl Store {
     /// What `old` knew beside its expressions.
     fn take_over(&mut self, old: Self, atoms: &[Atom]) {
         self.spend(old.steps());
-        let Self { names, known_tables, ranges, .. } = old;
-        (self.known_tables, self.ranges) = (known_tables, ranges);
+        let Self { names, known_tables, ranges, sweeps, .. } = old;
+        (self.known_tables, self.ranges, self.sweeps) = (known_tables, ranges, sweeps);
         (self.names.epoch, self.names.drawn, self.names.tally) = (names.epoch, names.drawn, names.tally);
         self.names.stamps = names.stamps;
         (self.names.labels, self.names.families) = (names.labels, names.families);

@@ -5,7 +5,11 @@
 
 use std::ops::Not;
 
-use super::{Expr, Store};
+use super::{Expr, Store, counting_word};
+
+/// So many words are counted together: enough for vector instructions, few enough for the cache.
+pub(crate) const COUNTED_WORDS: usize = 8;
+type CountedWords = [u64; COUNTED_WORDS];
 
 /// The number of a step, counted from 1, above one bit that inverts it. 0 and 1 are the literals.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -140,6 +144,16 @@ impl Formula {
         }
     }
 
+    /// Another formula's step, on the images of its operands.
+    pub fn copy(&mut self, step: Step, image: impl Fn(Edge) -> Edge) -> Edge {
+        match step {
+            Step::Input(number) => self.input(number as usize),
+            Step::And([a, b]) => self.and(image(a), image(b)),
+            Step::Xor([a, b]) => self.xor(image(a), image(b)),
+            Step::Mux([select, low, high]) => self.mux(image(select), image(low), image(high)),
+        }
+    }
+
     /// The numbers of its inputs, in the order of their steps.
     pub fn input_numbers(&self) -> impl Iterator<Item = usize> {
         self.steps
@@ -167,6 +181,39 @@ impl Formula {
     pub fn evaluate(&self, input: impl FnMut(usize) -> u64) -> Vec<u64> {
         let slots = self.slots(input);
         self.outputs.iter().map(|output| output.word(&slots)).collect()
+    }
+
+    /// The outputs under one block of the values that count through all inputs. `slots` is scratch.
+    pub fn count_block<'a>(
+        &'a self,
+        block: u64,
+        slots: &'a mut Vec<CountedWords>,
+    ) -> impl Iterator<Item = CountedWords> + 'a {
+        #[inline(always)]
+        fn read(slots: &[CountedWords], edge: Edge) -> CountedWords {
+            let (mut words, inversion) = (slots[edge.slot()], u64::from(edge.is_inverted()).wrapping_neg());
+            words.iter_mut().for_each(|word| *word ^= inversion);
+            words
+        }
+        slots.resize(self.steps.len() + 1, [0; COUNTED_WORDS]);
+        for (slot, step) in (1..).zip(&self.steps) {
+            let mut words = step.operands().first().map_or([0; COUNTED_WORDS], |&first| read(slots, first));
+            match *step {
+                Step::Input(input) => {
+                    words = std::array::from_fn(|word| {
+                        counting_word(input as usize, block as usize * COUNTED_WORDS + word)
+                    })
+                }
+                Step::And([_, b]) => words.iter_mut().zip(read(slots, b)).for_each(|(a, b)| *a &= b),
+                Step::Xor([_, b]) => words.iter_mut().zip(read(slots, b)).for_each(|(a, b)| *a ^= b),
+                Step::Mux([_, low, high]) => {
+                    let (low, high) = (read(slots, low), read(slots, high));
+                    (0..COUNTED_WORDS).for_each(|at| words[at] = low[at] ^ words[at] & (low[at] ^ high[at]));
+                }
+            }
+            slots[slot] = words;
+        }
+        self.outputs.iter().map(|&output| read(slots, output))
     }
 
     /// The outputs in another algebra.
@@ -206,13 +253,8 @@ impl Formula {
         let mut slots = vec![Edge::ZERO];
         let image = |slots: &[Edge], edge: Edge| slots[edge.slot()].inverted_if(edge.is_inverted());
         for step in &other.steps {
-            let edge = images.get(&slots.len()).copied().unwrap_or_else(|| match *step {
-                Step::Input(number) => self.input(number as usize),
-                Step::And([a, b]) => self.and(image(&slots, a), image(&slots, b)),
-                Step::Xor([a, b]) => self.xor(image(&slots, a), image(&slots, b)),
-                Step::Mux([a, b, c]) => self.mux(image(&slots, a), image(&slots, b), image(&slots, c)),
-            });
-            slots.push(edge);
+            let edge = images.get(&slots.len()).copied();
+            slots.push(edge.unwrap_or_else(|| self.copy(*step, |edge| image(&slots, edge))));
         }
         other.outputs.iter().map(|&output| image(&slots, output)).collect()
     }
@@ -229,12 +271,7 @@ impl Formula {
         let (mut cone, mut images) = (Self::default(), vec![Edge::ZERO; is_needed.len()]);
         let image = |images: &[Edge], edge: Edge| images[edge.slot()].inverted_if(edge.is_inverted());
         for (at, step) in self.steps.iter().enumerate().filter(|(at, _)| is_needed[at + 1]) {
-            images[at + 1] = cone.push(match *step {
-                Step::Input(number) => Step::Input(number),
-                Step::And(operands) => Step::And(operands.map(|edge| image(&images, edge))),
-                Step::Xor(operands) => Step::Xor(operands.map(|edge| image(&images, edge))),
-                Step::Mux(operands) => Step::Mux(operands.map(|edge| image(&images, edge))),
-            });
+            images[at + 1] = cone.copy(*step, |edge| image(&images, edge));
         }
         cone.outputs = outputs.iter().map(|&output| image(&images, output)).collect();
         cone

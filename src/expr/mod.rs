@@ -23,6 +23,7 @@ mod rename;
 mod rules;
 mod store;
 mod sum;
+mod sweep;
 mod table;
 mod tabulate;
 #[cfg(test)]
@@ -37,7 +38,7 @@ pub(crate) use cut::Cut;
 pub(crate) use domain::{MaskDomain, ValueSet};
 pub(crate) use echelon::{Echelon, Row};
 pub(crate) use flatten::{Flattened, Forgotten};
-pub(crate) use formula::{Algebra, Edge, Formula, Step};
+pub(crate) use formula::{Algebra, COUNTED_WORDS, Edge, Formula, Step};
 pub(crate) use lanes::{Lanes, counting_word, noise};
 pub(crate) use levels::{FlatDiagrams, Level};
 pub(crate) use modulus::Modulus;

@@ -26,11 +26,12 @@ pub(crate) enum Rule {
     Narrowed,
     Block,
     FoldedInRange,
+    Swept,
     Tolerated,
 }
 
 impl Rule {
-    const NAMES: [&str; 20] = [
+    const NAMES: [&str; 21] = [
         "named_by_pivot",
         "named_operands",
         "named_by_force",
@@ -50,6 +51,7 @@ impl Rule {
         "narrowed_masks",
         "blocks",
         "folded_in_range",
+        "swept_flags",
         "tolerated",
     ];
 }

@@ -18,6 +18,7 @@ use super::names::Names;
 use super::numbers::Interner;
 use super::ranged::Ranges;
 use super::sum::AtomSet;
+use super::sweep::Sweeps;
 use super::table::Tables;
 use super::{Formula, GateBlock, Sum, Truth, noise};
 
@@ -219,6 +220,7 @@ pub(crate) struct Store {
     pub(super) block_holders: AtomSet,
     pub(super) formulas: HashSet<Arc<Formula>>,
     pub(super) ranges: Ranges,
+    pub(super) sweeps: Sweeps,
     pub(super) names: Names,
     pub(super) tables: Tables,
     pub(super) known_tables: KnownTables,
@@ -248,6 +250,7 @@ impl Store {
             block_holders: AtomSet::default(),
             formulas: HashSet::new(),
             ranges: Ranges::default(),
+            sweeps: Sweeps::default(),
             names: Names::default(),
             tables: Tables::default(),
             known_tables: KnownTables::default(),

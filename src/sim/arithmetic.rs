@@ -5,6 +5,7 @@
 //! the residual gates that are stored.
 
 use super::logic::Opcode;
+use super::program::{Cell, Program};
 use super::residual::{Residual, Settled, Term};
 use super::stamped::Stamped;
 use crate::base::self_check::eager_history;
@@ -35,6 +36,23 @@ fn contents_of(store: &Store, expr: Expr) -> u8 {
         (store.has_block(expr), BLOCK),
     ];
     holds.into_iter().map(|(holds, bit)| if holds { bit } else { 0 }).sum()
+}
+
+/// Whether a flip-flop's next value is an AND or an OR with its present one, as that of a flag that is only ever set.
+pub(super) fn is_sticky(program: &Program, flop: Cell) -> bool {
+    fn feeds(program: &Program, flop: Cell, gate: Cell, levels: u32) -> bool {
+        let operation = &program.operations[gate];
+        let inputs = match operation.kind {
+            Opcode::And => &operation.inputs[..2],
+            Opcode::Mux => &operation.inputs[1..],
+            Opcode::Xor | Opcode::Source => &[],
+        };
+        inputs.iter().map(|pin| pin.cell()).any(|input| {
+            input == flop && operation.kind == Opcode::And
+                || levels > 1 && feeds(program, flop, input, levels - 1)
+        })
+    }
+    feeds(program, flop, program.next[flop].cell(), 4) || eager_history().is_some()
 }
 
 /// Visits the gates under `root` that have no expression yet, each after its inputs. `visit` marks a gate in `done`.

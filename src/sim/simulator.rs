@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 
-use super::arithmetic::Arithmetic;
+use super::arithmetic::{Arithmetic, is_sticky};
 use super::blocks::LANES;
 use super::compile::Pin;
 use super::frames::{Frames, state_at};
@@ -224,6 +224,13 @@ impl Simulator {
         }
         exprs
             .extend(cells.iter().map(|&cell| self.lasting(self.pin_value(self.program.next[cell as usize]))));
+        if self.store.has_ranges() {
+            for (&cell, expr) in cells.iter().zip(&mut exprs).filter(|(_, expr)| !expr.is_literal()) {
+                if self.store.signature(expr.plain()) == 0 && is_sticky(&self.program, cell as usize) {
+                    *expr = self.store.folded_by_sweeping(*expr);
+                }
+            }
+        }
         self.advance(true);
         cells.drain(..).zip(exprs.drain(..)).for_each(|(cell, expr)| self.set_source(cell as usize, expr));
         self.loads = (cells, exprs);

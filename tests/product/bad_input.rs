@@ -48,7 +48,7 @@ const IN_NETLIST_POLICIES: &[Mistake] = &[
     ("at = \"r\"", "at = \"r\"\ncycles = [1, 0]", &["toml:14", "before the first"]),
     ("value = 1", "value = 2", &["toml:7", "does not fit"]),
     ("value = 1", "value = 1\nbytes = \"01\"", &["toml:8", "not both"]),
-    ("value = 1", "sharing = \"arithmetic\"\nmodulus = 3329", &["toml:8", "prime modulus"]),
+    ("value = 1", "sharing = \"arithmetic\"\nmodulus = 3329\nwidth = 8", &["toml:9", "needs 12 bits"]),
     ("expect = \"01\"", "expect = \"00\"", &["toml:14", "`c` is 01", "says 00"]),
     ("expect = \"01\"", "cycle = 2", &["toml:14", "cycle 2", "the last cycle is 1"]),
 ];

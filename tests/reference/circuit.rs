@@ -112,6 +112,27 @@ pub struct Circuit {
     pub labels: Vec<Label>,
     pub cells: Vec<Cell>,
     pub output: Option<Output>,
+    /// That of the `arithmetic` labels, masks among them. Without it they fill their bits.
+    pub modulus: Option<Modulus>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Modulus {
+    pub q: usize,
+    pub is_signed: bool,
+    /// The shares of secrets XOR to a number in the range.
+    pub is_boolean: bool,
+}
+
+impl Modulus {
+    /// The number in the range with this residue, in two's complement.
+    pub fn encode(self, residue: usize) -> usize {
+        if self.is_signed && 2 * residue >= self.q { residue.wrapping_sub(self.q) } else { residue }
+    }
+
+    pub fn digits(self) -> usize {
+        self.q.next_power_of_two().ilog2() as usize
+    }
 }
 
 impl Circuit {
@@ -123,6 +144,7 @@ impl Circuit {
             labels: vec![],
             cells: vec![],
             output: None,
+            modulus: None,
         }
     }
 
@@ -164,6 +186,29 @@ impl Circuit {
     pub fn variable_count(&self) -> usize {
         let labelled = self.labels.iter().filter(|label| !matches!(label.role, Role::Fixed(_)));
         labelled.map(|label| self.label_width(label) * label.shares.len() * Self::instances(label)).sum()
+    }
+
+    pub fn modulus_of(&self, label: &Label) -> Option<Modulus> {
+        let modulus = self.modulus.filter(|_| label.arithmetic)?;
+        Some(Modulus { is_boolean: modulus.is_boolean && label.shares.len() > 1, ..modulus })
+    }
+
+    /// How many values each share takes. Of Boolean shares in a range, the last counts the numbers.
+    pub fn radices(&self, label: &Label) -> Vec<usize> {
+        let radix = |share: usize| match self.modulus_of(label) {
+            Some(modulus) if !modulus.is_boolean || share + 1 == label.shares.len() => modulus.q,
+            _ => 1 << self.label_width(label),
+        };
+        (0..label.shares.len()).map(radix).collect()
+    }
+
+    /// How many assignments the labels have.
+    pub fn rows(&self) -> usize {
+        let labelled = self.labels.iter().filter(|label| !matches!(label.role, Role::Fixed(_)));
+        let own = |label: &Label| {
+            self.radices(label).iter().product::<usize>().saturating_pow(Self::instances(label) as u32)
+        };
+        labelled.map(own).fold(1, usize::saturating_mul)
     }
 
     pub fn has_halves(&self) -> bool {

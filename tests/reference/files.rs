@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::circuit::{Cell, Circuit, Kind, Label, Register, Renewal, Role, Signal};
+use crate::circuit::{Cell, Circuit, Kind, Label, Modulus, Register, Renewal, Role, Signal};
 use crate::common::{Bit, Module, Sandbox};
 
 pub const DESIGN: &str = "design.json";
@@ -162,6 +162,11 @@ fn policy(circuit: &Circuit) -> String {
     text
 }
 
+pub fn range_keys(Modulus { q, is_signed, is_boolean }: Modulus, shares: usize) -> String {
+    let sharing = format!("sharing = \"{}\"\n", if is_boolean { "boolean" } else { "arithmetic" });
+    format!("{}modulus = {q}\nsigned = {is_signed}\n", if shares > 1 { &sharing } else { "" })
+}
+
 fn entry(circuit: &Circuit, index: usize, label: &Label) -> String {
     let timing = |cycles: &RangeInclusive<usize>| match (*cycles.start(), *cycles.end()) {
         (first, last) if last + 1 == circuit.cycles && label.renewal != Renewal::Serial => {
@@ -187,7 +192,9 @@ fn entry(circuit: &Circuit, index: usize, label: &Label) -> String {
         Role::Mask => format!("[[mask]]\nat = {}", places[0]),
         Role::Fixed(value) => format!("[[fixed]]\nat = {}\nvalue = {value}", places[0]),
     }];
-    if label.arithmetic {
+    if let Some(modulus) = circuit.modulus_of(label) {
+        lines.push(range_keys(modulus, places.len()));
+    } else if label.arithmetic {
         lines.push(format!("sharing = \"arithmetic\"\nmodulus = {}", 1 << circuit.label_width(label)));
     }
     match label.renewal {

@@ -6,9 +6,10 @@ use std::process::Command;
 
 use object::{Object, ObjectSegment, ObjectSymbol};
 
-use crate::circuit::{Circuit, Label, Renewal, Role, Share};
+use crate::circuit::{Circuit, Label, Modulus, Renewal, Role, Share};
 use crate::common::{Outcome, Report, Sandbox};
 use crate::core::Core;
+use crate::files::range_keys;
 use crate::machine::{Machine, Ram};
 use crate::oracle::{Oracle, Verdict};
 use crate::setting::Setting;
@@ -39,11 +40,13 @@ pub struct Input {
     /// Symbols, perhaps with an offset such as `+4`.
     pub shares: Vec<String>,
     pub bits: Range<usize>,
+    /// All inputs that have one have the same.
+    pub modulus: Option<Modulus>,
 }
 
 impl Input {
     pub fn new(role: Role, shares: &str, bits: Range<usize>) -> Self {
-        Self { role, shares: shares.split(' ').map(str::to_owned).collect(), bits }
+        Self { role, shares: shares.split(' ').map(str::to_owned).collect(), bits, modulus: None }
     }
 
     fn entry(&self, number: usize) -> String {
@@ -52,10 +55,12 @@ impl Input {
             .iter()
             .map(|share| format!("{share}[{}:{}]", self.bits.end - 1, self.bits.start))
             .collect();
-        match self.role {
+        let range = self.modulus.map(|modulus| range_keys(modulus, places.len())).unwrap_or_default();
+        let entry = match self.role {
             Role::Secret => format!("[[secret]]\nname = \"s{number}\"\nshares = {places:?}\n"),
             role => format!("[[{}]]\nat = {:?}\n", format!("{role:?}").to_lowercase(), places[0]),
-        }
+        };
+        entry + &range
     }
 }
 
@@ -166,6 +171,7 @@ impl Firmware {
 
     fn judge(&self, elf: &[u8], cycles: usize, setting: Setting) -> Verdict {
         let mut circuit = Circuit::new(1);
+        circuit.modulus = self.inputs.iter().find_map(|input| input.modulus);
         for input in &self.inputs {
             let shares = input
                 .shares
@@ -175,7 +181,7 @@ impl Firmware {
             circuit.labels.push(Label {
                 role: input.role,
                 shares,
-                arithmetic: false,
+                arithmetic: input.modulus.is_some(),
                 renewal: Renewal::Never,
             });
         }

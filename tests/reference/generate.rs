@@ -13,15 +13,19 @@ use crate::setting::{Notion, Setting};
 
 pub struct Grower {
     pub oracle: Oracle,
-    draft: Draft,
+    pub draft: Draft,
     setting: Setting,
 }
 
 impl Grower {
     /// Starts from ports that do not leak by themselves.
     pub fn new(rng: &mut Rng, setting: Setting) -> Self {
+        Self::with_inputs(rng, setting, random_inputs)
+    }
+
+    pub fn with_inputs(rng: &mut Rng, setting: Setting, inputs: fn(&mut Rng, Setting) -> Circuit) -> Self {
         loop {
-            let circuit = random_inputs(rng, setting);
+            let circuit = inputs(rng, setting);
             let mut oracle = Oracle::new(&circuit);
             if !oracle.judge(&circuit, setting).leaks {
                 return Self { oracle, draft: Draft::new(circuit, rng.usize(..3) == 0), setting };
@@ -114,7 +118,12 @@ impl Grower {
         }
     }
 
-    fn grow_to_border(&mut self, rng: &mut Rng, steps: usize, step: impl Fn(&mut Draft, &mut Rng) + Copy) {
+    pub fn grow_to_border(
+        &mut self,
+        rng: &mut Rng,
+        steps: usize,
+        step: impl Fn(&mut Draft, &mut Rng) + Copy,
+    ) {
         self.extend(rng, steps, false, step);
         match rng.usize(..4) {
             0 => self.extend(rng, 1, true, step),

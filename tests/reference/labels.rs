@@ -60,7 +60,7 @@ fn draw(rng: &mut Rng, setting: Setting) -> Circuit {
     circuit
 }
 
-fn new_label(
+pub fn new_label(
     circuit: &mut Circuit,
     role: Role,
     width: usize,
@@ -77,7 +77,7 @@ fn random_cycles(rng: &mut Rng, cycles: usize) -> RangeInclusive<usize> {
     first..=rng.usize(first..cycles)
 }
 
-fn random_arrival(rng: &mut Rng, cycles: usize) -> RangeInclusive<usize> {
+pub fn random_arrival(rng: &mut Rng, cycles: usize) -> RangeInclusive<usize> {
     match rng.usize(..4) {
         0 => random_cycles(rng, cycles),
         1 => 1.min(cycles - 1)..=cycles - 1,
@@ -85,7 +85,7 @@ fn random_arrival(rng: &mut Rng, cycles: usize) -> RangeInclusive<usize> {
     }
 }
 
-fn vary_timing(rng: &mut Rng, secret: &mut Label, cycles: usize, may_be_serial: bool) {
+pub fn vary_timing(rng: &mut Rng, secret: &mut Label, cycles: usize, may_be_serial: bool) {
     match rng.usize(..10) {
         0 => secret.renewal = Renewal::Fresh,
         1 if may_be_serial => secret.renewal = Renewal::Serial,

@@ -26,6 +26,7 @@ mod mutants;
 mod oracle;
 mod programs;
 mod random;
+mod ranges;
 mod renaming;
 mod setting;
 mod statistics;

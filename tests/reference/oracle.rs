@@ -40,6 +40,8 @@ pub struct Verdict {
 pub struct Oracle {
     pub tables: Tables,
     pub stimulus: Stimulus,
+    /// A probe leaks only if two secrets lie further apart than this statistical distance.
+    pub tolerance: f64,
     /// For each row, the secret bits and then the public ones as a number.
     secrets: Vec<usize>,
     /// For each row, the share bits and then the public ones as a number.
@@ -50,12 +52,20 @@ pub struct Oracle {
 
 impl Oracle {
     pub fn new(circuit: &Circuit) -> Self {
-        let mut tables = Tables::new(circuit.variable_count());
+        let mut tables = Tables::new(circuit.rows());
         let stimulus = Stimulus::new(circuit, &mut tables);
         let with_publics = |bits: &[Function]| tables.pack(&[bits, &stimulus.public_bits].concat());
         let secrets = with_publics(&stimulus.secret_bits);
         let shares = with_publics(&stimulus.share_bits.iter().map(|bit| bit.function).collect::<Vec<_>>());
-        Self { tables, stimulus, secrets, shares, leaks: HashMap::new(), needs: HashMap::new() }
+        Self {
+            tables,
+            stimulus,
+            tolerance: 0.0,
+            secrets,
+            shares,
+            leaks: HashMap::new(),
+            needs: HashMap::new(),
+        }
     }
 
     pub fn judge(&mut self, circuit: &Circuit, setting: Setting) -> Verdict {
@@ -207,9 +217,28 @@ impl Oracle {
     fn leaks(&mut self, sees: &Observation) -> bool {
         if !self.leaks.contains_key(sees) {
             let secret_bits = influences(&self.tables, sees, &self.secrets, self.stimulus.secret_bits.len());
-            self.leaks.insert(sees.clone(), !secret_bits.is_empty());
+            let leaks =
+                !secret_bits.is_empty() && (self.tolerance == 0.0 || self.distance(sees) > self.tolerance);
+            self.leaks.insert(sees.clone(), leaks);
         }
         self.leaks[sees]
+    }
+
+    /// The greatest statistical distance between two secrets under one public.
+    fn distance(&self, sees: &Observation) -> f64 {
+        let lists = self.tables.distributions(&sees.iter().copied().collect::<Vec<_>>(), &self.secrets);
+        let between = |left: &[u32], right: &[u32]| {
+            let count = |list: &[u32], it: u32| {
+                list.partition_point(|&x| x <= it) - list.partition_point(|&x| x < it)
+            };
+            let excess =
+                left.chunk_by(|a, b| a == b).map(|run| run.len().saturating_sub(count(right, run[0])));
+            excess.sum::<usize>() as f64 / left.len() as f64
+        };
+        let under_each_public = lists.chunks(1 << self.stimulus.secret_bits.len());
+        let pairs = under_each_public
+            .flat_map(|lists| lists.iter().flat_map(move |a| lists.iter().map(move |b| (a, b))));
+        pairs.filter(|(a, b)| !a.is_empty() && !b.is_empty()).map(|(a, b)| between(a, b)).fold(0.0, f64::max)
     }
 
     /// The shares, as (sharing, index), without which no simulator can match the observation's distribution.
@@ -226,7 +255,8 @@ impl Oracle {
 /// Those of the condition's lowest `bit_count` bits that, flipped alone, can change the distribution.
 fn influences(tables: &Tables, sees: &Observation, condition: &[usize], bit_count: usize) -> Vec<usize> {
     let lists = tables.distributions(&sees.iter().copied().collect::<Vec<_>>(), condition);
-    (0..bit_count)
-        .filter(|bit| (0..lists.len()).any(|value| lists[value] != lists[value ^ 1 << bit]))
-        .collect()
+    // A number in a range has values that never occur. All others lead to 0 by clearing one bit after another.
+    let list = |value: usize| lists.get(value).filter(|list| !list.is_empty());
+    let differ = |value: usize, other: usize| list(value).zip(list(other)).is_some_and(|(a, b)| a != b);
+    (0..bit_count).filter(|bit| (0..lists.len()).any(|value| differ(value, value ^ 1 << bit))).collect()
 }

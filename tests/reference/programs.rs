@@ -49,6 +49,18 @@ const TRANSFERS: [(Spelling, usize); 6] = [
     (["sh B, N(P)", "strh B, [P, #N]"], 2),
     (["sb B, N(P)", "strb B, [P, #N]"], 1),
 ];
+/// Sums and differences modulo `N`, and a product that is left as it is.
+const MODULAR: [Spelling; 3] = [
+    [
+        "add D, A, B; addi D, D, -N; srai t0, D, 31; andi t0, t0, N; add D, D, t0; li t0, 0",
+        "add D, A, B; sub D, D, #N; mov r5, #N; and r5, r5, D, asr #31; add D, D, r5; mov r5, #0",
+    ],
+    [
+        "sub D, A, B; srai t0, D, 31; andi t0, t0, N; add D, D, t0; li t0, 0",
+        "sub D, A, B; mov r5, #N; and r5, r5, D, asr #31; add D, D, r5; mov r5, #0",
+    ],
+    ["li t0, N; mul D, A, t0; mulh t0, D, A; li t0, 0", "mov r5, #N; mla D, A, r5, B; mov r5, #0"],
+];
 const INDEX: Spelling =
     ["andi t0, A, 3; slli t0, t0, N; add t0, t0, a0", "and r5, A, #3; add r5, r0, r5, lsl #N"];
 
@@ -102,6 +114,11 @@ impl Writer<'_> {
                 live.push(registers[0]);
             }
             let (spelling, number) = (COMPUTE[self.rng.usize(..COMPUTE.len())], self.rng.usize(1..32));
+            if let Some(modulus) = self.firmware.inputs[0].modulus.filter(|_| self.rng.bool()) {
+                let spelling = MODULAR[self.rng.usize(..MODULAR.len())];
+                self.add(spelling, registers, modulus.q);
+                continue;
+            }
             match self.rng.usize(..7) {
                 0 | 1 => self.add(XOR, registers, 0),
                 2 | 3 => self.transfer(registers),
@@ -130,6 +147,11 @@ fn random_firmware(rng: &mut Rng, order: usize) -> Firmware {
             Input::new(Role::Public, "known", 0..width)
         },
     ];
+    with_inputs(rng, inputs)
+}
+
+/// The secret comes first. Each input is among the variables.
+pub fn with_inputs(rng: &mut Rng, inputs: Vec<Input>) -> Firmware {
     let core = Core::named(CORES[rng.usize(..CORES.len())]);
     let mut writer = Writer { rng, firmware: Firmware { core, function: "body", lines: vec![], inputs } };
     let fixed = |writer: &mut Writer, line: String| writer.firmware.lines.push((line, false));

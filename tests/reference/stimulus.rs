@@ -32,7 +32,7 @@ impl Stimulus {
             public_bits: vec![],
             share_bits: vec![],
         };
-        let mut next_variable = 0;
+        let mut stride = 1;
         for label in &circuit.labels {
             let width = circuit.label_width(label);
             if let Role::Fixed(value) = label.role {
@@ -45,39 +45,59 @@ impl Stimulus {
                 continue;
             }
             for instance in 0..Circuit::instances(label) {
-                let shares = stimulus.add_sharing(label, width, next_variable, tables);
-                next_variable += width * shares.len();
+                let shares = stimulus.add_sharing(circuit, label, stride, tables);
+                stride *= circuit.radices(label).iter().product::<usize>();
                 stimulus.drive(label, instance, &shares);
             }
         }
         stimulus
     }
 
-    /// Takes the variables from `first` on, and returns them share by share.
+    /// Takes the digits of a row's number from `first` on, and returns them share by share.
     fn add_sharing(
         &mut self,
+        circuit: &Circuit,
         label: &Label,
-        width: usize,
         first: usize,
         tables: &mut Tables,
     ) -> Vec<Vec<Function>> {
-        let share_in_row = |index: usize, row: usize| row >> (first + index * width) & ((1 << width) - 1);
-        let mut word = |value: &dyn Fn(usize) -> usize| -> Vec<Function> {
-            (0..width).map(|bit| tables.tabulate(|row| value(row) >> bit & 1 == 1)).collect()
+        let (radices, modulus) = (circuit.radices(label), circuit.modulus_of(label));
+        let digit = |index: usize, row: usize| {
+            row / first / radices[..index].iter().product::<usize>() % radices[index]
         };
-        let indices = 0..label.shares.len();
+        let mut word = |value: &dyn Fn(usize) -> usize| -> Vec<Function> {
+            (0..circuit.label_width(label))
+                .map(|bit| tables.tabulate(|row| value(row) >> bit & 1 == 1))
+                .collect()
+        };
+        let (indices, last) = (0..label.shares.len(), label.shares.len() - 1);
+        let share_in_row = |index: usize, row: usize| match modulus {
+            Some(modulus) if !modulus.is_boolean => modulus.encode(digit(index, row)),
+            Some(modulus) if index == last => {
+                (0..last).fold(modulus.encode(digit(last, row)), |share, other| share ^ digit(other, row))
+            }
+            _ => digit(index, row),
+        };
         let shares: Vec<_> = indices.clone().map(|index| word(&|row| share_in_row(index, row))).collect();
-        let combine = |left: usize, right: usize| if label.arithmetic { left + right } else { left ^ right };
-        let unshared = word(&|row| indices.clone().map(|index| share_in_row(index, row)).fold(0, combine));
+        let unshared = word(&|row| {
+            let digits = indices.clone().map(|index| digit(index, row));
+            match modulus {
+                Some(modulus) if modulus.is_boolean => digit(last, row),
+                _ if label.arithmetic => digits.sum::<usize>() % radices[0],
+                _ => digits.fold(0, |left, right| left ^ right),
+            }
+        });
         match label.role {
             Role::Secret => {
                 self.secret_bits.extend(unshared);
-                for (index, share) in shares.iter().enumerate() {
-                    self.share_bits.extend(share.iter().map(|&function| ShareBit {
-                        function,
-                        sharing: first,
-                        index,
-                    }));
+                for index in indices {
+                    self.share_bits.extend(
+                        word(&|row| digit(index, row)).into_iter().map(|function| ShareBit {
+                            function,
+                            sharing: first,
+                            index,
+                        }),
+                    );
                 }
             }
             Role::Public => self.public_bits.extend(unshared),

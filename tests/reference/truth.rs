@@ -29,15 +29,14 @@ pub struct Tables {
 }
 
 impl Tables {
-    pub fn new(variable_count: usize) -> Self {
-        let rows = 1 << variable_count;
+    pub fn new(rows: usize) -> Self {
         let mut tables = Self { rows, tables: vec![], numbers: HashMap::new(), choices: HashMap::new() };
         tables.tabulate(|_| false);
         tables.tabulate(|_| true);
         tables
     }
 
-    /// Bit `i` of a row's number is the value of variable `i`.
+    /// The digits of a row's number are the values of the variables.
     pub fn tabulate(&mut self, value_in_row: impl Fn(usize) -> bool) -> Function {
         let table: Rc<[u8]> = (0..self.rows).map(|row| u8::from(value_in_row(row))).collect();
         *self.numbers.entry(table.clone()).or_insert_with(|| {

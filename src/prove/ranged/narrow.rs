@@ -10,7 +10,7 @@ use std::sync::Mutex;
 
 use hashbrown::HashMap;
 
-use crate::expr::{Edge, Flattened, Formula, MaskDomain, Rule, Step, Store, ValueSet, counting_word};
+use crate::expr::{COUNTED_WORDS, Edge, Flattened, Formula, MaskDomain, Rule, Step, Store, ValueSet};
 use crate::prove::lock;
 use crate::prove::samples::dependences;
 
@@ -20,8 +20,6 @@ const MOST_WIRES: usize = 32;
 const MOST_VALUES: usize = 1 << 16;
 const SAMPLE_WORDS: u64 = 256;
 const STREAM: u64 = 16 << 48;
-/// So many words are evaluated together.
-const WORDS: usize = 8;
 
 /// By the gates of a word. `None` where they have too many results, or the samples misled.
 #[derive(Default)]
@@ -153,8 +151,8 @@ impl Histograms {
             return domain.clone();
         }
         let bits = formula.input_numbers().max().map_or(0, |highest| highest as u32 + 1);
-        let blocks = 1u64.checked_shl(bits.saturating_sub(6 + WORDS.ilog2()))?;
-        (blocks.checked_mul((WORDS * formula.steps.len()) as u64)? <= steps).then_some(())?;
+        let blocks = 1u64.checked_shl(bits.saturating_sub(6 + COUNTED_WORDS.ilog2()))?;
+        (blocks.checked_mul((COUNTED_WORDS * formula.steps.len()) as u64)? <= steps).then_some(())?;
         let threads = (rayon::current_num_threads() as u64).min(blocks.div_ceil(1024));
         // Rayon's own threads may be the ones that wait.
         let counts: Option<Vec<HashMap<u32, u64>>> = std::thread::scope(|scope| {
@@ -186,33 +184,11 @@ fn greatest_common_divisor(a: u128, b: u128) -> u128 {
 
 /// With fewer inputs than a block has lanes, each value counts equally often.
 fn count(store: &Store, formula: &Formula, blocks: impl Iterator<Item = u64>) -> Option<HashMap<u32, u64>> {
-    let (mut counts, mut slots) = (HashMap::new(), vec![[0u64; WORDS]; formula.steps.len() + 1]);
+    let (mut counts, mut slots) = (HashMap::new(), Vec::new());
     for block in blocks {
         (counts.len() <= MOST_VALUES && !store.is_halted()).then_some(())?;
-        let read = |slots: &[[u64; WORDS]], edge: Edge| {
-            slots[edge.slot()].map(|word| word ^ u64::from(edge.is_inverted()).wrapping_neg())
-        };
-        for (slot, step) in (1..).zip(&formula.steps) {
-            slots[slot] = match *step {
-                Step::Input(input) => {
-                    std::array::from_fn(|word| counting_word(input as usize, block as usize * WORDS + word))
-                }
-                Step::And([a, b]) => {
-                    let (a, b) = (read(&slots, a), read(&slots, b));
-                    std::array::from_fn(|word| a[word] & b[word])
-                }
-                Step::Xor([a, b]) => {
-                    let (a, b) = (read(&slots, a), read(&slots, b));
-                    std::array::from_fn(|word| a[word] ^ b[word])
-                }
-                Step::Mux([select, low, high]) => {
-                    let (select, low, high) = (read(&slots, select), read(&slots, low), read(&slots, high));
-                    std::array::from_fn(|word| low[word] ^ select[word] & (low[word] ^ high[word]))
-                }
-            };
-        }
-        let outputs: Vec<[u64; WORDS]> = formula.outputs.iter().map(|&output| read(&slots, output)).collect();
-        for word in 0..WORDS {
+        let outputs = Vec::from_iter(formula.count_block(block, &mut slots));
+        for word in 0..COUNTED_WORDS {
             let is_valid = outputs[0][word];
             (is_valid & outputs[1][word] == 0).then_some(())?;
             let mut values = [0u32; 64];
