@@ -32,6 +32,7 @@
 mod base;
 mod cfg;
 mod cli;
+mod cohort;
 mod cpu;
 mod explain;
 mod expr;
@@ -48,6 +49,7 @@ mod sim;
 mod starter;
 mod suite;
 mod timing;
+mod traces;
 mod verify;
 mod yosys;
 

@@ -5,9 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may import those before it, and no other.
-const LAYERS: [&str; 21] = [
+const LAYERS: &[&str] = &[
     "base", "yosys", "netlist", "expr", "prove", "sim", "isa", "firmware", "cfg", "policy", "cpu", "run",
-    "leakage", "report", "explain", "verify", "harden", "timing", "suite", "starter", "cli",
+    "cohort", "leakage", "report", "explain", "verify", "harden", "timing", "traces", "suite", "starter",
+    "cli",
 ];
 
 struct Source {

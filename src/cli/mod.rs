@@ -13,6 +13,7 @@ mod progress;
 mod schema;
 mod suite;
 mod timing;
+mod traces;
 mod verify;
 
 use std::path::{Path, PathBuf};
@@ -45,6 +46,8 @@ enum Command {
     Harden(Box<harden::Harden>),
     /// Prove firmware constant-time on a core, or measure and explain its timing leak
     Timing(Box<timing::Timing>),
+    /// Simulate power traces and run t-tests on them, or rank the findings by a lab's traces
+    Traces(Box<traces::Traces>),
     /// Write a starter policy from a netlist's ports or an ELF's symbols
     Init(init::Init),
     /// Verify samples with known verdicts, and score the results
@@ -94,6 +97,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Man(man) => man.run(),
         Command::Harden(harden) => harden.run(),
         Command::Timing(timing) => timing.run(),
+        Command::Traces(traces) => traces.run(),
     }
 }
 

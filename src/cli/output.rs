@@ -165,7 +165,7 @@ fn draft(target: &Path, text: &str) -> io::Result<tempfile::NamedTempFile> {
 }
 
 /// Fills `folder`, which must be new or empty, only once `fill` has succeeded.
-pub(super) fn create_folder(folder: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+pub(super) fn create_folder<T>(folder: &Path, fill: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
     let exists = folder.exists();
     if exists && !fs::read_dir(folder).is_ok_and(|mut children| children.next().is_none()) {
         return Err(Error::in_file(folder, "exists already, and is not overwritten; name a new folder"));
@@ -178,12 +178,12 @@ pub(super) fn create_folder(folder: &Path, fill: impl FnOnce(&Path) -> Result<()
     // A folder of its own, since a temporary one has tighter permissions.
     let draft = scratch.path().join("draft");
     fs::create_dir(&draft).map_err(unwritable)?;
-    fill(&draft)?;
+    let filled = fill(&draft)?;
     if !exists {
-        return fs::rename(&draft, &target).map_err(unwritable);
+        return fs::rename(&draft, &target).map(|()| filled).map_err(unwritable);
     }
     // The folder itself stays, since it may be a shell's working directory.
     let mut children = fs::read_dir(&draft).map_err(unwritable)?;
     let move_up = |child: fs::DirEntry| fs::rename(child.path(), target.join(child.file_name()));
-    children.try_for_each(|child| move_up(child?)).map_err(unwritable)
+    children.try_for_each(|child| move_up(child?)).map(|()| filled).map_err(unwritable)
 }

@@ -21,16 +21,17 @@ enum Format {
     Policy,
     /// What `aleak verify --json` writes
     Report,
+    /// What `aleak traces --json` writes
+    Traces,
 }
 
 impl Schema {
     pub fn run(self) -> Result<ExitCode> {
+        let generator = SchemaSettings::draft07().for_serialize().into_generator();
         print(&match self.format {
             Format::Policy => to_json(&crate::policy::json_schema()),
-            Format::Report => {
-                let generator = SchemaSettings::draft07().for_serialize().into_generator();
-                to_json(&generator.into_root_schema_for::<Report>())
-            }
+            Format::Report => to_json(&generator.into_root_schema_for::<Report>()),
+            Format::Traces => to_json(&generator.into_root_schema_for::<crate::traces::TraceReport>()),
         })?;
         Ok(ExitCode::SUCCESS)
     }

@@ -60,6 +60,12 @@ impl Settings {
         Limits::start(self.timeout, self.max_memory)
     }
 
+    /// With the threads of `--jobs`.
+    pub fn thread_pool(&self) -> Result<rayon::ThreadPool> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.unwrap_or(0)).build();
+        pool.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))
+    }
+
     pub(super) fn resolve(options: Options, input: &Path, firmware: bool) -> Result<Self> {
         let model = options.model.unwrap_or(Model::Robust);
         if options.transition.is_some() && model != Model::Transition {

@@ -28,6 +28,7 @@ pub use finding::{Extent, Finding, Kind, Method, Verdict, Witness};
 pub use instruction::{Frame, Instruction};
 pub(crate) use merge::missing_shards;
 pub(crate) use names::{named_part, without_bit};
+pub(crate) use phrases::cycle_list;
 pub(crate) use waveform::{WaveName, Waveform};
 
 const VERSION: u32 = 1;

@@ -30,7 +30,7 @@ pub(super) fn stretches(cycles: &[u64]) -> Vec<[u64; 2]> {
 }
 
 /// "cycle 3", "cycles 3-5, 9, ... (40 in all)".
-pub(super) fn cycle_list(cycles: &[u64], most: usize) -> Option<String> {
+pub(crate) fn cycle_list(cycles: &[u64], most: usize) -> Option<String> {
     let runs = stretches(cycles);
     let run = |&[first, last]: &[u64; 2]| {
         if first == last { format!("{first}") } else { format!("{first}-{last}") }
@@ -52,7 +52,7 @@ pub(super) fn file_and_line(source: &str) -> Option<(&str, usize)> {
 
 impl Report {
     /// The findings by urgency: leaks before the rest and new before accepted ones, then by strength and extent.
-    pub(super) fn ranked(&self) -> Vec<&Finding> {
+    pub(crate) fn ranked(&self) -> Vec<&Finding> {
         let mut findings: Vec<&Finding> = self.findings.iter().collect();
         findings.sort_by_key(|finding| {
             // Floats that are not negative order like their bits.
@@ -235,14 +235,14 @@ impl Finding {
     }
 
     /// The title with the strength and the first cycles.
-    pub(super) fn heading(&self) -> String {
+    pub(crate) fn heading(&self) -> String {
         let strength = self.strength().map(|strength| strength.to_string());
         let parts = [Some(self.title()), strength, cycle_list(&self.cycles, LISTED_ITEMS)];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
 
     /// The rows as lines of safe text.
-    pub(super) fn details(&self) -> String {
+    pub(crate) fn details(&self) -> String {
         let lines = self.rows().into_iter().flat_map(|(label, lines)| aligned(label, lines));
         lines.map(|line| crate::base::text::printable(&line)).collect::<Vec<_>>().join("\n")
     }

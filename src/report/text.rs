@@ -133,7 +133,7 @@ impl Report {
         format!("{}: {}, {summary}{time}", self.verdict, self.input)
     }
 
-    pub(super) fn setup(&self) -> String {
+    pub(crate) fn setup(&self) -> String {
         let glitches = matches!(self.model, Model::Glitch | Model::Robust);
         let parts = [
             Some(format!("{} model", self.model)),

@@ -3,7 +3,7 @@
 //! Inverters move onto the pins. How much else may be folded depends on whether the run asks for glitches: a
 //! multiplexer with equal arms has its arms' value, but its select can still glitch.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::logic::{Logic, Opcode};
 use crate::netlist::{Gate, Net, Netlist};
@@ -66,12 +66,14 @@ pub(super) fn compile(netlist: &Netlist, folding: Folding) -> (Vec<Operation>, V
     };
     compiler.source();
     compiler.unstable_zero = matches!(folding, Folding::NoStability).then(|| compiler.source());
+    let driven: HashSet<Net> =
+        if let Folding::Values(nets) = folding { nets.iter().copied().collect() } else { HashSet::new() };
     let mut pins: Vec<Pin> = Vec::with_capacity(netlist.gates.len());
     for (net, &gate) in (0..).map(Net).zip(&netlist.gates) {
         let output =
             compiler.gate(gate, |input| pins[input.index()]).unwrap_or_else(|| match (gate, folding) {
                 (Gate::Literal, _) => Pin((net == Net::ONE).into()),
-                (Gate::Input, Folding::Values(driven)) if !driven.contains(&net) => Pin::ZERO,
+                (Gate::Input, Folding::Values(_)) if !driven.contains(&net) => Pin::ZERO,
                 _ => compiler.source(),
             });
         pins.push(output);

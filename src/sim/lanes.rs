@@ -19,21 +19,40 @@ const STRETCH: usize = 1024;
 /// One cache line, and the widest vector register.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct LaneRow([u64; LANES / 64]);
+pub(crate) struct LaneRow(pub [u64; LANES / 64]);
 
 impl LaneRow {
-    fn filled(bit: bool) -> Self {
+    #[inline(always)]
+    pub fn filled(bit: bool) -> Self {
         Self([u64::from(bit).wrapping_neg(); LANES / 64])
     }
 
+    pub fn get(&self, lane: usize) -> bool {
+        self.0[lane / 64] >> (lane % 64) & 1 == 1
+    }
+
     #[inline(always)]
-    fn inverted_by(&self, inversion: u32) -> Self {
+    pub(super) fn is_zero(&self) -> bool {
+        self.0.iter().fold(0, |any, word| any | word) == 0
+    }
+
+    #[inline(always)]
+    pub(super) fn inverted_by(&self, inversion: u32) -> Self {
         Self(from_fn(|at| self.0[at] ^ u64::from(inversion).wrapping_neg()))
     }
 
     #[inline(always)]
-    fn select(self, low: Self, high: Self) -> Self {
+    pub fn select(self, low: Self, high: Self) -> Self {
         Self(from_fn(|at| BitSliced.mux(self.0[at], low.0[at], high.0[at])))
+    }
+}
+
+impl std::ops::BitXor for LaneRow {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitxor(self, other: Self) -> Self {
+        Self(from_fn(|at| self.0[at] ^ other.0[at]))
     }
 }
 
@@ -44,6 +63,31 @@ pub(crate) struct LaneWords([LaneRow; 32]);
 impl LaneWords {
     pub fn filled(number: u32) -> Self {
         Self([LaneRow([u64::from(number) << 32 | u64::from(number); LANES / 64]); 32])
+    }
+
+    /// From at most 32 bits, lowest first.
+    #[inline]
+    pub fn of_rows(bits: impl IntoIterator<Item = LaneRow>) -> Self {
+        let mut rows = [LaneRow::filled(false); 32];
+        vectorised(
+            #[inline(always)]
+            || {
+                if rows.iter_mut().zip(bits).map(|(row, bit)| *row = bit).count() > 0 {
+                    transpose(&mut rows);
+                }
+            },
+        );
+        Self(rows)
+    }
+
+    /// The bits, lowest first.
+    pub fn rows(&self) -> [LaneRow; 32] {
+        let mut rows = self.0;
+        vectorised(
+            #[inline(always)]
+            || transpose(&mut rows),
+        );
+        rows
     }
 
     #[inline]
@@ -75,7 +119,7 @@ fn transpose(rows: &mut [LaneRow; 32]) {
 
 /// Runs `work`, which must be inlined, compiled for the widest vectors that this processor has.
 #[inline(always)]
-fn vectorised(work: impl FnOnce()) {
+pub(super) fn vectorised(work: impl FnOnce()) {
     dispatch!(Level::new(), _simd => work());
 }
 
@@ -217,30 +261,13 @@ impl<'a> LaneSimulator<'a> {
 
     /// Puts a number on at most 32 inputs, in each lane.
     pub fn drive(&mut self, inputs: &[Net], numbers: &LaneWords) {
-        let mut rows = numbers.0;
-        vectorised(
-            #[inline(always)]
-            || transpose(&mut rows),
-        );
-        inputs.iter().zip(rows).for_each(|(&net, row)| self.rows[self.program.cell(net)] = row);
+        inputs.iter().zip(numbers.rows()).for_each(|(&net, row)| self.rows[self.program.cell(net)] = row);
         self.rows[0] = LaneRow::filled(false);
     }
 
     /// The number on at most 32 observed nets, in each lane.
     pub fn read(&self, nets: &[Net]) -> LaneWords {
-        let mut rows = [LaneRow::filled(false); 32];
-        if !nets.is_empty() {
-            vectorised(
-                #[inline(always)]
-                || {
-                    for (row, &net) in rows.iter_mut().zip(nets) {
-                        *row = self.schedule.row(&self.rows, self.program.pin(net));
-                    }
-                    transpose(&mut rows);
-                },
-            );
-        }
-        LaneWords(rows)
+        LaneWords::of_rows(nets.iter().map(|&net| self.schedule.row(&self.rows, self.program.pin(net))))
     }
 
     /// The number on some sources in the first lane.

@@ -1,8 +1,8 @@
 //! Runs a netlist cycle by cycle, and holds symbolic memory. Knows no CPU.
 //!
-//! `compile` turns a netlist into a [`Program`], with gates as [`Logic`] defines them. Three simulators run one:
-//! [`Simulator`] on expressions, with stability and glitches; [`Ternary`] on 0, 1 and unknown; and [`LaneSimulator`] on
-//! 512 concrete inputs at once.
+//! `compile` turns a netlist into a [`Program`], with gates as [`Logic`] defines them. Four simulators run one:
+//! [`Simulator`] on expressions, with stability and glitches; [`Ternary`] on 0, 1 and unknown; [`LaneSimulator`] on
+//! 512 concrete inputs at once; and [`ToggleSimulator`], which does that and counts the wires that toggle.
 
 mod address;
 mod arithmetic;
@@ -27,14 +27,16 @@ mod state;
 mod ternary;
 #[cfg(test)]
 mod tests;
+mod toggles;
 mod values;
 
 pub(crate) use address::Address;
-pub(crate) use lanes::{LANES, LaneSchedule, LaneSimulator, LaneWords};
+pub(crate) use lanes::{LANES, LaneRow, LaneSchedule, LaneSimulator, LaneWords};
 pub(crate) use logic::{BitSliced, Logic};
 pub(crate) use memory::{Fault, Memory, Word};
 pub(crate) use program::{Cell, Program, Stability};
 pub(crate) use residual::{Settled, Term};
-pub(crate) use simulator::{Holder, Simulator, Visitor};
+pub(crate) use simulator::{Holder, Simulator, StimulusEvent, Visitor};
 pub(crate) use stamped::Stamped;
 pub(crate) use ternary::{Readers, Ternary, Trit};
+pub(crate) use toggles::{ToggleCircuit, ToggleSimulator};

@@ -32,6 +32,17 @@ pub(crate) enum Holder {
 /// Is shown the expressions that a run keeps, and gives what takes the place of each: the same function.
 pub(crate) type Visitor<'a> = &'a mut dyn FnMut(Expr, Holder) -> Expr;
 
+/// What a run does to a design from outside.
+#[derive(Clone, Copy)]
+pub(crate) enum StimulusEvent {
+    Drive(Net, Expr),
+    /// Of a flip-flop, by its position among the netlist's registers.
+    Force(usize, Expr),
+    /// A cycle begins with a clock edge, or the first one without.
+    Edge,
+    Start,
+}
+
 pub(crate) struct Simulator {
     pub program: Program,
     pub(super) store: Store,
@@ -44,6 +55,7 @@ pub(crate) struct Simulator {
     changed_sources: Vec<u32>,
     loads: (Vec<u32>, Vec<Expr>),
     arithmetic: Arithmetic,
+    stimulus: Option<Vec<StimulusEvent>>,
 }
 
 impl Simulator {
@@ -66,6 +78,7 @@ impl Simulator {
             changed_sources: Vec::new(),
             loads: Default::default(),
             arithmetic: Arithmetic::default(),
+            stimulus: None,
             program,
         }
     }
@@ -87,14 +100,34 @@ impl Simulator {
         self.store
     }
 
+    /// From now on the wires get only the values of the concrete run, and the expressions go into a record.
+    pub fn record_stimulus(&mut self) {
+        self.stimulus = Some(Vec::new());
+    }
+
+    /// What was recorded since the last call.
+    pub fn take_stimulus(&mut self) -> Vec<StimulusEvent> {
+        self.stimulus.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// What a wire gets for `expr`.
+    #[inline]
+    fn admit(&mut self, event: StimulusEvent, expr: Expr) -> Expr {
+        let Some(stimulus) = &mut self.stimulus else { return expr };
+        stimulus.push(event);
+        Expr::literal(self.store.concrete(expr))
+    }
+
     /// Gives an input its value for this cycle.
     #[inline]
     pub fn drive(&mut self, input: Net, expr: Expr) {
+        let expr = self.admit(StimulusEvent::Drive(input, expr), expr);
         self.set_source(self.program.cell(input), expr);
     }
 
     /// Overwrites the content of a flip-flop, by its position among the netlist's registers.
     pub fn force(&mut self, flop: usize, expr: Expr) {
+        let expr = self.admit(StimulusEvent::Force(flop, expr), expr);
         self.set_source(self.program.flops[flop].output, expr);
         self.was_clocked = false;
     }
@@ -243,6 +276,9 @@ impl Simulator {
     }
 
     fn advance(&mut self, edge: bool) {
+        if let Some(stimulus) = &mut self.stimulus {
+            stimulus.push(if edge { StimulusEvent::Edge } else { StimulusEvent::Start });
+        }
         self.frames.advance(&self.program.blocks, edge);
         self.values.get_mut().advance(&self.changed_sources);
         self.changed_sources.clear();

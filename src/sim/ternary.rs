@@ -66,9 +66,9 @@ impl Trit {
 /// Who reads each cell, as words of a bit set. That has one bit for each gate, and then one for each flip-flop.
 pub(crate) struct Readers {
     words: Lists<(u32, u64)>,
-    everyone: Vec<u64>,
+    pub(super) everyone: Vec<u64>,
     /// The word of the first flip-flop.
-    first_flop: usize,
+    pub(super) first_flop: usize,
 }
 
 impl Readers {
@@ -96,7 +96,7 @@ impl Readers {
     }
 
     #[inline(always)]
-    fn wake(&self, cell: Cell, due: &mut [u64]) {
+    pub(super) fn wake(&self, cell: Cell, due: &mut [u64]) {
         self.words.get(cell).iter().for_each(|&(word, bits)| due[word as usize] |= bits);
     }
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use super::cohort::{Buses, Cohort, Lane, LaneCores};
+use super::lanes::{PathCounts, SearchHost};
 use super::space::TestInput;
 use super::{Deadline, Machine};
 use crate::base::error::Error;
+use crate::cohort::{Cohort, Cohorts, Lane, LaneCores};
 use crate::run::{Driver, Termination};
-use crate::sim::{LANES, LaneSimulator};
+use crate::sim::LANES;
 
 /// A run is set aside after this many times the longest one that ended, and the grace.
 const PATIENCE: u64 = 4;
@@ -64,37 +65,13 @@ impl Cutoff {
     }
 }
 
-/// Boxed, because the list is rearranged whenever one ends.
-type Cohorts<'a> = Vec<Box<Cohort<'a>>>;
-
-/// Reads the cores' signals, and splits the cohorts until the lanes of each agree on them.
-fn regroup(cohorts: &mut Cohorts, cores: &mut LaneCores) {
-    cores.buses.sample(cores.machine, &cores.sim);
-    let mut next = 0;
-    while let Some(cohort) = cohorts.get_mut(next) {
-        let others = cohort.split(cores);
-        cohorts.extend(others);
-        next += 1;
-    }
-}
-
-fn tick(LaneCores { machine, sim, buses, .. }: &mut LaneCores) {
-    sim.clock();
-    machine
-        .boot
-        .masters
-        .iter()
-        .zip(&buses.answers)
-        .for_each(|(wires, answers)| sim.drive(&wires.read_data, answers));
-    sim.settle();
-}
-
 impl Batch {
-    fn record(&mut self, cohort: &Cohort, end: Termination) {
-        let (Driver { counted, elapsed, trace, .. }, features) = (&cohort.driver, cohort.features());
-        for &Lane { number, last_read, .. } in &cohort.lanes {
+    fn record(&mut self, cohort: &Cohort<PathCounts>, end: Termination, last_reads: &[Option<usize>]) {
+        let (Driver { counted, elapsed, trace, .. }, features) = (&cohort.driver, cohort.notes.features());
+        for &Lane { number, .. } in &cohort.lanes {
             let (cycles, elapsed, pc, features) = (*counted, *elapsed, trace.pc, features.clone());
-            self.outcomes[number] = Some(LaneOutcome { end, cycles, elapsed, pc, features, last_read });
+            self.outcomes[number] =
+                Some(LaneOutcome { end, cycles, elapsed, pc, features, last_read: last_reads[number] });
         }
         self.misses.extend((end == Termination::Finished).then(|| cohort.driver.require_reached().err()));
     }
@@ -119,49 +96,46 @@ fn run_in_cohorts<'a>(
     deadline: Deadline,
     size: usize,
 ) -> Option<Batch> {
-    let sim = LaneSimulator::new(&machine.program, &machine.schedule, &machine.boot.flops);
-    let mut cores = LaneCores { machine, sim, buses: Buses::new(machine), has_diverged: false.into() };
+    let boot = &machine.boot;
+    let mut cores = LaneCores::new(boot, SearchHost::new(machine, inputs));
     let outcomes = inputs.iter().map(|_| None).collect();
     let mut batch = Batch { outcomes, lockstep: true, hints: BTreeSet::new(), cycles: 0, misses: Vec::new() };
-    let (mut waiting, mut free, mut cohorts) =
-        (inputs.iter().enumerate(), Vec::from_iter(0..LANES), Cohorts::new());
+    let (mut waiting, mut free, mut cohorts) = (0..inputs.len(), Vec::from_iter(0..LANES), Cohorts::new());
     let mut registers = vec![0; machine.registers.len()];
     loop {
-        let mut starting = free.drain(..).zip(waiting.by_ref()).map(|(position, (number, input))| {
-            cores.sim.restart(position);
-            let answers = cores.buses.answers.iter_mut().zip(&machine.boot.answers);
+        let mut starting = free.drain(..).zip(waiting.by_ref()).map(|(position, number)| {
+            cores.host.sim.restart(position);
+            let answers = cores.buses.answers.iter_mut().zip(&boot.answers);
             answers.for_each(|(answers, &first)| answers.set(position, first));
-            Lane::new(machine, position, number, input)
+            Lane::new(boot, position, number)
         });
         let lanes = std::iter::repeat_with(|| Vec::from_iter(starting.by_ref().take(size)));
         cohorts.extend(
-            lanes.take_while(|lanes| !lanes.is_empty()).map(|lanes| Box::new(Cohort::new(machine, lanes))),
+            lanes
+                .take_while(|lanes| !lanes.is_empty())
+                .map(|lanes| Cohort::new(boot, lanes, PathCounts::NONE)),
         );
         drop(starting);
         if cohorts.is_empty() || deadline.interrupts(batch.cycles) {
             batch.lockstep &= cohorts.is_empty();
             return Some(batch);
         }
-        tick(&mut cores);
-        regroup(&mut cohorts, &mut cores);
-        if cohorts.iter_mut().fold(false, |forced, cohort| cohort.follow(&mut cores) | forced) {
-            cores.sim.settle();
-            regroup(&mut cohorts, &mut cores);
+        cores.host.sim.clock();
+        for (wires, answers) in boot.masters.iter().zip(&cores.buses.answers) {
+            cores.host.sim.drive(&wires.read_data, answers);
         }
+        cores.follow(&mut cohorts, |cohort, step, _| cohort.notes.follow(&cohort.driver.trace, step));
         let running = cohorts.iter().filter(|cohort| cohort.end.is_none());
         let mut paths = running.map(|it| (&it.control.requests, it.control.status, it.driver.trace.pc));
         batch.lockstep = batch.lockstep && paths.next().is_none_or(|first| paths.all(|path| path == first));
+        cores.serve(&mut cohorts)?;
         let limit = cutoff.cycles();
-        for cohort in cohorts.iter_mut().filter(|cohort| cohort.end.is_none()) {
-            cohort.serve(&mut cores);
-            cohort.end = cohort.end.or((cohort.driver.elapsed >= limit).then_some(Termination::Endless));
-        }
-        if cores.has_diverged.get() {
-            return None;
+        for cohort in cohorts.iter_mut().filter(|cohort| cohort.driver.elapsed >= limit) {
+            cohort.end.get_or_insert(Termination::Endless);
         }
         if cohorts[0].lanes[0].number == 0 && batch.hints.len() < MOST_HINTS {
             for (old, nets) in registers.iter_mut().zip(&machine.registers) {
-                let new = cores.sim.read_first(nets);
+                let new = cores.host.sim.read_first(nets);
                 batch.hints.extend((std::mem::replace(old, new) != new).then_some(new));
             }
         }
@@ -169,7 +143,7 @@ fn run_in_cohorts<'a>(
             if let (Cutoff::Beyond(longest), Some(Termination::Finished)) = (&mut cutoff, cohort.end) {
                 *longest = Some(cohort.driver.elapsed).max(*longest);
             }
-            batch.record(&cohort, cohort.end.unwrap_or(Termination::Endless));
+            batch.record(&cohort, cohort.end.unwrap_or(Termination::Endless), &cores.host.last_reads);
             free.extend(cohort.lanes.iter().map(|lane| lane.position));
         }
         batch.lockstep &= free.is_empty() || cohorts.is_empty();

@@ -2,7 +2,6 @@
 
 mod batch;
 mod breed;
-mod cohort;
 mod conclude;
 mod condition;
 mod explain;
@@ -10,9 +9,9 @@ mod findings;
 mod grammar;
 mod group;
 mod html;
+mod lanes;
 mod mutate;
 mod proof;
-mod ram;
 mod report;
 mod rules;
 mod search;
@@ -30,6 +29,7 @@ use fastrand::Rng;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::progress::Progress;
+use crate::cohort::{Buses, ShareValues};
 use crate::cpu::LinkedCore;
 use crate::firmware::Firmware;
 use crate::netlist::{Net, Netlist};
@@ -40,7 +40,6 @@ use crate::run::Design;
 use crate::run::{BootState, Coverage, Grant};
 use crate::sim::{LaneSchedule, Program, Readers, Trit};
 use proof::ProofAttempt;
-use ram::ShareValues;
 use report::Method;
 pub(crate) use report::TimingReport;
 use search::TimingSearch;
@@ -123,14 +122,8 @@ impl<'a> Machine<'a> {
             (Validity::new(&space, &policy.constraints)?, Rng::with_seed(settings.seed));
         let stated = space.as_stated(space.random(&mut rng));
         let first = validity.first(&space, stated, &mut rng)?;
-        // The only other input is the reset, which stays 0 once the core has booted.
-        let read_data: Vec<Net> = boot.masters.iter().flat_map(|wires| &wires.read_data).copied().collect();
+        let read_data = Buses::inputs(&boot);
         let program = Program::of_values(&core.netlist, &read_data);
-        let buses = boot
-            .masters
-            .iter()
-            .flat_map(|it| [&it.request, &it.write, &it.enables, &it.address, &it.write_data]);
-        let observed = buses.flatten().chain(boot.driver.trace.nets().into_iter().flatten()).copied();
         Ok(Self {
             design,
             core,
@@ -138,14 +131,10 @@ impl<'a> Machine<'a> {
             run,
             settings,
             progress,
-            schedule: LaneSchedule::new(&program, observed),
+            schedule: LaneSchedule::new(&program, Buses::outputs(&boot)),
             readers: Readers::new(&program),
             has_sampled_peripherals: AtomicBool::default(),
-            handshakes: boot
-                .masters
-                .iter()
-                .map(|wires| [&wires.request[..], &wires.write].concat())
-                .collect(),
+            handshakes: Buses::handshakes(&boot),
             registers: register_words(&core.netlist, &program, &read_data),
             boot,
             program,
@@ -254,8 +243,7 @@ pub(crate) fn timing(input: &Path, options: &Options, progress: &dyn Progress) -
     if policy.labels.iter().all(|label| label.role != LabelRole::Secret) {
         return Err(Error::in_file(&policy.path, "nothing is secret; add a [[secret]]"));
     }
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(settings.jobs.unwrap_or(0)).build();
-    let pool = pool.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))?;
+    let pool = settings.thread_pool()?;
     // A core that is already built loads well within this, so even the shortest limit gives a report on it.
     let timeout = settings.timeout.map(|limit| limit.max(Duration::from_secs(1)));
     let design = match Design::load(input, &policy, &Settings { timeout, ..settings.clone() }) {

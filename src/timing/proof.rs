@@ -5,12 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::ram::ShareValues;
 use super::report::{Method, ProofObstacle, SecretAccess};
 use super::validity::ALL_ROLES;
 use super::walk::{Halt, InFlight, Walk};
 use super::{Deadline, Machine};
 use crate::base::error::Result;
+use crate::cohort::ShareValues;
 use crate::cpu::Request;
 use crate::expr::{Expr, Sum};
 use crate::policy::{LabelRole, Policy};

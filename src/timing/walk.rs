@@ -1,7 +1,7 @@
 //! One run in three-valued logic. With unknown labels it covers all inputs; with known ones it replays one.
 
-use super::ram::{RamWord, RunMemory, ShareValues, register_bits};
 use super::{Deadline, Machine};
+use crate::cohort::{ControlSignals, RamWord, RunMemory, ShareValues, register_bits, request};
 use crate::cpu::{RegisterBit, Request, Trace};
 use crate::netlist::Net;
 use crate::run::{
@@ -28,28 +28,6 @@ pub(super) enum Halt {
     /// So is too much of a store's address.
     Scattered(Trit),
     OutOfTime,
-}
-
-/// All that steers the run in one cycle.
-#[derive(Clone, Default, PartialEq)]
-pub(super) struct ControlSignals {
-    pub requests: Vec<Request>,
-    pub status: u32,
-    pub arrival: Option<u32>,
-}
-
-/// What a master asks for, by its request and write bits. `address` is read only for a fetch.
-pub(super) fn request<E>(
-    fetches: bool,
-    handshake: u32,
-    address: impl FnOnce() -> Result<u32, E>,
-) -> Result<Request, E> {
-    Ok(match handshake {
-        0 | 2 => Request::Idle,
-        3 => Request::Store,
-        _ if fetches => Request::Fetch(address()?),
-        _ => Request::Load,
-    })
 }
 
 /// The instructions that may be at work.

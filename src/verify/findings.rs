@@ -6,7 +6,7 @@ use hashbrown::{HashMap, HashSet};
 
 use crate::explain::describe::{self, Wording};
 use crate::explain::{CauseBuilder, History, TracedLeak, Tracer};
-use crate::expr::{Expr, Role};
+use crate::expr::{Expr, Role, Store};
 use crate::leakage::{Leakage, Observation, ProbePoint};
 use crate::netlist::Location;
 use crate::prove::{Distinguisher, Prover};
@@ -30,6 +30,17 @@ pub(crate) struct FailedProbe<'a> {
     pub probe: ProbePoint,
     pub observation: &'a Observation,
 }
+
+/// A witness, with the expressions that its event numbers.
+pub(crate) struct LeakEvent<'a> {
+    pub store: &'a Store,
+    pub labels: &'a Labels,
+    pub members: &'a [Expr],
+    pub witness: &'a Distinguisher,
+}
+
+/// Is shown each new finding about probes that leak, while its expressions exist.
+pub(crate) type WitnessObserver<'a> = &'a (dyn Fn(&Finding, &LeakEvent) + Sync);
 
 /// Failed probes that agree in this have one cause.
 #[derive(PartialEq, Eq, Hash)]
@@ -71,6 +82,7 @@ pub(crate) struct Findings<'a> {
     pub labels: &'a Labels,
     pub leakage: Leakage,
     pub prover: &'a Prover,
+    pub observer: Option<WitnessObserver<'a>>,
 }
 
 /// Whether a probe sits on wires that compute nothing new.
@@ -186,6 +198,10 @@ impl Findings<'_> {
         if group == groups.findings.len() {
             unmasked = groups.causes.build(&mut tracer, self.labels, &meeting, &mut finding);
             finding.notes.extend(failed.observation.rests_on_public.then(|| PUBLIC_SELECT.to_owned()));
+            if let Some(observer) = self.observer {
+                let (members, witness) = meeting.evidence();
+                observer(&finding, &LeakEvent { store: sim.store(), labels: self.labels, members, witness });
+            }
             groups.findings.push(finding);
         }
         unmasked.into_iter().for_each(|bit| groups.carry(vec![bit], group));

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::limits::Limits;
 use crate::base::progress::Progress;
 use crate::explain::describe;
@@ -29,7 +29,7 @@ use crate::prove::Prover;
 use crate::report::{Finding, Report};
 use crate::run::{Checked, Cycle, Design, Ending, Grant, Half};
 use compaction::Compaction;
-pub(crate) use findings::FailedProbe;
+pub(crate) use findings::{FailedProbe, LeakEvent, WitnessObserver};
 use findings::{Findings, Groups};
 pub(crate) use first_order::{FirstOrder, Sink};
 use stuck::{CyclePlace, EarlyStop, RunStatus};
@@ -50,8 +50,7 @@ pub(crate) fn verify_with(
     progress: &dyn Progress,
 ) -> Result<Report> {
     let started = Instant::now();
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(settings.jobs.unwrap_or(0)).build();
-    let pool = pool.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))?;
+    let pool = settings.thread_pool()?;
     let limits = settings.start_limits();
     let design = Design::load_within(input, &policy, &settings, &limits);
     let (design, mut report) = match design {
@@ -69,27 +68,41 @@ pub(crate) fn verify_with(
             .for_each(|finding| finding.notes.push("The design was still loading.".into()));
         return Ok(report.decide(None));
     };
+    let mut report =
+        pool.install(|| verify_design(&design, &policy, &settings, limits, progress, None, report))?;
+    report.stats.insert("seconds".into(), started.elapsed().as_secs_f64().into());
+    Ok(report)
+}
+
+/// Verifies a design that is loaded, on the caller's threads. `report` has no result yet.
+pub(crate) fn verify_design(
+    design: &Design,
+    policy: &Policy,
+    settings: &Settings,
+    limits: Limits,
+    progress: &dyn Progress,
+    observer: Option<WitnessObserver>,
+    mut report: Report,
+) -> Result<Report> {
     report.add_to_fingerprint(|| design.netlist().structure());
-    if let Design::Firmware(core, _) = &design {
+    if let Design::Firmware(core, _) = design {
         report.cpu = Some(describe::provenance(core));
     }
     let verification = Verification {
-        design: &design,
-        policy: &policy,
-        settings: &settings,
-        leakage: Leakage::new(&settings),
-        prover: prover(&settings),
+        design,
+        policy,
+        settings,
+        leakage: Leakage::new(settings),
+        prover: prover(settings),
         limits,
         halt: Arc::default(),
         progress,
+        observer,
     };
     let blank = report.clone();
-    let grant = verification
-        .limits
-        .guard(&verification.halt, || pool.install(|| verification.verify(&mut report)))?;
-    let mut report = pool.install(|| verification.confirm_leak(report.decide(grant), &blank))?;
-    describe::keep_former_instructions(&design, &mut report.findings);
-    report.stats.insert("seconds".into(), started.elapsed().as_secs_f64().into());
+    let grant = verification.limits.guard(&verification.halt, || verification.verify(&mut report))?;
+    let mut report = verification.confirm_leak(report.decide(grant), &blank)?;
+    describe::keep_former_instructions(design, &mut report.findings);
     Ok(report)
 }
 
@@ -108,6 +121,7 @@ struct Verification<'a> {
     /// Set once a limit is hit.
     halt: Arc<AtomicBool>,
     progress: &'a dyn Progress,
+    observer: Option<WitnessObserver<'a>>,
 }
 
 impl Verification<'_> {
@@ -187,7 +201,14 @@ impl Verification<'_> {
                 checker.check(
                     sim,
                     cycle,
-                    &mut Findings { groups: &mut groups, design, labels, leakage, prover },
+                    &mut Findings {
+                        groups: &mut groups,
+                        design,
+                        labels,
+                        leakage,
+                        prover,
+                        observer: self.observer,
+                    },
                 );
                 status.probe = checker.stuck_at.map(|probe| describe::locate(design, sim, cycle, probe));
                 status.stop =

@@ -10,6 +10,7 @@ mod causes;
 mod designs;
 mod formats;
 mod page;
+mod traces;
 
 use std::process::Command;
 

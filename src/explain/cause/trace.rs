@@ -40,6 +40,11 @@ pub(crate) struct TracedLeak {
 }
 
 impl TracedLeak {
+    /// The witness of the report, with the expressions that its event numbers.
+    pub fn evidence(&self) -> (&[Expr], &Distinguisher) {
+        (&self.evidence.members, &self.evidence.witness)
+    }
+
     /// The fewest bits that leak.
     pub fn core(&self) -> Vec<Expr> {
         self.evidence.core()

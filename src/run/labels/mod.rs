@@ -207,7 +207,7 @@ impl Labels {
     }
 
     /// The shares of a label. `instance` counts those of a fresh one, and is otherwise 0.
-    pub(super) fn sharing(
+    pub fn sharing(
         &mut self,
         store: &mut Store,
         label: &Label,
@@ -223,6 +223,11 @@ impl Labels {
             self.sharings.insert(key.clone(), (label.sharing, shares));
         }
         Ok(&self.sharings[&key].1)
+    }
+
+    /// The shares of each label and instance so far, in no order.
+    pub fn sharings(&self) -> impl Iterator<Item = (&str, u64, &[Vec<Expr>])> {
+        self.sharings.iter().map(|((label, instance), (_, shares))| (label.as_str(), *instance, &shares[..]))
     }
 
     /// Lets go of the earlier instances of a fresh label, but the first and the last of them.

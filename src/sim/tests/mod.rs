@@ -3,3 +3,4 @@
 mod folding;
 mod kernel;
 mod stability;
+mod toggles;

@@ -9,7 +9,7 @@ use crate::expr::Role;
 use crate::policy::Notion;
 use crate::prove::Decision;
 use crate::report::{Finding, Kind, Report, Verdict};
-use crate::verify::findings::{DOUBTFUL_GLITCHES, PUBLIC_SELECT};
+use crate::verify::findings::{DOUBTFUL_GLITCHES, LeakEvent, PUBLIC_SELECT};
 
 const LISTED: usize = 8;
 const ACROSS_DECLASSIFICATION: &str =
@@ -82,6 +82,12 @@ impl Tuples<'_> {
         if let Decision::Leak(witness) = &failure.decision {
             (finding.verdict, finding.reason) = (Verdict::Leak, self.violation(failure));
             wording.explain(&mut finding, members, witness);
+            if let Some(observer) = self.verification.observer {
+                observer(
+                    &finding,
+                    &LeakEvent { store: wording.store, labels: wording.labels, members, witness },
+                );
+            }
             finding.notes.extend(failure.seen.rests_on_public.then(|| PUBLIC_SELECT.to_owned()));
         } else if let Decision::Unknown(limit) = &failure.decision {
             finding.secrets = wording.labels_in(members, |role| role == Role::Secret);

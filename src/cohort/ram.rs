@@ -8,7 +8,7 @@ use crate::run::{BootState, FreshBit, PeripheralRead, PlaceBit};
 use crate::sim::Trit;
 
 /// 32 bits, as a simulator holds them.
-pub(super) trait RamWord: Copy {
+pub(crate) trait RamWord: Copy {
     type Bit: Copy;
 
     fn literal(number: u32) -> Self;
@@ -65,11 +65,11 @@ impl RamWord for [Trit; 32] {
 }
 
 /// Gives the bits of each share of a label, by the label's position and, for a fresh one, its instance.
-pub(super) trait ShareValues<B>: Fn(usize, u64) -> Vec<Vec<B>> {}
+pub(crate) trait ShareValues<B>: Fn(usize, u64) -> Vec<Vec<B>> {}
 
 impl<B, F: Fn(usize, u64) -> Vec<Vec<B>>> ShareValues<B> for F {}
 
-pub(super) struct RunMemory<'a, W> {
+pub(crate) struct RunMemory<'a, W> {
     boot: &'a BootState,
     /// By aligned address.
     written: HashMap<u32, W>,
@@ -145,7 +145,7 @@ impl<'a, W: RamWord> RunMemory<'a, W> {
 }
 
 /// What the labels put into the core's flip-flops at the start of a call.
-pub(super) fn register_bits<B>(
+pub(crate) fn register_bits<B>(
     boot: &BootState,
     call: u64,
     values: &impl ShareValues<B>,
