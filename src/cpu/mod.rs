@@ -16,5 +16,5 @@ pub(crate) use build::{core_json, core_sources};
 pub(crate) use bus::{Bus, RAM_PROBES, RamProbe, Request, SymbolicControl, Wires, control};
 pub(crate) use load::{LinkedCore, is_built, load};
 pub(crate) use profile::{MasterProfile, Profile};
-pub(crate) use registers::{RegisterBit, find_register, find_registers};
+pub(crate) use registers::{CheckBits, RegisterBit, find_registers};
 pub(crate) use trace::{Fence, Pipeline, Trace, TraceStep};

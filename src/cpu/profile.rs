@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::folder::{self, Files, Folder};
 use crate::base::error::{Error, Result, bail, suggestion};
+use crate::firmware::Firmware;
 use crate::isa::Architecture;
 
 const FORMAT_VERSION: i64 = 1;
@@ -28,6 +29,12 @@ pub(crate) struct Profile {
     /// The core may fetch one word at the target of a branch that it does not take.
     #[serde(default)]
     pub(super) speculative_fetch: bool,
+    /// The instruction at `pc` drives the ALU and the data bus, and only its register write comes later.
+    #[serde(default)]
+    pub(super) executes_at_pc: bool,
+    /// RISC-V extensions of which the core runs some encodings as other instructions, and does not trap.
+    #[serde(default)]
+    conflicting_extensions: Vec<String>,
     /// Sentences for each report.
     #[serde(default)]
     pub assumptions: Vec<String>,
@@ -129,6 +136,20 @@ impl Profile {
     /// False where the user has to bring the core's netlist.
     pub fn has_rtl(&self) -> bool {
         self.core.script.is_some()
+    }
+
+    /// Refuses firmware that was built for another kind of core. The user calls this one `name`.
+    pub fn admit(&self, firmware: &Firmware, name: &str) -> Result<()> {
+        if firmware.architecture != self.architecture {
+            bail!("is {} firmware, but the core `{name}` runs {}", firmware.architecture, self.architecture);
+        }
+        if let Some(extension) = self.conflicting_extensions.iter().find(|it| firmware.is_built_for(it)) {
+            bail!(
+                "is built for the extension `{extension}`, which the core `{name}` would run as other instructions; \
+                 leave that out of -march"
+            );
+        }
+        Ok(())
     }
 
     /// Writes the profile and its files to `target/NAME/`, and those that it shares with others beside that.

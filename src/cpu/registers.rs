@@ -1,6 +1,8 @@
 //! Finds the flip-flops of a processor register by loading a marked word into it, so no profile has to name
 //! them and a netlist may have lost its names.
 
+use hashbrown::HashMap;
+
 use super::{Bus, LinkedCore};
 use crate::base::error::{Error, Result};
 use crate::expr::{Expr, Role, Variable};
@@ -17,7 +19,38 @@ pub(crate) struct RegisterBit {
     pub inverted: bool,
 }
 
-pub(crate) fn find_register(core: &LinkedCore, register: usize) -> Result<Vec<RegisterBit>> {
+/// The flip-flops of an error-detecting code: for a register's bit, each that holds a parity over it.
+#[derive(Default)]
+pub(crate) struct CheckBits(HashMap<RegisterBit, Vec<usize>>);
+
+impl CheckBits {
+    /// Like [`find_register`], and notes the register's check bits.
+    pub fn find_register(&mut self, core: &LinkedCore, register: usize) -> Result<Vec<RegisterBit>> {
+        let mut sim = Simulator::new(Program::new(&core.netlist, Stability::Untracked, false));
+        let bits = load_marks(core, &mut sim, register)?;
+        for flop in 0..core.netlist.registers.len() {
+            let content = sim.content(flop);
+            let marks = sim.store().sum(content).atoms().map(|atom| sim.store().as_variable(atom));
+            let marks: Vec<Variable> = marks.collect::<Option<_>>().unwrap_or_default();
+            for mark in marks.iter().filter(|_| marks.len() > 1) {
+                self.0.entry(bits[mark.bit as usize]).or_default().push(flop);
+            }
+        }
+        Ok(bits)
+    }
+
+    /// Call it before `bit` is forced to `new`. Stale check bits would hide their own leaks, and raise an alert that
+    /// depends on the data.
+    pub fn update(&self, sim: &mut Simulator, bit: RegisterBit, new: Expr) {
+        for &flop in self.0.get(&bit).into_iter().flatten() {
+            let terms = [sim.content(flop), sim.content(bit.flop).inverted_if(bit.inverted), new];
+            let parity = sim.store_mut().total(&terms);
+            sim.force(flop, parity);
+        }
+    }
+}
+
+pub(super) fn find_register(core: &LinkedCore, register: usize) -> Result<Vec<RegisterBit>> {
     Ok(find_registers(core, &[register])?.concat())
 }
 

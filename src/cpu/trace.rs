@@ -47,6 +47,7 @@ struct TracePorts {
 #[derive(Clone)]
 pub(crate) struct Trace {
     ports: Option<TracePorts>,
+    executes_at_pc: bool,
     drain: u64,
     effort: u64,
     cycle: u64,
@@ -78,6 +79,7 @@ impl Trace {
         };
         Self {
             ports: core.has_trace.then(ports),
+            executes_at_pc: core.profile.executes_at_pc,
             drain: core.profile.drain.into(),
             effort,
             cycle: 0,
@@ -105,7 +107,12 @@ impl Trace {
     pub fn find_executing(&mut self, sim: &Simulator) {
         let [status, pc] = self.nets();
         let pending = status.get(3..).and_then(|nets| sim.literal(nets));
-        self.note_executing(pending, (pending == Some(0)).then(|| sim.literal(pc)).flatten());
+        self.note_executing(pending, self.is_executing_pc(pending).then(|| sim.literal(pc)).flatten());
+    }
+
+    /// Whether the instruction at `pc` drives the ALU and the data bus while so many are pending.
+    pub fn is_executing_pc(&self, pending: Option<u32>) -> bool {
+        self.is_exact() && (self.executes_at_pc || pending == Some(0))
     }
 
     /// The same on values that any simulator has read, as far as they are known.
@@ -113,7 +120,7 @@ impl Trace {
         if self.issuing || self.ports.is_none() {
             self.last_issued = self.pc;
         }
-        self.executing = pc.filter(|_| self.is_exact() && pending == Some(0)).unwrap_or(self.last_issued);
+        self.executing = pc.filter(|_| self.is_executing_pc(pending)).unwrap_or(self.last_issued);
     }
 
     /// Call it once a cycle. After an error nothing has changed.
@@ -215,6 +222,6 @@ impl Trace {
 
     /// Whether the instruction after the fence may reach memory now, where the earlier ones no longer do.
     pub fn has_passed(&self, fence: Fence) -> bool {
-        !self.is_exact() || self.has_drained(fence) || self.issued > fence.issued
+        !self.is_exact() || self.executes_at_pc || self.has_drained(fence) || self.issued > fence.issued
     }
 }

@@ -224,6 +224,13 @@ fn ibex() {
 }
 
 #[test]
+fn ibex_opentitan() {
+    check("ibex-opentitan", true, 1, |number| {
+        format!("gen_regfile_ff.register_file_i.g_rf_flops[{number}].rf_reg_q[31:0]")
+    });
+}
+
+#[test]
 fn cv32e40p() {
     check("cv32e40p", true, 2, |number| word_of("core_i.id_stage_i.register_file_i.mem", number));
 }

@@ -38,10 +38,13 @@ pub(crate) fn instruction(design: &Design, pc: u32) -> Option<Instruction> {
         function: frame.function,
     });
     let Frame { function, source } = frames.next().unwrap_or_default();
-    let undecoded =
-        || firmware.word(pc).map_or("(not in the ELF)".into(), |word| format!(".word {word:#010x}"));
+    let undecoded = || firmware.word(pc).map_or("(not in the ELF)".into(), as_number);
     let text = firmware.disassemble(pc).map_or_else(undecoded, |instruction| instruction.text);
     Some(Instruction { pc: format!("{pc:#x}"), text, function, source, inlined_at: frames.collect() })
+}
+
+fn as_number(word: u32) -> String {
+    format!(".word {word:#010x}")
 }
 
 /// Gives each leak the instruction that release 0.1.0 would have named, where that differs in what an id covers.
@@ -49,13 +52,16 @@ pub(crate) fn keep_former_instructions(design: &Design, findings: &mut [Finding]
     let Some(firmware) = design.firmware() else { return };
     for finding in findings.iter_mut().filter(|finding| finding.verdict == Verdict::Leak) {
         let Some(at) = finding.former_instruction.as_ref().or(finding.culprit()) else { continue };
-        let functions = firmware.former_functions(at.address().expect("it was printed from a number"));
+        let address = at.address().expect("it was printed from a number");
+        let functions = firmware.former_functions(address);
+        let number = firmware.word(address).filter(|&word| firmware.architecture.was_undecoded(word));
         let shown = std::iter::once(&at.function).chain(at.inlined_at.iter().map(|frame| &frame.function));
-        if !shown.eq(&functions) {
+        if !shown.eq(&functions) || number.is_some() {
+            let text = number.map_or(at.text.clone(), as_number);
             let mut frames = functions.into_iter().map(|function| Frame { function, source: None });
             let function = frames.next().and_then(|frame| frame.function);
             finding.former_instruction =
-                Some(Instruction { function, inlined_at: frames.collect(), ..at.clone() });
+                Some(Instruction { text, function, inlined_at: frames.collect(), ..at.clone() });
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A linked ELF file: its memory image, symbols, source lines and instructions. Knows no CPU.
 
+mod attributes;
 mod debug;
 mod elf;
 mod instructions;

@@ -1,7 +1,9 @@
-//! One instruction as text, by Capstone.
+//! One instruction as text, by Capstone where it knows the instruction.
 
 use capstone::Capstone;
 use capstone::arch::{BuildsCapstone, BuildsCapstoneExtraMode, arm, riscv};
+
+use super::riscv::BitManipulation;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Disassembly {
@@ -12,6 +14,11 @@ pub(crate) struct Disassembly {
 }
 
 pub(super) fn riscv(bytes: &[u8], address: u32) -> Option<Disassembly> {
+    if let Some(operation) =
+        bytes.first_chunk().and_then(|&word| BitManipulation::decode(u32::from_le_bytes(word)))
+    {
+        return Some(Disassembly { text: operation.text()?, size: 4 });
+    }
     let compressed = [riscv::ArchExtraMode::RiscVC].into_iter();
     let capstone = Capstone::new().riscv().mode(riscv::ArchMode::RiscV32).extra_mode(compressed).build();
     let found = one(&capstone.ok()?, bytes, address, address)?;

@@ -108,6 +108,11 @@ impl Architecture {
         }
     }
 
+    /// Whether release 0.1.0 showed this word as a number, which the ids of its findings depend on.
+    pub fn was_undecoded(self, word: u32) -> bool {
+        self == Self::Rv32 && riscv::BitManipulation::decode(word).is_some()
+    }
+
     /// If the instruction at `address` makes the following ones conditional, the condition of each.
     pub fn conditions(self, image: &impl Image, address: u32) -> Vec<&'static str> {
         let bits = image.bits_at(address).filter(|_| self == Self::Armv7m);

@@ -68,12 +68,9 @@ impl Design {
             }
             Target::Firmware(_) => {
                 let (firmware, name) = (Firmware::load(input)?, settings.cpu.as_deref().unwrap_or_default());
-                let wanted = cpu::Profile::load(name)?.architecture;
-                if firmware.architecture != wanted {
-                    let cause =
-                        format!("is {} firmware, but the core `{name}` runs {wanted}", firmware.architecture);
-                    return Err(Error::in_file(input, cause));
-                }
+                cpu::Profile::load(name)?
+                    .admit(&firmware, name)
+                    .map_err(|cause| Error::in_file(input, cause))?;
                 Self::Firmware(
                     Box::new(cpu::load(name, settings.netlist.as_deref(), &options)?),
                     Box::new(firmware),

@@ -8,7 +8,7 @@ use super::labels::{Labels, common_width};
 use super::layout::Layout;
 use super::peripherals::PeripheralMap;
 use crate::base::error::{Result, suggestion};
-use crate::cpu::{LinkedCore, RegisterBit, find_register};
+use crate::cpu::{CheckBits, LinkedCore, RegisterBit};
 use crate::expr::{Expr, Store};
 use crate::policy::{
     Base, FirmwareSection, Label, LabelRole, MOST_BITS, Origin, Output, Place, Policy, Share, Sharing,
@@ -49,12 +49,14 @@ pub(crate) struct Places {
     /// The number of each labelled register, with that of its label.
     pub(super) registers: Vec<(usize, usize)>,
     register_numbers: HashMap<RegisterBit, usize>,
+    pub(super) check_bits: CheckBits,
 }
 
 struct Resolver<'a> {
     layout: &'a Layout<'a>,
     core: &'a LinkedCore,
     registers: HashMap<usize, Vec<RegisterBit>>,
+    check_bits: CheckBits,
 }
 
 impl Resolver<'_> {
@@ -113,8 +115,10 @@ impl Resolver<'_> {
             ));
         };
         if !self.registers.contains_key(&number) {
-            self.registers
-                .insert(number, find_register(self.core, number).map_err(|cause| cause.to_string())?);
+            self.registers.insert(
+                number,
+                self.check_bits.find_register(self.core, number).map_err(|cause| cause.to_string())?,
+            );
         }
         Ok(&self.registers[&number])
     }
@@ -172,7 +176,8 @@ impl Places {
         policy: &Policy,
         run: &FirmwareSection,
     ) -> Result<Self> {
-        let mut resolver = Resolver { layout, core, registers: HashMap::new() };
+        let mut resolver =
+            Resolver { layout, core, registers: HashMap::new(), check_bits: CheckBits::default() };
         let mut places = Self {
             labels: Vec::new(),
             outputs: Vec::new(),
@@ -181,6 +186,7 @@ impl Places {
             peripherals: PeripheralMap::new(layout, core.profile.peripherals.iter().chain(&run.peripherals)),
             registers: Vec::new(),
             register_numbers: HashMap::new(),
+            check_bits: CheckBits::default(),
         };
         for (number, label) in policy.labels.iter().enumerate() {
             let shares = resolver.shares(&label.origin, &label.shares, label.sharing)?;
@@ -207,6 +213,7 @@ impl Places {
                 .outputs
                 .push((output.clone(), resolver.shares(&output.origin, &output.shares, output.sharing)?));
         }
+        places.check_bits = resolver.check_bits;
         let labelled = places.labels.iter().map(|(_, shares)| shares);
         for &bit in labelled.chain(places.outputs.iter().map(|(_, shares)| shares)).flatten().flatten() {
             if let PlaceBit::Memory { address, bit } = bit {

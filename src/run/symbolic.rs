@@ -28,6 +28,9 @@ impl Symbolic<'_> {
     ) -> std::result::Result<(), Fault> {
         contents.into_iter().try_for_each(|(bit, expr)| {
             let expr = if self.is_concrete { Expr::literal(self.sim.store().concrete(expr)) } else { expr };
+            if let PlaceBit::Register(bit) = bit {
+                self.places.check_bits.update(self.sim, bit, expr);
+            }
             places::write(self.sim, &mut self.bus.memory, bit, expr)
         })
     }

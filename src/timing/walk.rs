@@ -50,7 +50,8 @@ impl InFlight {
             self.pcs[0] = pc;
         }
         self.issued = usize::from(arrival.is_some() || trace.is_waiting());
-        self.pending = Trit::number(&status[3..]).unwrap_or(1) as usize;
+        let pending = Trit::number(&status[3..]).ok();
+        self.pending = if trace.is_executing_pc(pending) { 0 } else { pending.unwrap_or(1) as usize };
     }
 
     /// The unfinished instructions that have their operands, latest first, and then the one that reads them.

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 pub mod common;
+mod opentitan;
 mod program;
 
 use std::fs;
@@ -12,6 +13,8 @@ use fastrand::Rng;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const PICORV32: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/picorv32");
+
+const QEMU_CPU: &str = "rv32,zba=true,zbb=true,zbc=true,zbs=true,zbkb=true,zbkx=true";
 
 const RUN_POLICY: &str = r#"
 version = 1
@@ -85,7 +88,7 @@ fn assert_matches_qemu(sandbox: &Sandbox, core: &[&str], random: &mut Rng, misal
 }
 
 fn assert_same_memory(sandbox: &Sandbox, core: &[&str], elf: &str) {
-    let expected = tool(sandbox, "qemu-riscv32", &[elf]);
+    let expected = tool(sandbox, "qemu-riscv32", &["-cpu", QEMU_CPU, elf]);
     assert_eq!(expected.len(), program::MEMORY_SIZE);
     let expected: String = expected.iter().map(|byte| format!("{byte:02x}")).collect();
     sandbox.write("run.toml", RUN_POLICY);
@@ -126,7 +129,15 @@ fn ibex_runs_programs_as_qemu_does() {
 
 #[test]
 fn the_hardened_ibex_runs_programs_as_qemu_does() {
+    let sandbox = Sandbox::new();
+    for_each_seed(4, |random| assert_matches_qemu(&sandbox, &["ibex-hardened"], random, true));
+}
+
+#[test]
+#[ignore = "whole ciphers on two more cores"]
+fn the_other_ibexes_run_compiled_code_as_qemu_does() {
     check_core("ibex-hardened", true);
+    check_core("ibex-opentitan", true);
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 
-/// Loads and stores stay within the first half of `memory`, and the registers end up in the second.
+/// Loads and stores stay within the first half of `memory`, and the registers end up in the second. A sum
+/// of results has the place of `x0`.
 pub const MEMORY_SIZE: usize = 256;
 const DATA_SIZE: u32 = MEMORY_SIZE as u32 / 2;
 
@@ -25,16 +26,28 @@ pub fn qemu_start() -> String {
     format!(".text\n.globl _start\n_start: call run\n{write}\nli a0, 0; li a7, 93; ecall\n")
 }
 
+/// Makes an instruction of a further extension from the numbers of its target and of three sources.
+pub type Extension = fn(&mut Rng, [u32; 4]) -> String;
+
 /// Assembly for the function `run`. Between the labels `body` and `body_end` all registers have defined values.
 pub fn random_program(random: &mut Rng, steps: usize, misaligned: bool) -> String {
+    extended_program(random, steps, misaligned, None)
+}
+
+pub fn extended_program(
+    random: &mut Rng,
+    steps: usize,
+    misaligned: bool,
+    extension: Option<Extension>,
+) -> String {
     let mut lines = vec![".data\n.balign 4\nsaved: .space 8\nmemory:".to_owned()];
     lines.extend((0..MEMORY_SIZE / 4).map(|_| format!(".word {}", value(random))));
     lines.push(qemu_start() + "run: la t0, saved\nsw ra, 0(t0)\nsw sp, 4(t0)");
     lines.extend((1..32).map(|register| format!("li x{register}, {}", value(random))));
     lines.push("la sp, memory\nmv s0, sp\nbody:".into());
-    let mut generator = Generator { random, misaligned, last_written: 0 };
+    let mut generator = Generator { random, misaligned, extension, last_written: 0 };
     lines.extend((0..steps).map(|_| generator.step()));
-    lines.extend((0..32).map(|register| format!("sw x{register}, {}(sp)", DATA_SIZE + 4 * register)));
+    lines.extend((1..32).map(|register| format!("sw x{register}, {}(sp)", DATA_SIZE + 4 * register)));
     lines.push("body_end: la t0, saved\nlw ra, 0(t0)\nlw sp, 4(t0)\nret\n".into());
     lines.join("\n")
 }
@@ -49,6 +62,7 @@ fn value(random: &mut Rng) -> u32 {
 struct Generator<'a> {
     random: &'a mut Rng,
     misaligned: bool,
+    extension: Option<Extension>,
     last_written: u32,
 }
 
@@ -66,6 +80,14 @@ impl Generator<'_> {
     }
 
     fn simple(&mut self) -> String {
+        if let Some(extension) = self.extension.filter(|_| self.random.bool()) {
+            let [a, b, c] = [(); 3].map(|()| self.source());
+            let target = self.target();
+            // A result that is overwritten before the end would go unchecked, so half are added to a word that stays.
+            let sum = format!("lw ra, {DATA_SIZE}(sp)\nadd ra, ra, x{target}\nsw ra, {DATA_SIZE}(sp)");
+            let then = if target != 1 && self.random.bool() { &sum[..] } else { "" };
+            return format!("{}\n{then}", extension(self.random, [target, a, b, c]));
+        }
         let (a, b, target) = (self.source(), self.source(), self.target());
         // The assembler compresses an instruction whose target is its first source.
         let a = if self.random.bool() { target } else { a };

@@ -12,6 +12,8 @@ use crate::common::Sandbox;
 use crate::gates::{Gate, Gates, Wire};
 
 pub const CORES: [&str; 4] = ["ibex", "cv32e40p", "cortex-m3", "cortex-m4"];
+/// Only the nightly run takes these.
+pub const MORE_CORES: [&str; 2] = ["ibex-hardened", "ibex-opentitan"];
 const HEADER: &[u8] = b"aleak netlist 1\n";
 const CHECKSUM_BYTES: usize = 4;
 
@@ -92,9 +94,10 @@ fn stored_netlist(name: &str) -> Vec<u8> {
 
 impl Core {
     pub fn named(name: &str) -> &'static Self {
-        static LOADED: [OnceLock<Core>; CORES.len()] = [const { OnceLock::new() }; CORES.len()];
-        let number = CORES.iter().position(|&core| core == name).expect("a built-in core");
-        LOADED[number].get_or_init(|| Self::load(CORES[number]))
+        static LOADED: [OnceLock<Core>; CORES.len() + MORE_CORES.len()] = [const { OnceLock::new() }; _];
+        let mut cores = CORES.into_iter().chain(MORE_CORES).zip(&LOADED);
+        let (name, loaded) = cores.find(|(core, _)| *core == name).expect("a built-in core");
+        loaded.get_or_init(|| Self::load(name))
     }
 
     fn load(name: &'static str) -> Self {

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use crate::circuit::Role;
 use crate::common::for_each_seed;
-use crate::core::{CORES, Core};
+use crate::core::{CORES, Core, MORE_CORES};
 use crate::firmware::{Firmware, Input};
 use crate::setting::{Scope, Setting};
 
@@ -136,7 +136,7 @@ impl Writer<'_> {
     }
 }
 
-fn random_firmware(rng: &mut Rng, order: usize) -> Firmware {
+fn random_firmware(rng: &mut Rng, cores: &[&str], order: usize) -> Firmware {
     let width = if order == 1 { rng.usize(1..=2) } else { 1 };
     let inputs = vec![
         Input::new(Role::Secret, if order == 1 { "share0 share1" } else { "share0 share1 share2" }, 0..width),
@@ -147,12 +147,16 @@ fn random_firmware(rng: &mut Rng, order: usize) -> Firmware {
             Input::new(Role::Public, "known", 0..width)
         },
     ];
-    with_inputs(rng, inputs)
+    on_one_of(rng, cores, inputs)
 }
 
 /// The secret comes first. Each input is among the variables.
 pub fn with_inputs(rng: &mut Rng, inputs: Vec<Input>) -> Firmware {
-    let core = Core::named(CORES[rng.usize(..CORES.len())]);
+    on_one_of(rng, &CORES, inputs)
+}
+
+fn on_one_of(rng: &mut Rng, cores: &[&str], inputs: Vec<Input>) -> Firmware {
+    let core = Core::named(cores[rng.usize(..cores.len())]);
     let mut writer = Writer { rng, firmware: Firmware { core, function: "body", lines: vec![], inputs } };
     let fixed = |writer: &mut Writer, line: String| writer.firmware.lines.push((line, false));
     // A run in which no share reaches a wire is rightly `unknown`.
@@ -171,11 +175,12 @@ pub fn with_inputs(rng: &mut Rng, inputs: Vec<Input>) -> Firmware {
 }
 
 /// Both verdicts must be common.
-fn check(count: u64, setting: impl Fn(&mut Rng) -> Setting) {
+fn check(cores: &[&str], count: u64, setting: impl Fn(&mut Rng) -> Setting) {
     let mut verdicts = [0, 0];
     for_each_seed(count, |rng| {
         let setting = setting(rng);
-        verdicts[usize::from(random_firmware(rng, setting.order).assert_agreement(setting).leaks)] += 1;
+        verdicts[usize::from(random_firmware(rng, cores, setting.order).assert_agreement(setting).leaks)] +=
+            1;
     });
     let [secure, leaking] = verdicts;
     println!("{secure} secure, {leaking} leaking");
@@ -184,15 +189,21 @@ fn check(count: u64, setting: impl Fn(&mut Rng) -> Setting) {
 
 #[test]
 fn first_order_cycle_by_cycle() {
-    check(32, |rng| Setting {
+    check(&CORES, 32, |rng| Setting {
         environment: ["", "ALEAK_CHECK=1 ALEAK_EAGER=99999999"][rng.usize(..2)],
         ..Setting::random(rng)
     });
 }
 
 #[test]
+#[ignore = "two more cores, one of them large"]
+fn first_order_on_the_other_ibexes() {
+    check(&MORE_CORES, 32, Setting::random);
+}
+
+#[test]
 fn second_order() {
-    check(16, |rng| Setting {
+    check(&CORES, 16, |rng| Setting {
         order: 2,
         scope: [Scope::All, Scope::Cycle][rng.usize(..2)],
         ..Setting::random(rng)

@@ -1,5 +1,6 @@
-//! What an RV32IMC instruction does, from its bits.
+//! What an instruction does, from its bits.
 
+use super::BitManipulation;
 use super::encoding::{AUIPC, BRANCH, FENCE, JAL, JALR, LOAD, LUI, OP, OP_IMM, RA, SP, STORE, SYSTEM, T0};
 use crate::isa::effect::{
     Access, Constant, Effect, Flow, Registers, Stack, Standstill, Unit, gather, signed,
@@ -66,6 +67,12 @@ fn wide(bits: u32, address: u32, code_at: impl Fn(u32) -> Option<u32>) -> Effect
     let [rd, rs1, rs2] = [7, 15, 20].map(|at| bits >> at & 31);
     let (function, constant) = (bits >> 12 & 7, bits as i32 >> 20);
     let relative = |fields: &[_], width| address.wrapping_add_signed(signed(gather(bits, fields), width));
+    if let Some(operation) = BitManipulation::decode(bits) {
+        // Ibex keeps the first step's result in the multiplier's register, so a multiplication clears it.
+        let unit = operation.has_two_steps().then_some(Unit::Multiplier);
+        let reads = operation.sources().fold(0, |all, source| all | set(&[source]));
+        return Effect { unit, reads, ..computes(rd, &[]) };
+    }
     match bits & 0x7f {
         LUI => sets(rd, bits & !0xfff),
         AUIPC => sets(rd, address.wrapping_add(bits & !0xfff)),

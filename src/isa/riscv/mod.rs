@@ -1,11 +1,13 @@
-//! RV32IMC, with the ilp32 calling convention.
+//! RV32IMC and bit manipulation, with the ilp32 calling convention.
 
+mod bit_manipulation;
 mod decode;
 mod encode;
 mod encoding;
 mod traps;
 
 use super::abi::Abi;
+pub(super) use bit_manipulation::BitManipulation;
 pub(super) use decode::decode;
 pub(super) use encode::Rv32Sequences;
 use encoding::{A0, FP, RA, SP};

@@ -13,7 +13,8 @@ macro_rules! lacks {
 }
 
 const FLOATING_POINT: &str = lacks!("a floating-point extension (F, D or Zfh)");
-const BIT_MANIPULATION: &str = lacks!("a bit-manipulation extension (Zba, Zbb, Zbc, Zbs or Zbk)");
+const BIT_MANIPULATION: &str =
+    lacks!("a bit-manipulation extension (Zba, Zbb, Zbc, Zbs, Zbk or a draft such as Zbe)");
 const CRYPTOGRAPHY: &str = lacks!("a scalar cryptography extension (Zkn or Zks)");
 const VECTOR: &str = lacks!("the vector extension (V)");
 
@@ -35,7 +36,7 @@ pub(in crate::isa) fn trap_cause(bits: u32) -> Option<&'static str> {
         0x2f => lacks!("the atomic extension (A)"),
         0x0b | 0x2b | 0x5b | 0x7b => lacks!("a vendor's own extension"),
         OP if upper == 1 => lacks!("the multiplication extension (M)"),
-        OP if upper == 7 => lacks!("the extension Zicond"),
+        OP if upper == 7 && [5, 7].contains(&function) => lacks!("the extension Zicond"),
         OP if upper == 0 || upper == 0x20 && [0, 5].contains(&function) => return None,
         OP if function == 0 => CRYPTOGRAPHY,
         OP_IMM if function == 1 && upper == 8 => CRYPTOGRAPHY,
