@@ -2,7 +2,7 @@
  * multiplication: that of ML-KEM for Q = 3329, and that of ML-DSA for 8380417. It is linear, so each
  * share is transformed alone.
  *
- *   -DLEAKY  takes the wrong share for one operand of the very last butterfly.
+ *   -DLEAKY  then adds up the last coefficient of both shares, as a check against faults might.
  */
 #include "masking.h"
 #include "modular.h"
@@ -21,6 +21,7 @@ enum { INVERSE = 58728449, ONE = -4186625, ROOT = 2091667, LAYERS = 8 };
 enum { N = 256 };
 
 coefficient x0[N], x1[N];
+int32_t checksum;
 static coefficient twiddles[1 << LAYERS];
 
 static inline coefficient multiply(coefficient a, coefficient b)
@@ -49,12 +50,7 @@ static ISOLATED void transform(coefficient x[N])
         for (unsigned start = 0; start < N; start += 2 * distance) {
             const coefficient twiddle = twiddles[next++];
             for (unsigned i = start; i < start + distance; i++) {
-                const coefficient *kept = x;
-#ifdef LEAKY
-                if (x == x1 && distance == N >> LAYERS && i + distance == N - 1)
-                    kept = x0; /* the leak */
-#endif
-                const coefficient turned = multiply(twiddle, x[i + distance]), own = kept[i];
+                const coefficient turned = multiply(twiddle, x[i + distance]), own = x[i];
                 x[i + distance] = (coefficient)(own - turned);
                 x[i] = (coefficient)(own + turned);
             }
@@ -69,4 +65,7 @@ void ntt(void)
     /* The multiplier keeps its last operands and sums, so it must work on something public in between. */
     make_twiddles();
     transform(x1);
+#ifdef LEAKY
+    checksum = x0[N - 1] + x1[N - 1]; /* the leak */
+#endif
 }

@@ -11,6 +11,14 @@ use super::{Expr, Store, counting_word};
 pub(crate) const COUNTED_WORDS: usize = 8;
 type CountedWords = [u64; COUNTED_WORDS];
 
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "a test build does not inline iterators")]
+fn fill(words: &mut CountedWords, word: impl Fn(usize) -> u64) {
+    for at in 0..COUNTED_WORDS {
+        words[at] = word(at);
+    }
+}
+
 /// The number of a step, counted from 1, above one bit that inverts it. 0 and 1 are the literals.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Edge(u32);
@@ -189,31 +197,33 @@ impl Formula {
         block: u64,
         slots: &'a mut Vec<CountedWords>,
     ) -> impl Iterator<Item = CountedWords> + 'a {
-        #[inline(always)]
-        fn read(slots: &[CountedWords], edge: Edge) -> CountedWords {
-            let (mut words, inversion) = (slots[edge.slot()], u64::from(edge.is_inverted()).wrapping_neg());
-            words.iter_mut().for_each(|word| *word ^= inversion);
-            words
-        }
+        let inversion = |edge: Edge| u64::from(edge.is_inverted()).wrapping_neg();
         slots.resize(self.steps.len() + 1, [0; COUNTED_WORDS]);
-        for (slot, step) in (1..).zip(&self.steps) {
-            let mut words = step.operands().first().map_or([0; COUNTED_WORDS], |&first| read(slots, first));
-            match *step {
+        for (at, &step) in self.steps.iter().enumerate() {
+            let (known, rest) = slots.split_at_mut(at + 1);
+            let (words, read) = (&mut rest[0], |edge: Edge| (&known[edge.slot()], inversion(edge)));
+            match step {
                 Step::Input(input) => {
-                    words = std::array::from_fn(|word| {
-                        counting_word(input as usize, block as usize * COUNTED_WORDS + word)
-                    })
+                    fill(words, |at| counting_word(input as usize, block as usize * COUNTED_WORDS + at))
                 }
-                Step::And([_, b]) => words.iter_mut().zip(read(slots, b)).for_each(|(a, b)| *a &= b),
-                Step::Xor([_, b]) => words.iter_mut().zip(read(slots, b)).for_each(|(a, b)| *a ^= b),
-                Step::Mux([_, low, high]) => {
-                    let (low, high) = (read(slots, low), read(slots, high));
-                    (0..COUNTED_WORDS).for_each(|at| words[at] = low[at] ^ words[at] & (low[at] ^ high[at]));
+                Step::And([a, b]) => {
+                    let ((a, not_a), (b, not_b)) = (read(a), read(b));
+                    fill(words, |at| (a[at] ^ not_a) & (b[at] ^ not_b));
+                }
+                Step::Xor([a, b]) => {
+                    let ((a, not_a), (b, not_b)) = (read(a), read(b));
+                    fill(words, |at| a[at] ^ b[at] ^ not_a ^ not_b);
+                }
+                Step::Mux([select, low, high]) => {
+                    let ((select, not), (low, not_low), (high, not_high)) =
+                        (read(select), read(low), read(high));
+                    fill(words, |at| {
+                        low[at] ^ not_low ^ (select[at] ^ not) & (low[at] ^ high[at] ^ not_low ^ not_high)
+                    });
                 }
             }
-            slots[slot] = words;
         }
-        self.outputs.iter().map(|&output| read(slots, output))
+        self.outputs.iter().map(move |&output| slots[output.slot()].map(|word| word ^ inversion(output)))
     }
 
     /// The outputs in another algebra.

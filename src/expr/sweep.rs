@@ -16,10 +16,8 @@ use super::{Expr, GateBlock, Node, Rule, Store, counting_word, noise};
 
 const STREAM: u64 = 18 << 48;
 const SAMPLE_WORDS: usize = 32;
-/// A halfword times a coefficient of ML-KEM.
-const MOST_COUNTED_INPUTS: u32 = 28;
-/// An adder has fewer gates for each input, and needs no counting.
-const GATES_PER_INPUT: usize = 12;
+/// The most inputs that are counted, try by try: a halfword times a constant, then times a coefficient of ML-KEM.
+const COUNTED_INPUTS: [u32; 3] = [16, 24, 28];
 /// Gates times words, in a whole run.
 const COUNTING_STEPS: u64 = 1 << 36;
 const CUT_LEAVES: usize = 10;
@@ -29,7 +27,7 @@ const DEEPEST: usize = 3;
 #[derive(Default)]
 pub(super) struct Sweeps {
     /// The outputs of a formula, as edges that are equal only if the outputs are.
-    outputs: HashMap<Formula, Arc<[Edge]>>,
+    outputs: HashMap<(Formula, u32), Arc<[Edge]>>,
     /// Which outputs of a formula are always 0.
     counted: HashMap<Formula, Vec<bool>>,
     steps: u64,
@@ -103,7 +101,10 @@ impl Store {
         let Some((block, output)) = self.as_output(expr).filter(|_| self.signature(expr.plain()) == 0) else {
             return expr;
         };
-        let is_zero = (0..=DEEPEST).any(|depth| self.swept_outputs(&block, depth)[output] == Edge::ZERO);
+        let mut tries =
+            COUNTED_INPUTS.into_iter().flat_map(|most| (0..=DEEPEST).map(move |depth| (depth, most)));
+        let is_zero =
+            tries.any(|(depth, most)| self.swept_outputs(&block, depth, most)[output] == Edge::ZERO);
         self.count(Rule::Swept, is_zero.into());
         if is_zero { Expr::literal(expr.is_inverted()) } else { expr }
     }
@@ -115,7 +116,7 @@ impl Store {
     }
 
     /// Inputs are merged if they are equal outputs of a block up to `depth` steps back.
-    fn swept_outputs(&mut self, block: &GateBlock, depth: usize) -> Arc<[Edge]> {
+    fn swept_outputs(&mut self, block: &GateBlock, depth: usize, most: u32) -> Arc<[Edge]> {
         let mut formula = Formula::default();
         let (mut earlier, mut inputs) = (HashMap::new(), HashMap::new());
         let mut input = |formula: &mut Formula, input: usize| {
@@ -125,21 +126,22 @@ impl Store {
             // All outputs are 0 at one point, so equal ones are never inverse.
             let edge = earlier
                 .entry(source.clone())
-                .or_insert_with(|| self.swept_outputs(&source, depth - 1))[output];
+                .or_insert_with(|| self.swept_outputs(&source, depth - 1, most))[output];
             edge.step()
                 .map_or(edge, |_| *inputs.entry((source, edge)).or_insert_with(|| formula.input(input)))
         };
         formula.outputs = formula.inline(&block.formula, &mut input);
-        if let Some(known) = self.sweeps.outputs.get(&formula) {
+        let key = (formula, most);
+        if let Some(known) = self.sweeps.outputs.get(&key) {
             return known.clone();
         }
-        let outputs: Arc<[Edge]> = self.sweep(&formula).into();
-        self.sweeps.outputs.entry(formula).or_insert(outputs).clone()
+        let outputs: Arc<[Edge]> = self.sweep(&key.0, most).into();
+        self.sweeps.outputs.entry(key).or_insert(outputs).clone()
     }
 
-    fn sweep(&mut self, formula: &Formula) -> Vec<Edge> {
+    fn sweep(&mut self, formula: &Formula, most: u32) -> Vec<Edge> {
         let twins = formula.twins();
-        let is_counted = self.count_twins(formula, &twins);
+        let is_counted = self.count_twins(formula, &twins, most);
         let (mut swept, mut images) = (Formula::default(), vec![Edge::ZERO]);
         let image = |images: &[Edge], edge: Edge| images[edge.slot()].inverted_if(edge.is_inverted());
         for (slot, &step) in (1..).zip(&formula.steps) {
@@ -154,7 +156,7 @@ impl Store {
     }
 
     /// For each slot, whether counting shows that it equals its twin.
-    fn count_twins(&mut self, formula: &Formula, twins: &[Option<Edge>]) -> Vec<bool> {
+    fn count_twins(&mut self, formula: &Formula, twins: &[Option<Edge>], most: u32) -> Vec<bool> {
         let mut supports = vec![0u128];
         for step in &formula.steps {
             let own = if let Step::Input(input) = step {
@@ -167,20 +169,24 @@ impl Store {
         let pairs = twins.iter().enumerate().filter_map(|(slot, twin)| Some((slot, (*twin)?)));
         let mut pairs =
             Vec::from_iter(pairs.map(|(slot, twin)| (supports[slot] | supports[twin.slot()], slot, twin)));
-        pairs.retain(|(support, ..)| support.count_ones() <= MOST_COUNTED_INPUTS);
+        pairs.retain(|(support, ..)| support.count_ones() <= most);
         pairs.sort_by_key(|(support, ..)| std::cmp::Reverse(support.count_ones()));
         let mut is_equal = vec![false; twins.len()];
         while let Some(&(widest, ..)) = pairs.first() {
-            let within = Vec::from_iter(pairs.extract_if(.., |(support, ..)| *support & !widest == 0));
+            let is_within = |support: u128| support & !widest == 0;
+            let within = Vec::from_iter(pairs.iter().copied().filter(|&(support, ..)| is_within(support)));
             let mut miter = formula.clone();
             let differences =
                 Vec::from_iter(within.iter().map(|&(_, slot, twin)| miter.xor(Edge::to(slot - 1), twin)));
             let mut miter = miter.cone(&differences);
             let inputs = miter.renumber_inputs().len();
-            if miter.steps.len() >= GATES_PER_INPUT * inputs {
+            // An adder has few gates for its inputs, and needs no counting.
+            let is_worth = inputs <= COUNTED_INPUTS[0] as usize || miter.steps.len() >= inputs * inputs;
+            if is_worth {
                 let zeros = self.always_zero(miter, inputs as u32);
                 within.iter().zip(zeros).for_each(|(&(_, slot, _), is_zero)| is_equal[slot] = is_zero);
             }
+            pairs.retain(|&(support, ..)| if is_worth { !is_within(support) } else { support != widest });
         }
         is_equal
     }
