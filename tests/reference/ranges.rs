@@ -75,6 +75,21 @@ impl Draft {
         }
     }
 
+    /// A flag that is set for good once the top bits of a sum differ. With enough sign bits they never do.
+    fn sticky_overflow(&mut self, rng: &mut Rng, [a, b]: [&[Signal]; 2]) {
+        let spare = rng.usize(1..=2);
+        let [a, b] = [a, b].map(|word| [word, &vec![word[word.len() - 1]; spare]].concat());
+        let mut sum = self.operator("$add", &[&a, &b]);
+        if rng.bool() {
+            sum = self.delay(&sum);
+        }
+        let overflow = self.circuit.gate("$_XOR_", &sum[sum.len() - 2..]);
+        let rare = sum[..rng.usize(1..sum.len())].iter().fold(overflow, |all, &bit| self.circuit.gate("$_AND_", &[all, bit]));
+        let flag = self.delay(&[rare])[0];
+        let (register, next) = (self.circuit.cells.len() - 1, self.circuit.gate("$_OR_", &[flag, rare]));
+        self.circuit.cells[register].operands[0] = vec![next];
+    }
+
     /// A refresh, a sum of two sharings, two shares that are folded into one, or any other logic.
     fn grow_modular(&mut self, rng: &mut Rng) {
         let digits = self.circuit.modulus.expect("a modulus").digits();
@@ -83,7 +98,7 @@ impl Draft {
         let [mut shares, other] = [(); 2].map(|()| sharings[rng.usize(..sharings.len())].clone());
         let masks = self.bits_labelled(|role| role == Role::Mask);
         let (first, second) = (rng.usize(..shares.len()), rng.usize(..other.len()));
-        match (rng.usize(..8), rng.choice(masks.chunks(digits).collect::<Vec<_>>())) {
+        match (rng.usize(..9), rng.choice(masks.chunks(digits).collect::<Vec<_>>())) {
             (0..=2, Some(mask)) => {
                 let next = (first + 1) % shares.len();
                 shares[first] = self.add_modulo(rng, [&shares[first], mask], false);
@@ -92,6 +107,7 @@ impl Draft {
             (3, _) => (0..shares.len().min(other.len()))
                 .for_each(|at| shares[at] = self.add_modulo(rng, [&shares[at], &other[at]], false)),
             (4 | 5, _) => shares[first] = self.add_modulo(rng, [&shares[first], &other[second]], false),
+            (6, _) => return self.sticky_overflow(rng, [&shares[first], &other[second]]),
             _ => return self.grow(rng),
         }
         if rng.usize(..3) > 0 {

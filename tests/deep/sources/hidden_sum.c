@@ -1,0 +1,29 @@
+/* A mask modulo Q hides the first share, and the second is then added: only the mask keeps the secret. */
+#include <stdint.h>
+
+#define RNG (*(volatile uint32_t *)0x50060808)
+#define KEEP(x) __asm__ volatile("" : "+r"(x))
+
+volatile uint32_t x0, x1, mask, hidden;
+
+static uint32_t reduce_once(uint32_t number)
+{
+    number -= Q;
+    KEEP(number);
+    return number + (Q & (uint32_t)((int32_t)number >> 31));
+}
+
+void f(void)
+{
+    uint32_t sum = MASK;
+    KEEP(sum);
+    sum += x0;
+#ifndef UNREDUCED
+    sum = reduce_once(sum);
+#endif
+    KEEP(sum);
+    hidden = reduce_once(sum + x1);
+#ifdef SCALED
+    hidden = hidden * 1753 % Q;
+#endif
+}
