@@ -170,9 +170,18 @@ impl Bdd {
         Some(cone)
     }
 
+    /// Starts a new budget.
+    pub fn allow(&mut self, steps: u64) {
+        self.steps = steps;
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.halt.load(Ordering::Relaxed)
+    }
+
     fn spend(&mut self) -> Option<()> {
         self.steps = self.steps.checked_sub(1)?;
-        (!self.halt.load(Ordering::Relaxed)).then_some(())
+        (!self.is_halted()).then_some(())
     }
 
     fn total(&mut self, sum: &Sum, atoms: &HashMap<Atom, Diagram>) -> Option<Diagram> {
@@ -233,7 +242,7 @@ impl Bdd {
         self.values[self.branches[leaf.0 as usize].low.0 as usize]
     }
 
-    fn cofactors(&self, diagram: Diagram, level: u32) -> [Diagram; 2] {
+    pub fn cofactors(&self, diagram: Diagram, level: u32) -> [Diagram; 2] {
         let branch = self.branches[diagram.0 as usize];
         if branch.level == level { [branch.low, branch.high] } else { [diagram; 2] }
     }

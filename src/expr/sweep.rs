@@ -229,16 +229,24 @@ mod tests {
         let widened = |bits: &[Edge]| Vec::from_iter((0..12).map(|at| bits[at.min(bits.len() - 1)]));
         let (a, b) = (widened(&inputs[..5]), widened(&inputs[5..9]));
         let product = (0..12).fold(vec![Edge::ZERO; 12], |total, shift| {
-            let row = Vec::from_iter((0..12usize).map(|at| formula.and(at.checked_sub(shift).map_or(Edge::ZERO, |at| a[at]), b[shift])));
+            let row = Vec::from_iter(
+                (0..12usize)
+                    .map(|at| formula.and(at.checked_sub(shift).map_or(Edge::ZERO, |at| a[at]), b[shift])),
+            );
             formula.add(&total, &row, false)
         });
         let rare = |formula: &mut Formula, bits: &[Edge]| {
-            let all = (0..).zip(bits).fold(Edge::ONE, |all, (at, bit)| formula.and(all, bit.inverted_if(at % 2 == 0)));
+            let all = (0..)
+                .zip(bits)
+                .fold(Edge::ONE, |all, (at, bit)| formula.and(all, bit.inverted_if(at % 2 == 0)));
             formula.xor(all, product[11])
         };
         let (counted, wide) = (rare(&mut formula, &inputs[..16]), rare(&mut formula, &inputs));
         formula.outputs = vec![product[11], product[8], product[7], counted, wide];
         let swept = Store::new().sweep(&formula, 16);
-        assert_eq!(Vec::from_iter(swept.iter().map(|&edge| edge == swept[0])), [true, true, false, false, false]);
+        assert_eq!(
+            Vec::from_iter(swept.iter().map(|&edge| edge == swept[0])),
+            [true, true, false, false, false]
+        );
     }
 }

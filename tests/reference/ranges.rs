@@ -84,7 +84,9 @@ impl Draft {
             sum = self.delay(&sum);
         }
         let overflow = self.circuit.gate("$_XOR_", &sum[sum.len() - 2..]);
-        let rare = sum[..rng.usize(1..sum.len())].iter().fold(overflow, |all, &bit| self.circuit.gate("$_AND_", &[all, bit]));
+        let rare = sum[..rng.usize(1..sum.len())]
+            .iter()
+            .fold(overflow, |all, &bit| self.circuit.gate("$_AND_", &[all, bit]));
         let flag = self.delay(&[rare])[0];
         let (register, next) = (self.circuit.cells.len() - 1, self.circuit.gate("$_OR_", &[flag, rare]));
         self.circuit.cells[register].operands[0] = vec![next];

@@ -7,6 +7,7 @@
 //! A multiplier has no small diagram. One that works on random bits alone is [narrowed](narrow) to its result. One that
 //! works on a masked value is opened: the observer is given its operands, which can prove but not refute.
 
+mod automaton;
 mod distribution;
 mod narrow;
 mod sample;
@@ -16,9 +17,12 @@ use super::memo::remembered_flat;
 use super::witness::Candidate;
 use super::{CountingEffort, Decision, Goal, Rows, UNCONFIRMED};
 use crate::expr::{Atom, Flattened, Forgotten, Role, Rule, Store, Sum, Variable};
-use distribution::Distribution;
+use distribution::{Distribution, ROUNDING};
 pub(super) use narrow::Histograms;
+use narrow::Narrowing;
 
+/// What a gate counts as in the work of a whole run, whether its diagram is made or remembered.
+const NOMINAL_STEPS: u64 = 300;
 const OPENED_LAYERS: usize = 24;
 const FORGOTTEN: &str = "it depends on values from so long ago that their expressions are no longer kept";
 
@@ -33,12 +37,12 @@ pub(super) struct RangedBudget {
 }
 
 impl RangedBudget {
-    pub const QUICK: Self = Self { atoms: 4_000, sampled: 1 << 22, enumerated: 1 << 24, diagram: 300_000 };
+    pub const QUICK: Self = Self { atoms: 4_000, sampled: 1 << 22, enumerated: 1 << 24, diagram: 1_500_000 };
 
     pub fn new(counting: CountingEffort, effort: u64) -> Self {
         let [sampled, enumerated, diagram] = match counting {
-            CountingEffort::Brief => [1 << 27, 1 << 29, 2_000_000],
-            CountingEffort::Full => [1 << 29, 1 << 39, 20_000_000],
+            CountingEffort::Brief => [1 << 27, 1 << 29, 3_000_000],
+            CountingEffort::Full => [1 << 29, 1 << 39, 12_000_000],
         }
         .map(|steps: u64| steps.saturating_mul(effort));
         Self { atoms: (1usize << 20).saturating_mul(effort as usize), sampled, enumerated, diagram }
@@ -89,15 +93,20 @@ impl RangedProver<'_> {
         Ok(parts)
     }
 
+    fn narrowing(&self) -> Narrowing<'_> {
+        Narrowing { store: self.store, histograms: self.histograms, steps: self.budget.enumerated }
+    }
+
     fn narrowed(&self, part: &IndependentPart) -> Flattened {
-        narrow::narrowed(self.store, &part.flat, self.histograms, self.budget.enumerated)
+        self.narrowing().exactly(&part.flat)
     }
 
     /// `None` where the diagrams are too large.
     fn is_secure(&self, flat: &Flattened) -> Option<bool> {
         let steps = self.budget.diagram;
+        self.store.spend(steps.min(NOMINAL_STEPS * flat.formula.steps.len() as u64));
         remembered_flat(self.store, flat, steps, || {
-            Some(Distribution::new(self.store, flat, steps)?.sensitivities().is_empty())
+            Some(Distribution::new(self.store, flat, steps)?.difference(|_| true)?.is_none())
         })
     }
 
@@ -186,18 +195,22 @@ impl RangedProver<'_> {
             None => None,
         };
         let Some(mut distribution) = distribution else { return too_large(&flat) };
-        let confirm = |candidate, distance| {
+        let confirm = |(candidate, distance)| {
             let doubt = if flat.forgotten == Forgotten::Nothing { UNCONFIRMED } else { FORGOTTEN };
             self.confirm(rows, part, &flat, candidate, distance).unwrap_or(Decision::Unknown(doubt.into()))
         };
-        let sensitivities = distribution.sensitivities();
-        if let (Goal::NoSecret, Some((candidate, distance))) = (goal, distribution.farthest()) {
-            return confirm(candidate, Some(distance));
-        }
-        for (variable, candidate) in sensitivities {
-            needed.push(variable);
-            let decision = confirm(candidate, None);
-            if !matches!((&decision, goal), (Decision::Leak(_), Goal::AtMost(accepts)) if accepts(needed)) {
+        let Goal::AtMost(accepts) = goal else {
+            let points = distribution.difference(|_| true).flatten();
+            return points.map_or_else(|| too_large(&flat), |points| confirm(distribution.widen(points)));
+        };
+        for secret in distribution.secrets() {
+            let Some(points) = distribution.difference(|other| other.label == secret.label) else {
+                return too_large(&flat);
+            };
+            let Some(points) = points else { continue };
+            needed.push(secret);
+            let decision = confirm((distribution.candidate(&points), None));
+            if !(matches!(decision, Decision::Leak(_)) && accepts(needed)) {
                 return decision;
             }
         }
@@ -212,19 +225,34 @@ impl RangedProver<'_> {
         };
         let mut total = 0.0;
         for part in &parts {
-            let flat = self.narrowed(part);
-            let measured =
-                Distribution::new(self.store, &flat, self.budget.diagram).and_then(|mut distribution| {
-                    Some((distribution.farthest(), distribution.widest_distance()?))
-                });
-            let Some((farthest, bound)) = measured else { return Nearness::Beyond(too_large(&flat)) };
-            let beyond = farthest.filter(|&(_, distance)| distance > tolerance);
-            let leak = beyond
-                .and_then(|(candidate, distance)| self.confirm(rows, part, &flat, candidate, Some(distance)));
-            if let Some(leak) = leak {
-                return Nearness::Beyond(leak);
+            // Two secrets that ideal masks make alike are each as near to that as the masks are to the ideal.
+            let (ideal, bias) = self.narrowing().ideally(&part.flat);
+            let by_masks = (self.is_secure(&ideal) == Some(true)).then_some(2.0 * bias * ROUNDING);
+            if let Some(bound) = by_masks.filter(|bound| bound * parts.len() as f64 <= tolerance) {
+                total += bound;
+                continue;
             }
-            total += bound;
+            let flat = self.narrowed(part);
+            let mut distribution = Distribution::new(self.store, &flat, self.budget.diagram);
+            let widest = distribution.as_mut().and_then(Distribution::widest_distance);
+            let bound = widest.iter().map(|&(bound, _)| bound).chain(by_masks).reduce(f64::min);
+            let beyond =
+                distribution.filter(|_| bound.is_none_or(|bound| bound > tolerance)).and_then(|mut it| {
+                    let points = widest.map(|(_, points)| points).or_else(|| it.difference(|_| true)?)?;
+                    let (candidate, distance) = it.widen(points);
+                    self.confirm(
+                        rows,
+                        part,
+                        &flat,
+                        candidate,
+                        Some(distance.filter(|&distance| distance > tolerance)?),
+                    )
+                });
+            match (beyond, bound) {
+                (Some(leak), _) => return Nearness::Beyond(leak),
+                (None, Some(bound)) => total += bound,
+                (None, None) => return Nearness::Beyond(too_large(&flat)),
+            }
         }
         Nearness::AtMost(total)
     }

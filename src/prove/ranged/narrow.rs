@@ -6,6 +6,7 @@
 //!
 //! It costs one evaluation of those gates for each 64 values of the word, so histograms are kept.
 
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use hashbrown::HashMap;
@@ -23,7 +24,55 @@ const STREAM: u64 = 16 << 48;
 
 /// By the gates of a word. `None` where they have too many results, or the samples misled.
 #[derive(Default)]
-pub(in crate::prove) struct Histograms(Mutex<HashMap<Formula, Option<MaskDomain>>>);
+pub(in crate::prove) struct Histograms(Mutex<HashMap<Formula, Option<Histogram>>>);
+
+#[derive(Clone)]
+struct Histogram {
+    exact: MaskDomain,
+    /// The same values, each as likely as the others.
+    even: MaskDomain,
+    /// The statistical distance between the two.
+    bias: f64,
+}
+
+impl Histogram {
+    fn new(counts: BTreeMap<u128, u128>, digits: usize) -> Self {
+        let common = counts.values().fold(0, |common, &count| greatest_common_divisor(common, count));
+        let weights = Vec::from_iter(counts.iter().map(|(&value, count)| (value, count / common)));
+        let (total, values): (u128, u128) = (counts.values().sum(), counts.len() as u128);
+        let excess: u128 = counts.values().map(|count| (count * values).saturating_sub(total)).sum();
+        Self {
+            exact: ValueSet::weighted(&weights, digits),
+            even: ValueSet::weighted(&Vec::from_iter(counts.keys().map(|&value| (value, 1))), digits),
+            bias: excess as f64 / (total * values) as f64,
+        }
+    }
+}
+
+pub(super) struct Narrowing<'a> {
+    pub store: &'a Store,
+    pub histograms: &'a Histograms,
+    /// Gates times words.
+    pub steps: u64,
+}
+
+impl Narrowing<'_> {
+    /// The same joint distribution.
+    pub fn exactly(&self, flat: &Flattened) -> Flattened {
+        let is_eager = crate::base::self_check::eager_history().is_some();
+        narrowed(self, flat, if is_eager { 0 } else { GATES_PER_BIT }, |histogram| Some(histogram.exact))
+    }
+
+    /// With each biased result made uniform, and the statistical distance that this moves the outputs by at most.
+    pub fn ideally(&self, flat: &Flattened) -> (Flattened, f64) {
+        let mut bias = 0.0;
+        let even = narrowed(self, flat, 0, |histogram| {
+            bias += histogram.bias;
+            (histogram.bias > 0.0).then_some(histogram.even)
+        });
+        (self.exactly(&even), bias)
+    }
+}
 
 /// The draws of one random word: the uniform masks of one label, or one ranged mask.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -53,11 +102,16 @@ fn sole_words(flat: &Flattened) -> Vec<Option<RandomWord>> {
     words
 }
 
-/// `steps` are gates times words.
-pub(super) fn narrowed(store: &Store, flat: &Flattened, histograms: &Histograms, steps: u64) -> Flattened {
+/// `choose` gives the domain of a word's results, if that word is to be replaced.
+fn narrowed(
+    narrowing: &Narrowing,
+    flat: &Flattened,
+    gates_per_bit: usize,
+    mut choose: impl FnMut(Histogram) -> Option<MaskDomain>,
+) -> Flattened {
     let words = sole_words(flat);
     // For each word: its inputs, its gates, and those of its slots that the rest reads.
-    let mut parts: std::collections::BTreeMap<RandomWord, (usize, usize, Vec<usize>)> = Default::default();
+    let mut parts: BTreeMap<RandomWord, (usize, usize, Vec<usize>)> = Default::default();
     let readers = flat.formula.steps.iter().zip(&words[1..]).map(|(step, &word)| (step.operands(), word));
     for (operands, word) in readers.chain([(&flat.formula.outputs[..], None)]) {
         if let Some(word) = word {
@@ -71,17 +125,14 @@ pub(super) fn narrowed(store: &Store, flat: &Flattened, histograms: &Histograms,
     }
     let mut narrow = Flattened { formula: Formula::default(), ..flat.clone() };
     let mut images: HashMap<usize, Edge> = HashMap::new();
-    let is_large = |inputs: usize, gates: usize| match crate::base::self_check::eager_history() {
-        Some(_) => gates > 0,
-        None => gates >= GATES_PER_BIT * inputs.max(8),
-    };
+    let is_large = |inputs: usize, gates: usize| gates > gates_per_bit * inputs.max(8);
     for (_, _, mut slots) in parts.into_values().filter(|&(inputs, gates, _)| is_large(inputs, gates)) {
         slots.sort_unstable();
         slots.dedup();
         let wires: Vec<Edge> = slots.iter().map(|slot| Edge::to(slot - 1)).collect();
         let word = Flattened { formula: flat.formula.cone(&wires), ..flat.clone() };
-        let edges = draw_results(store, word, histograms, steps, &mut narrow);
-        store.count(Rule::Narrowed, edges.is_some().into());
+        let edges = draw_results(narrowing, word, &mut choose, &mut narrow);
+        narrowing.store.count(Rule::Narrowed, edges.is_some().into());
         images.extend(slots.into_iter().zip(edges.unwrap_or_default()));
     }
     let outputs = narrow.formula.inline_with(&flat.formula, &images);
@@ -91,10 +142,9 @@ pub(super) fn narrowed(store: &Store, flat: &Flattened, histograms: &Histograms,
 
 /// Adds a draw to `narrow`, and returns the outputs of `word` as functions of that.
 fn draw_results(
-    store: &Store,
+    narrowing: &Narrowing,
     word: Flattened,
-    histograms: &Histograms,
-    steps: u64,
+    choose: impl FnOnce(Histogram) -> Option<MaskDomain>,
     narrow: &mut Flattened,
 ) -> Option<Vec<Edge>> {
     let (draws, wires) = (word.used_draws(), word.formula.outputs.clone());
@@ -136,7 +186,7 @@ fn draw_results(
             *input = inputs.partition_point(|&other| other < *input as usize) as u32;
         }
     }
-    let domain = histograms.domain(store, counted, steps)?;
+    let domain = choose(narrowing.histograms.of(narrowing.store, counted, narrowing.steps)?)?;
     let (variable, extra) = (word.inputs[inputs[0]].variable, domain.digits - kept.len());
     let drawn = narrow.draw(domain, vec![(variable, None); extra + kept.len()]);
     Some(all_wires(&mut narrow.formula, &drawn[extra..]))
@@ -144,7 +194,7 @@ fn draw_results(
 
 impl Histograms {
     /// The outputs of `formula` are whether to count a value, whether to give up at it, and its digits.
-    fn domain(&self, store: &Store, formula: Formula, steps: u64) -> Option<MaskDomain> {
+    fn of(&self, store: &Store, formula: Formula, steps: u64) -> Option<Histogram> {
         // Probes of one word come together, and the others wait for the first one's count.
         let mut known = lock(&self.0);
         if let Some(domain) = known.get(&formula) {
@@ -163,15 +213,12 @@ impl Histograms {
             threads.into_iter().map(|thread| thread.join().expect("counting does not panic")).collect()
         });
         let domain = counts.and_then(|counts| {
-            let mut weights: std::collections::BTreeMap<u128, u128> = Default::default();
+            let mut weights: BTreeMap<u128, u128> = Default::default();
             counts
                 .into_iter()
                 .flatten()
                 .for_each(|(value, count)| *weights.entry(value.into()).or_default() += u128::from(count));
-            let common = weights.values().fold(0, |common, &weight| greatest_common_divisor(common, weight));
-            let weights: Vec<(u128, u128)> =
-                weights.into_iter().map(|(value, weight)| (value, weight / common)).collect();
-            (weights.len() <= MOST_VALUES).then(|| ValueSet::weighted(&weights, formula.outputs.len() - 2))
+            (weights.len() <= MOST_VALUES).then(|| Histogram::new(weights, formula.outputs.len() - 2))
         });
         known.extend((!store.is_halted()).then(|| (formula, domain.clone())));
         domain

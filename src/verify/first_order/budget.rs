@@ -16,6 +16,8 @@ const CAUSES_PER_CYCLE: usize = 12;
 /// After a cycle's first leak, so many more probes are looked at for other causes: in that cycle, and in all.
 const EXTRA_PROBES_PER_CYCLE: usize = 200;
 const EXTRA_PROBES_PER_RUN: usize = 2000;
+/// A probe on numbers modulo q takes a decision diagram, and counts as so many.
+const RANGED_PROBE_WEIGHT: usize = 25;
 const UNKNOWNS_PER_CYCLE: usize = 4;
 /// The expressions of a broken cipher only grow, so its steps are capped.
 const STEPS_AFTER_A_LEAK: u64 = 300_000_000;
@@ -164,10 +166,11 @@ impl Budget {
     }
 
     /// Takes note of a probe that is looked at on its own.
-    pub(super) fn record_probe(&mut self, failures: &mut CycleFailures) {
+    pub(super) fn record_probe(&mut self, store: &Store, failures: &mut CycleFailures) {
         if failures.leaks > 0 {
-            self.extra_probes += 1;
-            failures.extra_probes += 1;
+            let weight = if store.has_ranges() { RANGED_PROBE_WEIGHT } else { 1 };
+            self.extra_probes += weight;
+            failures.extra_probes += weight;
         }
     }
 

@@ -97,7 +97,7 @@ impl<'a, 'b> CycleSearch<'a, 'b> {
                     .get_or_insert_with(|| answers.holds(self.sim.store(), bounds.members(*bound)))
             };
             if !covers.get(bound.index()).into_iter().chain([&bound]).any(holds) {
-                budget.record_probe(&mut self.failures);
+                budget.record_probe(self.sim.store(), &mut self.failures);
                 self.examine(probe, bound);
                 if self.failures.unknowns == 0
                     && self.put_off.len() >= self.checker.budget.probes_to_put_off()
