@@ -282,15 +282,22 @@ impl Rows {
         true
     }
 
-    /// Shows the observer the operands of the latest blocks that hold a secret, and of all that is built on those.
-    pub fn open_blocks(&mut self, store: &Store) -> bool {
-        let atoms = self.atoms().sift(&store.secret_holders);
-        let holders =
-            || atoms.atoms().filter(|&atom| store.depth(atom) > 0 && store.has_block(store.alone(atom)));
-        let Some(deepest) = holders().map(|atom| store.depth(atom)).max() else { return false };
-        self.open(store, &holders().filter(|&atom| store.depth(atom) == deepest).collect());
-        self.drop_dependent();
-        true
+    /// With the operands in the place of the latest atoms that are built on a block and join all shares of a label. The
+    /// operands come first, so that they stay as they are. `None` if there is no such atom.
+    pub fn opened_blocks(&self, store: &Store) -> Option<Self> {
+        let is_joining = |&atom: &Atom| {
+            let alone = store.alone(atom);
+            store.depth(atom) > 0
+                && store.has_block(alone)
+                && !store.lacks_a_share([store.sum(alone)].into_iter())
+        };
+        let joining = Vec::from_iter(self.atoms().among(&store.secret_holders).filter(is_joining));
+        let deepest = joining.iter().map(|&atom| store.depth(atom)).max()?;
+        let mut rows = self.clone();
+        rows.open(store, &joining.into_iter().filter(|&atom| store.depth(atom) == deepest).collect());
+        rows.0.rotate_left(self.0.len());
+        rows.drop_dependent();
+        Some(rows)
     }
 
     /// Goes back by one epoch: its names give way to their definitions, once the products on them are opened.

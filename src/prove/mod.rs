@@ -101,7 +101,7 @@ pub(crate) fn proves(store: &Store, members: &[Expr], goal: Goal) -> bool {
     let ranged = RangedProver { store, histograms: &Histograms::default(), budget: RangedBudget::QUICK };
     rows.eliminate_briefly(store, goal)
         || rows.clone().prove_by_opening(store, goal)
-        || rows.is_ranged(store) && (ranged.proves(&rows) || ranged.proves_by_opening_blocks(&rows))
+        || rows.is_ranged(store) && ranged.refute(&rows).is_none() && ranged.proves(&rows)
 }
 
 /// As [`proves`], for a set that is likely to fail: it gives up early.
@@ -153,6 +153,17 @@ impl Prover {
         RangedProver { store, histograms: &self.histograms, budget }
     }
 
+    /// `true` is a proof that the set is within the tolerance, because its masks are nearly uniform.
+    pub fn tolerates(&self, store: &Store, members: &[Expr]) -> bool {
+        let is_within = self.tolerance.is_some_and(|tolerance| {
+            let mut rows = Rows::untracked(store, members);
+            rows.eliminate(store, Goal::NoSecret);
+            self.ranged(store, RangedBudget::for_bounds(self.effort)).has_even_masks(&rows, tolerance)
+        });
+        store.count(Rule::Tolerated, is_within.into());
+        is_within
+    }
+
     /// Measures a dependence that may be faint enough to pass.
     fn tolerate(
         &self,
@@ -172,6 +183,9 @@ impl Prover {
             || matches!(decision, Decision::Secure)
         {
             return decision;
+        }
+        if self.tolerates(store, members) {
+            return Decision::Secure;
         }
         let mut rows = Rows::tracked(store, members);
         rows.eliminate(store, goal);
@@ -286,9 +300,6 @@ impl Prover {
         }
         // The methods below would take a ranged mask for a public, and could refute by a value of it.
         if rows.is_ranged(store) {
-            if is_probing && self.ranged(store, RangedBudget::QUICK).proves_by_opening_blocks(&rows) {
-                return Decision::Secure;
-            }
             return self.ranged(store, RangedBudget::new(counting, self.effort)).decide(&rows, goal);
         }
         let sums: Vec<&Sum> = rows.0.iter().map(|row| &row.sum).collect();

@@ -11,7 +11,8 @@ use super::stamped::Stamped;
 use crate::base::self_check::eager_history;
 use crate::expr::{Edge, Expr, Formula, Store};
 
-/// A single adder or comparison has a lower degree, as its gates are written.
+/// A single adder or comparison has a lower degree, as its gates are written. On ranged masks alone those are built, so that
+/// a test of their range can fold.
 const HEAVY: u8 = 64;
 const MASK: u8 = 1;
 const SECRET: u8 = 1 << 1;
@@ -91,7 +92,7 @@ impl Arithmetic {
         for gate in unbuilt(residual) {
             let (contents, degree) = (self.contents(residual, store, gate), residual.degree(gate));
             let is_on_shares = contents & (MASK | RANGED) == RANGED
-                && degree >= if contents & BLOCK == 0 { heavy } else { 2 };
+                && degree >= if contents & (BLOCK | SECRET) == 0 { heavy } else { 2 };
             let is_on_random_bits = contents & SECRET == 0 && degree >= multiplier;
             (if is_on_shares || is_on_random_bits { &mut whole } else { &mut light }).push(gate);
         }

@@ -23,7 +23,7 @@ use narrow::Narrowing;
 
 /// What a gate counts as in the work of a whole run, whether its diagram is made or remembered.
 const NOMINAL_STEPS: u64 = 300;
-const OPENED_LAYERS: usize = 24;
+const OPENED_LAYERS: usize = 64;
 const FORGOTTEN: &str = "it depends on values from so long ago that their expressions are no longer kept";
 
 /// How much one question may cost, before `--effort`.
@@ -38,6 +38,11 @@ pub(super) struct RangedBudget {
 
 impl RangedBudget {
     pub const QUICK: Self = Self { atoms: 4_000, sampled: 1 << 22, enumerated: 1 << 24, diagram: 1_500_000 };
+
+    /// For a set that may well fail, but whose masks have to be counted in any case.
+    pub fn for_bounds(effort: u64) -> Self {
+        Self { enumerated: Self::new(CountingEffort::Full, effort).enumerated, ..Self::QUICK }
+    }
 
     pub fn new(counting: CountingEffort, effort: u64) -> Self {
         let [sampled, enumerated, diagram] = match counting {
@@ -110,23 +115,41 @@ impl RangedProver<'_> {
         })
     }
 
+    /// As [`Self::is_secure`], where the answer may well be no.
+    fn is_proved(&self, flat: &Flattened) -> bool {
+        sample::candidate(self.store, flat, RangedBudget::QUICK.sampled).is_none()
+            && self.is_secure(&self.narrowing().exactly(flat)) == Some(true)
+    }
+
+    /// What the rows are computed from by blocks, layer by layer, and last the rows themselves. All that is computed from
+    /// one masked sum so asks the same question, which is remembered.
+    fn layers(&self, rows: &Rows) -> impl Iterator<Item = Rows> {
+        let layers = std::iter::successors(Some(rows.clone()), |rows| rows.opened_blocks(self.store));
+        Vec::from_iter(layers.take(OPENED_LAYERS)).into_iter().rev()
+    }
+
     /// `true` is a proof that the rows show no secret.
     pub fn proves(&self, rows: &Rows) -> bool {
-        let holds = |part: &IndependentPart| {
-            sample::candidate(self.store, &part.flat, RangedBudget::QUICK.sampled).is_none()
-                && self.is_secure(&self.narrowed(part)) == Some(true)
+        let holds = |rows: Rows| {
+            self.parts(&rows).is_ok_and(|parts| parts.iter().all(|part| self.is_proved(&part.flat)))
         };
-        let is_proved = self.parts(rows).is_ok_and(|parts| parts.iter().all(holds));
+        let is_proved = self.layers(rows).any(holds);
         self.store.count(Rule::CountedInRange, is_proved.into());
         is_proved
     }
 
-    /// Gives the observer the operands of the latest blocks, layer by layer.
-    pub fn proves_by_opening_blocks(&self, rows: &Rows) -> bool {
-        let (store, mut rows) = (self.store, rows.clone());
-        (0..OPENED_LAYERS)
-            .map_while(|_| rows.open_blocks(store).then(|| self.proves(&rows)))
-            .any(|proved| proved)
+    /// Two secrets that ideal masks make alike are each as near to that as the masks are to the ideal.
+    fn distance_by_masks(&self, part: &IndependentPart) -> Option<f64> {
+        let (ideal, bias) = self.narrowing().ideally(&part.flat);
+        self.is_proved(&ideal).then_some(2.0 * bias * ROUNDING)
+    }
+
+    /// `true` is a proof that the masks are so nearly uniform that no two secrets lie further apart than `tolerance`.
+    pub fn has_even_masks(&self, rows: &Rows, tolerance: f64) -> bool {
+        let distance = |rows: Rows| {
+            self.parts(&rows).ok()?.iter().map(|it| self.distance_by_masks(it)).sum::<Option<f64>>()
+        };
+        self.layers(rows).filter_map(distance).any(|distance| distance <= tolerance)
     }
 
     /// A sampled witness, if there is a wide gap.
@@ -167,6 +190,9 @@ impl RangedProver<'_> {
         if let Some(leak) = parts.iter().filter(|_| is_probing).find_map(|part| self.refute_part(rows, part))
         {
             return leak;
+        }
+        if is_probing && (RangedProver { budget: RangedBudget::QUICK, ..*self }).proves(rows) {
+            return Decision::Secure;
         }
         let (mut decision, mut needed) = (Decision::Secure, Vec::new());
         for part in &parts {
@@ -225,13 +251,7 @@ impl RangedProver<'_> {
         };
         let mut total = 0.0;
         for part in &parts {
-            // Two secrets that ideal masks make alike are each as near to that as the masks are to the ideal.
-            let (ideal, bias) = self.narrowing().ideally(&part.flat);
-            let by_masks = (self.is_secure(&ideal) == Some(true)).then_some(2.0 * bias * ROUNDING);
-            if let Some(bound) = by_masks.filter(|bound| bound * parts.len() as f64 <= tolerance) {
-                total += bound;
-                continue;
-            }
+            let by_masks = self.distance_by_masks(part);
             let flat = self.narrowed(part);
             let mut distribution = Distribution::new(self.store, &flat, self.budget.diagram);
             let widest = distribution.as_mut().and_then(Distribution::widest_distance);

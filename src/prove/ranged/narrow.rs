@@ -70,7 +70,7 @@ impl Narrowing<'_> {
             bias += histogram.bias;
             (histogram.bias > 0.0).then_some(histogram.even)
         });
-        (self.exactly(&even), bias)
+        (even, bias)
     }
 }
 

@@ -31,6 +31,10 @@ impl<T> AnswerCache<T> {
     }
 }
 
+fn proves(prover: &Prover, store: &Store, bound: &[Expr]) -> bool {
+    prove::proves(store, bound, Goal::NoSecret) || prover.tolerates(store, bound)
+}
+
 pub(super) struct Answers<'a> {
     prover: &'a Prover,
     /// Of bounds. `false` says nothing about the probes under one.
@@ -49,7 +53,7 @@ impl<'a> Answers<'a> {
         if let Some(&known) = self.proofs.answers.get(&bound) {
             return known;
         }
-        let proved = prove::proves(store, &bound, Goal::NoSecret);
+        let proved = proves(self.prover, store, &bound);
         self.record_proof(store, bound, proved)
     }
 
@@ -59,7 +63,8 @@ impl<'a> Answers<'a> {
             let new: Vec<Vec<Expr>> =
                 bounds.filter(|bound| !self.proofs.answers.contains_key(bound)).collect();
             if new.len() >= PARALLEL_FROM {
-                self.prove_all(store, new, |bound| prove::proves(store, bound, Goal::NoSecret));
+                let prover = self.prover;
+                self.prove_all(store, new, |bound| proves(prover, store, bound));
             }
         }
     }
