@@ -38,6 +38,7 @@ mod explain;
 mod expr;
 mod firmware;
 mod harden;
+mod hazards;
 mod isa;
 mod leakage;
 mod netlist;

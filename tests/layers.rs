@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 /// A module may import those before it, and no other.
 const LAYERS: &[&str] = &[
     "base", "yosys", "netlist", "expr", "prove", "sim", "isa", "firmware", "cfg", "policy", "cpu", "run",
-    "cohort", "leakage", "report", "explain", "verify", "harden", "timing", "traces", "suite", "starter",
-    "cli",
+    "cohort", "leakage", "report", "explain", "verify", "harden", "hazards", "timing", "traces", "suite",
+    "starter", "cli",
 ];
 
 struct Source {

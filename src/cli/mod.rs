@@ -4,6 +4,7 @@ mod cpu;
 mod example;
 mod formats;
 mod harden;
+mod hazards;
 mod init;
 mod inspect;
 mod interrupt;
@@ -44,6 +45,8 @@ enum Command {
     Inspect(Box<inspect::Inspect>),
     /// Add instructions to assembly until it is proved secure
     Harden(Box<harden::Harden>),
+    /// Learn how a core leaks, and print the rules for its assembly
+    Hazards(Box<hazards::Hazards>),
     /// Prove firmware constant-time on a core, or measure and explain its timing leak
     Timing(Box<timing::Timing>),
     /// Simulate power traces and run t-tests on them, or rank the findings by a lab's traces
@@ -96,6 +99,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Completions(completions) => completions.run(),
         Command::Man(man) => man.run(),
         Command::Harden(harden) => harden.run(),
+        Command::Hazards(hazards) => hazards.run(),
         Command::Timing(timing) => timing.run(),
         Command::Traces(traces) => traces.run(),
     }

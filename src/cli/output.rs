@@ -164,12 +164,18 @@ fn draft(target: &Path, text: &str) -> io::Result<tempfile::NamedTempFile> {
     Ok(file)
 }
 
-/// Fills `folder`, which must be new or empty, only once `fill` has succeeded.
-pub(super) fn create_folder<T>(folder: &Path, fill: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
-    let exists = folder.exists();
-    if exists && !fs::read_dir(folder).is_ok_and(|mut children| children.next().is_none()) {
+/// Fails unless `folder` is new or empty.
+pub(super) fn check_new_folder(folder: &Path) -> Result<()> {
+    if folder.exists() && !fs::read_dir(folder).is_ok_and(|mut children| children.next().is_none()) {
         return Err(Error::in_file(folder, "exists already, and is not overwritten; name a new folder"));
     }
+    Ok(())
+}
+
+/// Fills `folder`, which must be new or empty, only once `fill` has succeeded.
+pub(super) fn create_folder<T>(folder: &Path, fill: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    check_new_folder(folder)?;
+    let exists = folder.exists();
     let unwritable = |cause| Error::in_file(folder, format!("cannot be written: {cause}"));
     let target = std::path::absolute(folder).map_err(unwritable)?;
     let parent = target.parent().filter(|_| !exists).unwrap_or(&target);

@@ -6,6 +6,7 @@ use schemars::generate::SchemaSettings;
 
 use super::output::print;
 use crate::base::error::Result;
+use crate::hazards::HazardReport;
 use crate::report::{Report, to_json};
 
 #[derive(clap::Args)]
@@ -23,6 +24,8 @@ enum Format {
     Report,
     /// What `aleak traces --json` writes
     Traces,
+    /// What `aleak hazards --json` writes
+    Hazards,
 }
 
 impl Schema {
@@ -32,6 +35,7 @@ impl Schema {
             Format::Policy => to_json(&crate::policy::json_schema()),
             Format::Report => to_json(&generator.into_root_schema_for::<Report>()),
             Format::Traces => to_json(&generator.into_root_schema_for::<crate::traces::TraceReport>()),
+            Format::Hazards => to_json(&generator.into_root_schema_for::<HazardReport>()),
         })?;
         Ok(ExitCode::SUCCESS)
     }

@@ -73,6 +73,31 @@ impl Firmware {
         elf::parse(path, file).map_err(|cause| Error::in_file(path, cause))
     }
 
+    /// Code that aleak generated, with its entry at `origin` and a symbol for each label.
+    pub fn of_code(architecture: Architecture, origin: u32, bytes: Vec<u8>, labels: &[(&str, u32)]) -> Self {
+        let section = u64::from(origin)..u64::from(origin) + bytes.len() as u64;
+        let declare = |&(name, address): &(&str, u32)| {
+            let (name, source_name, file) = (name.to_owned(), None, None);
+            let symbol =
+                Symbol { name, source_name, address, size: 0, is_code: true, is_function: false, file };
+            symbols::Declared { symbol, section: Some(section.clone()) }
+        };
+        Self {
+            path: "the generated code".into(),
+            architecture,
+            entry: origin,
+            symbols: Symbols::new(labels.iter().map(declare).collect()).into(),
+            segments: [Segment { load_address: origin, run_address: origin, bytes, bss_size: 0 }].into(),
+            thread_locals: None,
+            file: Arc::default(),
+            sections: Arc::default(),
+            dwarf: Arc::default(),
+            mapping: Arc::default(),
+            lines: Arc::default(),
+            debug: Arc::default(),
+        }
+    }
+
     /// The content of the first section of that name, loadable or not.
     pub fn section(&self, name: &str) -> Option<&[u8]> {
         let section = self.sections.iter().find(|section| section.name == name)?;

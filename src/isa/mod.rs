@@ -3,6 +3,7 @@
 //! It works on bytes and addresses, and knows no file format, core or policy.
 
 mod abi;
+mod assemble;
 mod disassemble;
 mod effect;
 pub(crate) mod riscv;

@@ -62,6 +62,23 @@ pub(crate) fn load(input: &Path, marks: Option<&[u8]>, command_line: &Options) -
     Ok((policy, Settings::resolve(command_line.over(options), input, firmware)?))
 }
 
+/// The policy that aleak wrote for a program of its own, and the options of the `command_line`.
+pub(crate) fn of_generated_firmware(text: &str, command_line: &Options) -> Result<(Policy, Settings)> {
+    const NAME: &str = "the generated policy";
+    let lines = text.split('\n').zip(1..).map(|(text, line)| (text, Origin { file: NAME.into(), line }));
+    let document = Document::from_lines(lines);
+    let mut policy = Policy {
+        path: NAME.into(),
+        labels: Vec::new(),
+        outputs: Vec::new(),
+        probes: ProbeFilter::default(),
+        constraints: Vec::new(),
+        target: Target::Firmware(Default::default()),
+    };
+    add(&document, document.decode(format::TITLE, format::advice)?, &mut policy, None)?;
+    Ok((policy, Settings::resolve(command_line.clone(), Path::new(NAME), true)?))
+}
+
 fn read_options(document: &Document, file: &mut PolicyFile) -> Result<Options> {
     fn parsed<T>(
         document: &Document,

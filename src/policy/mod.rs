@@ -30,7 +30,7 @@ pub(crate) use files::{files, verilog, vhdl};
 pub(crate) use format::json_schema;
 pub(crate) use language::{Language, is_firmware, is_verilog};
 pub(crate) use limits::MOST_BITS;
-pub(crate) use load::load;
+pub(crate) use load::{load, of_generated_firmware};
 pub(crate) use marks::MARKS_SECTION;
 pub(crate) use model::*;
 pub(crate) use number::positive;

@@ -27,8 +27,8 @@ pub use cause::{Accuracy, Cause, Distributions, Element, Mechanism, Operand, Sto
 pub use finding::{Extent, Finding, Kind, Method, Verdict, Witness};
 pub use instruction::{Frame, Instruction};
 pub(crate) use merge::missing_shards;
-pub(crate) use names::{named_part, without_bit};
-pub(crate) use phrases::cycle_list;
+pub(crate) use names::{named_part, unit, without_bit};
+pub(crate) use phrases::{LabelledLines, abridge, aligned, cycle_list};
 pub(crate) use waveform::{WaveName, Waveform};
 
 const VERSION: u32 = 1;
@@ -119,6 +119,14 @@ pub struct Core {
     pub versions: BTreeMap<String, String>,
     /// The hash of the core's Yosys JSON.
     pub netlist_sha256: String,
+}
+
+impl Core {
+    /// Its name, then its versions and hash in brackets.
+    pub(crate) fn describe(&self) -> String {
+        let versions = self.versions.iter().map(|(name, version)| format!("{name} {version}, "));
+        format!("{} ({}netlist {:.12})", self.name, versions.collect::<String>(), self.netlist_sha256)
+    }
 }
 
 /// What a baseline made of a run's leaks.

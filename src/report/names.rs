@@ -51,7 +51,7 @@ fn scopes(signal: &str) -> impl DoubleEndedIterator<Item = &str> {
 }
 
 /// The instance that a signal lies in, or its word if it lies at the top.
-pub(super) fn unit(name: &str) -> &str {
+pub(crate) fn unit(name: &str) -> &str {
     let word = without_bit(named_part(name));
     let is_generated = |scope: &str| {
         scope.ends_with(']') || ["g_", "gen_", "genblk"].iter().any(|start| scope.starts_with(start))

@@ -11,15 +11,15 @@ use super::{
 const LISTED_ITEMS: usize = 4;
 
 /// A label, such as `witness`, and its lines.
-pub(super) type LabelledLines = (&'static str, Vec<String>);
+pub(crate) type LabelledLines = (&'static str, Vec<String>);
 
 /// A label and its values, aligned below each other.
-pub(super) fn aligned(label: &str, values: Vec<String>) -> impl Iterator<Item = String> {
+pub(crate) fn aligned(label: &str, values: Vec<String>) -> impl Iterator<Item = String> {
     let line = move |(index, value)| format!("  {:<12}{value}", if index == 0 { label } else { "" });
     values.into_iter().enumerate().map(line)
 }
 
-pub(super) fn abridge(items: &[impl AsRef<str>], most: usize) -> String {
+pub(crate) fn abridge(items: &[impl AsRef<str>], most: usize) -> String {
     let listed = items.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
     if items.len() > most { format!("{listed} and {} more", items.len() - most) } else { listed }
 }

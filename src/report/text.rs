@@ -68,12 +68,7 @@ impl Report {
     /// The verdict, then what it is about.
     pub(super) fn header(&self) -> Vec<String> {
         let mut lines = vec![self.headline(), format!("  {}", self.setup())];
-        if let Some(core) = &self.cpu {
-            let mut facts: Vec<_> =
-                core.versions.iter().map(|(name, version)| format!("{name} {version}")).collect();
-            facts.push(format!("netlist {:.12}", core.netlist_sha256));
-            lines.push(format!("  on {} ({})", core.name, facts.join(", ")));
-        }
+        lines.extend(self.cpu.as_ref().map(|core| format!("  on {}", core.describe())));
         lines.extend(self.end.as_ref().map(|end| clip(&format!("  {end}"))));
         if self.order > 1 && self.scope != Scope::All {
             let scope = self.scope;

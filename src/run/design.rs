@@ -22,6 +22,23 @@ pub(crate) fn load_policy(input: &Path, command_line: &policy::Options) -> Resul
     policy::load(input, marks, command_line)
 }
 
+fn load_options(settings: &Settings) -> LoadOptions {
+    let cells = settings.cells.map(|cells| match cells {
+        Cells::Nangate45 => CellFamily::Nangate45,
+        Cells::Xilinx => CellFamily::Xilinx,
+        Cells::Ice40 => CellFamily::Ice40,
+    });
+    LoadOptions { cells, liberty: settings.liberty.clone(), ..LoadOptions::default() }
+}
+
+pub(crate) fn load_core(settings: &Settings) -> Result<LinkedCore> {
+    cpu::load(
+        settings.cpu.as_deref().unwrap_or_default(),
+        settings.netlist.as_deref(),
+        &load_options(settings),
+    )
+}
+
 fn load_netlist(
     input: &Path,
     policy: &Policy,
@@ -52,29 +69,20 @@ impl Design {
     }
 
     fn read(input: &Path, policy: &Policy, settings: &Settings) -> Result<Self> {
-        let cells = settings.cells.map(|cells| match cells {
-            Cells::Nangate45 => CellFamily::Nangate45,
-            Cells::Xilinx => CellFamily::Xilinx,
-            Cells::Ice40 => CellFamily::Ice40,
-        });
         let has_verilog_options = !settings.file_lists.is_empty() || !settings.library_folders.is_empty();
         if has_verilog_options && !policy::is_verilog(input) {
             return Err(Error::in_file(input, "is not Verilog, which -f and -y need"));
         }
-        let options = LoadOptions { cells, liberty: settings.liberty.clone(), ..LoadOptions::default() };
         let mut design = match &policy.target {
             Target::Netlist(run) => {
-                Self::Netlist(Arc::new(load_netlist(input, policy, run, settings, options)?))
+                Self::Netlist(Arc::new(load_netlist(input, policy, run, settings, load_options(settings))?))
             }
             Target::Firmware(_) => {
                 let (firmware, name) = (Firmware::load(input)?, settings.cpu.as_deref().unwrap_or_default());
                 cpu::Profile::load(name)?
                     .admit(&firmware, name)
                     .map_err(|cause| Error::in_file(input, cause))?;
-                Self::Firmware(
-                    Box::new(cpu::load(name, settings.netlist.as_deref(), &options)?),
-                    Box::new(firmware),
-                )
+                Self::Firmware(Box::new(load_core(settings)?), Box::new(firmware))
             }
         };
         if !policy.probes.is_empty() {

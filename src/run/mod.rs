@@ -27,7 +27,7 @@ use crate::policy::Output;
 use crate::sim::{Cell, Fault, Holder, Program, Simulator, Visitor};
 pub(crate) use boot::BootState;
 pub(crate) use coverage::{Coverage, Doubt, Gap, Grant, RunEnd, Usage};
-pub(crate) use design::{Design, load_policy};
+pub(crate) use design::{Design, load_core, load_policy};
 pub(crate) use driver::{Backend, CycleEvents, Driver, Targets, Termination};
 pub(crate) use firmware::FirmwareRun;
 pub(crate) use labels::{Labels, combine, hex, list_numbers, unshare};

@@ -6,6 +6,7 @@ pub mod common;
 mod bad_input;
 mod fixtures;
 mod fuzz;
+mod hazards;
 mod init;
 mod interrupt;
 mod library;

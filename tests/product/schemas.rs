@@ -6,7 +6,7 @@ use crate::common::{Outcome, Sandbox};
 use crate::fixtures::{NETLIST_POLICY, edited, firmware, project, project_text};
 use crate::tutorials::code_blocks;
 
-fn validate(sandbox: &Sandbox, format: &str, instances: &[Value]) -> Outcome {
+pub fn validate(sandbox: &Sandbox, format: &str, instances: &[Value]) -> Outcome {
     let mut arguments = String::new();
     for (number, instance) in instances.iter().enumerate() {
         sandbox.write(&format!("{number}.json"), instance.to_string());
