@@ -86,7 +86,12 @@ impl Store {
         if operands.iter().any(|operand| operand.is_literal() || operand.is_inverted()) {
             return self.expand(&block.cone(output), operands)[0];
         }
-        let block = self.apply_formula(block.formula.clone(), operands.into());
+        // Its outputs mostly come one after another, and should share their copy.
+        let newest =
+            self.atom_count().checked_sub(1).and_then(|atom| self.block_of(super::Atom(atom as u32)));
+        let known =
+            newest.filter(|known| known.formula == block.formula && *known.inputs == *operands).cloned();
+        let block = known.unwrap_or_else(|| self.apply_formula(block.formula.clone(), operands.into()));
         self.atom(Node::Output { block, output })
     }
 

@@ -10,11 +10,12 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{Atom, Expr, MaskDomain, Modulus, Role, Store, Sum, Variable, noise};
+use super::names::NEVER;
+use super::{Atom, Expr, MaskDomain, Modulus, Role, Rule, Store, Sum, Variable, noise};
 
 /// In the facts of an atom: a secret that is no share.
 const SECRET: u32 = 1 << 31;
-/// Any variable of a [`RangedGroup`].
+/// Any variable of a [`RangedGroup`], or a uniform mask that was demoted.
 const RANGED: u32 = 1 << 30;
 /// The one bit for all shares of the labels that came too late to get their own.
 const CROWDED: u32 = 1 << 29;
@@ -59,6 +60,10 @@ pub(super) struct Ranges {
     groups: HashMap<u32, (RangedGroup, u32)>,
     /// For each of the user's secrets modulo q, the bits of its shares.
     sharings: Vec<(String, u32)>,
+    /// Some label has a modulus.
+    is_used: bool,
+    /// The labels of uniform masks that are shares.
+    shares: HashSet<u32>,
 }
 
 impl Ranges {
@@ -96,6 +101,7 @@ impl Store {
     pub fn ranged_variables(&mut self, label: u32, name: &str, group: RangedGroup) -> Vec<Vec<Expr>> {
         let secret = group.share.as_ref().filter(|share| share.role == Role::Secret);
         let bits = RANGED | secret.map_or(0, |share| self.ranges.bit_of(name, share));
+        self.ranges.is_used = true;
         self.ranges.groups.insert(label, (group.clone(), bits));
         let number = |first: usize| {
             let lanes =
@@ -110,8 +116,34 @@ impl Store {
         (0..group.concrete.len()).step_by(group.width).map(number).collect()
     }
 
+    /// Says what the variables with this label are, before they are made.
+    pub fn declare_range(&mut self, label: u32, has_modulus: bool, is_share: bool) {
+        self.ranges.is_used |= has_modulus;
+        self.ranges.shares.extend(is_share.then_some(label));
+    }
+
     pub fn has_ranges(&self) -> bool {
-        !self.ranges.groups.is_empty()
+        self.ranges.is_used
+    }
+
+    /// Makes ranged masks of the uniform ones in `exprs`, unless one of those is a share or has been renamed.
+    ///
+    /// A random word that goes into a multiplier will cancel nowhere, and renaming would only tear it apart. Its
+    /// distribution stays what it was, and the other methods merely stop using it.
+    pub fn demote_masks(&mut self, exprs: &[Expr]) {
+        let top = Sum::union(exprs.iter().map(|&expr| self.sum(expr)));
+        let masks = self.masked_cone(&top, 0, MOST_ATOMS).unwrap_or_default().sift(&self.masks);
+        let is_spare = |mask: Atom| {
+            let is_own =
+                |variable: Variable| !variable.is_name() && !self.ranges.shares.contains(&variable.label);
+            self.as_variable(mask).is_some_and(is_own)
+                && self.names.since[mask.index()] == NEVER
+                && !self.names.retired.has(mask)
+        };
+        if !masks.is_empty() && masks.atoms().all(is_spare) {
+            self.count(Rule::Demoted, masks.len());
+            self.make_plain(&masks, RANGED);
+        }
     }
 
     pub fn ranged_group(&self, label: u32) -> Option<&RangedGroup> {

@@ -27,11 +27,12 @@ pub(crate) enum Rule {
     Block,
     FoldedInRange,
     Swept,
+    Demoted,
     Tolerated,
 }
 
 impl Rule {
-    const NAMES: [&str; 21] = [
+    const NAMES: [&str; 22] = [
         "named_by_pivot",
         "named_operands",
         "named_by_force",
@@ -52,6 +53,7 @@ impl Rule {
         "blocks",
         "folded_in_range",
         "swept_flags",
+        "demoted_masks",
         "tolerated",
     ];
 }

@@ -208,7 +208,7 @@ pub(crate) struct Store {
     pub(super) weight: u64,
     steps: AtomicU64,
     halt: Arc<AtomicBool>,
-    /// Mask variables.
+    /// The uniform masks that may be eliminated.
     pub masks: AtomSet,
     /// Products and look-ups with a mask inside.
     pub mask_holders: AtomSet,
@@ -626,15 +626,7 @@ impl Store {
                 AtomFacts { shares: self.ranges.facts(variable), ..self.names.draw(variable) }
             }
             (_, Some(sibling)) => self.facts[sibling.index()],
-            _ => {
-                let operands = node.operands().iter().map(|&operand| self.use_as_operand(operand));
-                let inner = operands.fold(AtomFacts::default(), AtomFacts::join);
-                AtomFacts {
-                    depth: inner.depth + 1,
-                    nesting: inner.nesting + u32::from(inner.age > 0),
-                    ..inner
-                }
-            }
+            _ => self.facts_above(node.operands()),
         };
         let signature = signature(self, &node);
         self.push(node, hash, signature, facts)
@@ -659,7 +651,8 @@ impl Store {
         let holds_block =
             matches!(node, Node::Output { .. }) || !self.formulas.is_empty() && holds(&self.block_holders);
         let (holds_secret, holds_name) = (holds(&self.secret_holders), holds(&self.name_holders));
-        self.masks.record(atom, role == Some(Role::Mask));
+        let is_mask = role == Some(Role::Mask) && facts.shares == 0;
+        self.masks.record(atom, is_mask);
         self.mask_holders.record(atom, facts.nesting > 0);
         self.secret_holders.record(atom, holds_secret || role == Some(Role::Secret));
         self.name_holders.record(atom, holds_name || variable.is_some_and(Variable::is_plain_name));
@@ -668,13 +661,43 @@ impl Store {
         let alone = self.intern(Sum::of(atom), signature);
         self.chunk_ages.resize(atom.chunk() + 1, 0);
         self.chunk_ages[atom.chunk()] = self.chunk_ages[atom.chunk()].max(facts.age);
-        if role == Some(Role::Mask) {
+        if is_mask {
             facts.age = UNUSED;
         }
         self.facts.push(facts);
         self.atoms.push(AtomEntry { node, alone });
         self.atom_numbers.insert(hash, atom.0);
         alone
+    }
+
+    /// From now on `masks` count as plain, with these bits in their facts, and so do the atoms that hold no other mask.
+    pub(super) fn make_plain(&mut self, masks: &Sum, shares: u32) {
+        let is_held = masks.atoms().any(|mask| self.age(mask) != UNUSED);
+        for mask in masks.atoms() {
+            self.masks.remove(mask);
+            self.facts[mask.index()] = AtomFacts { age: 0, shares, ..self.facts[mask.index()] };
+        }
+        let Some(oldest) = masks.atoms().min().filter(|_| is_held) else { return };
+        let mut changed = AtomSet::default();
+        changed.record(Atom(self.atoms.len() as u32), false);
+        masks.atoms().for_each(|mask| changed.record(mask, true));
+        self.operand_facts.retain(|&operand, _| self.sums[operand.sum_index()].sum.newest() < Some(oldest));
+        for atom in (oldest.0..self.atoms.len() as u32).map(Atom) {
+            if self.node(atom).operands().iter().any(|&operand| self.sum(operand).meets(&changed)) {
+                let facts = self.facts_above(self.node(atom).operands().to_vec().as_slice());
+                changed.record(atom, true);
+                self.mask_holders.remove(atom);
+                self.mask_holders.record(atom, facts.nesting > 0);
+                self.facts[atom.index()] = facts;
+            }
+        }
+    }
+
+    #[inline]
+    fn facts_above(&mut self, operands: &[Expr]) -> AtomFacts {
+        let inner =
+            operands.iter().map(|&it| self.use_as_operand(it)).fold(AtomFacts::default(), AtomFacts::join);
+        AtomFacts { depth: inner.depth + 1, nesting: inner.nesting + u32::from(inner.age > 0), ..inner }
     }
 
     fn use_as_operand(&mut self, operand: Expr) -> AtomFacts {

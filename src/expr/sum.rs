@@ -119,6 +119,10 @@ impl AtomSet {
         self.0[atom.chunk()] |= u32::from(member) << (atom.0 % 32);
     }
 
+    pub fn remove(&mut self, atom: Atom) {
+        self.0[atom.chunk()] &= !(1 << (atom.0 % 32));
+    }
+
     pub fn has(&self, atom: Atom) -> bool {
         self.0.get(atom.chunk()).is_some_and(|bits| bits >> (atom.0 % 32) & 1 == 1)
     }

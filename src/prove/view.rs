@@ -11,7 +11,7 @@ use std::borrow::Cow;
 
 use hashbrown::HashMap;
 
-use crate::expr::{Atom, Expr, Node, Role, Store, Sum};
+use crate::expr::{Atom, Expr, Node, Store, Sum};
 
 /// The number of an expression in a [`RankedTerms`].
 pub(crate) type TermIndex = u32;
@@ -51,7 +51,7 @@ impl RankedTerms {
             for atom in layer.atoms() {
                 let alone = store.sum(store.alone(atom));
                 let column = match (store.node(atom), store.has_mask(alone)) {
-                    (Node::Variable(variable), _) if variable.role == Role::Mask => Column::Mask,
+                    _ if store.masks.has(atom) => Column::Mask,
                     (_, false) if !store.has_secret(alone) => continue,
                     (_, false) if !some_secrets => Column::Forbidden,
                     (Node::Variable(variable), _) => Column::Secret(variable.label),

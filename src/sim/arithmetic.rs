@@ -14,6 +14,8 @@ use crate::expr::{Edge, Expr, Formula, Store};
 /// A single adder or comparison has a lower degree, as its gates are written. On ranged masks alone those are built, so that
 /// a test of their range can fold.
 const HEAVY: u8 = 64;
+/// A zero flag has as high a degree as a product, but there are few of them.
+const FLAGS: usize = 3;
 const MASK: u8 = 1;
 const SECRET: u8 = 1 << 1;
 const RANGED: u8 = 1 << 2;
@@ -82,19 +84,27 @@ fn walk<T: Copy + Default>(
 impl Arithmetic {
     /// Gives each of `stored` its expression, if any of them may be worth a block.
     pub fn build(&mut self, residual: &mut Residual, store: &mut Store, stored: &[Settled]) {
-        let (heavy, multiplier) = if eager_history().is_some() { (3, 3) } else { (HEAVY, u8::MAX) };
+        let (heavy, multiplier, flags) =
+            if eager_history().is_some() { (3, 2, 0) } else { (HEAVY, u8::MAX, FLAGS) };
         let unbuilt = |residual: &Residual| {
             Vec::from_iter(stored.iter().filter_map(|&value| residual.built(value).err()))
         };
         let (mut whole, mut light) = (Vec::new(), Vec::new());
-        self.contents.clear();
-        self.sources.clear();
+        self.forget_contents();
+        let mut products = unbuilt(residual);
+        products.retain(|&gate| {
+            residual.degree(gate) >= multiplier
+                && self.contents(residual, store, gate) & (MASK | SECRET) == MASK
+        });
+        if products.len() > flags {
+            store.demote_masks(&self.formula(residual, &products).1);
+            self.forget_contents();
+        }
         for gate in unbuilt(residual) {
             let (contents, degree) = (self.contents(residual, store, gate), residual.degree(gate));
-            let is_on_shares = contents & (MASK | RANGED) == RANGED
+            let is_whole = contents & (MASK | RANGED) == RANGED
                 && degree >= if contents & (BLOCK | SECRET) == 0 { heavy } else { 2 };
-            let is_on_random_bits = contents & SECRET == 0 && degree >= multiplier;
-            (if is_on_shares || is_on_random_bits { &mut whole } else { &mut light }).push(gate);
+            (if is_whole { &mut whole } else { &mut light }).push(gate);
         }
         // A test that is constant over a mask's range folds here, before a block could hide it.
         light.into_iter().for_each(|gate| _ = residual.expr(store, Settled::gate(gate)));
@@ -106,6 +116,11 @@ impl Arithmetic {
                 .zip(store.blocks(&formula, &inputs))
                 .for_each(|(gate, expr)| residual.set_expr(gate, expr));
         }
+    }
+
+    fn forget_contents(&mut self) {
+        self.contents.clear();
+        self.sources.clear();
     }
 
     fn contents(&mut self, residual: &Residual, store: &Store, root: usize) -> u8 {

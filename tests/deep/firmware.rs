@@ -5,7 +5,7 @@ use fastrand::Rng;
 use crate::common::{Compiler, Sandbox};
 use crate::{ROOT, decide, run_tool, with_sources};
 
-const GENERATOR: &str = r#"mask = [{ at = "0x50060808[31:0]", fresh = true }]"#;
+pub const GENERATOR: &str = r#"mask = [{ at = "0x50060808[31:0]", fresh = true }]"#;
 
 /// The sources, and a table's entries in `permutation.h`.
 fn with_table() -> Sandbox {
@@ -16,7 +16,7 @@ fn with_table() -> Sandbox {
 }
 
 /// Builds `run.elf` for the Cortex-M4, with a policy that calls `run` with `args`.
-fn build(source_and_flags: &str, args: &[u32], labels: &str) -> Sandbox {
+pub fn build(source_and_flags: &str, args: &[u32], labels: &str) -> Sandbox {
     let sandbox = with_table();
     let arguments = format!(
         "-mcpu=cortex-m4 -mthumb -g -ffreestanding -nostdlib -Wl,-Ttext=0x8000000,-Tdata=0x20000000 -e run \

@@ -5,6 +5,7 @@ pub mod common;
 
 mod firmware;
 mod mapped;
+mod moduli;
 mod netlists;
 
 use std::fs;

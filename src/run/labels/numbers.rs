@@ -114,6 +114,7 @@ impl Labels {
         (group.number, group.width) = (self.groups.len() as u32, concrete.len());
         group.concrete = bytes(concrete).collect();
         store.declare(group.number, &group.label);
+        store.declare_range(group.number, group.layout.is_some(), group.share.is_some());
         self.groups.push(group);
         self.groups.len() - 1
     }

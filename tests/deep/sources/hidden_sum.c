@@ -13,7 +13,7 @@ static uint32_t reduce_once(uint32_t number)
     return number + (Q & (uint32_t)((int32_t)number >> 31));
 }
 
-void f(void)
+void run(void)
 {
     uint32_t sum = MASK;
     KEEP(sum);

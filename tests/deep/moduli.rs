@@ -1,0 +1,108 @@
+//! Shares modulo the primes of ML-KEM and ML-DSA, at their full width.
+
+use crate::common::{Report, Sandbox};
+use crate::firmware::{GENERATOR, build};
+use crate::{ROOT, decide};
+
+/// `hidden_sum.c`, whose `MASK` is a C expression.
+fn hidden_sum(q: u32, flags: &str) -> Sandbox {
+    let labels = format!(
+        "model = 'value'
+        secret = [{{ name = 'x', shares = ['x0', 'x1'], sharing = 'arithmetic', modulus = {q}, value = 1234 }}]
+        output = [{{ name = 'y', shares = ['x0', 'x1'], sharing = 'arithmetic', modulus = {q} }}]\n{}",
+        GENERATOR.replace("[{", &format!("[{{ at = 'mask', modulus = {q} }}, {{"))
+    );
+    build(&format!("-O2 -DQ={q} {flags} hidden_sum.c"), &[], &labels)
+}
+
+/// The first finding's witness, whose secrets are numbers below `q`.
+fn witness(report: &Report, q: u32) -> &serde_json::Value {
+    let witness = &report.assert_verdict("leak").findings()[0]["witness"];
+    let numbers = [0, 1].map(|side| witness["numbers"][side]["x"].as_str().unwrap().parse::<u32>().unwrap());
+    assert!(numbers[0] != numbers[1] && numbers.iter().all(|&number| number < q), "{report}");
+    witness
+}
+
+#[test]
+fn a_ranged_mask_hides_a_sum_and_what_is_computed_from_it() {
+    for (q, flags) in [(8380417, ""), (3329, "-DSCALED")] {
+        let report = decide(&hidden_sum(q, &format!("-DMASK=mask {flags}")), "run.elf");
+        assert_eq!(report.assert_verdict("secure").json["numbers"]["y"], "1234");
+    }
+}
+
+#[test]
+fn flawed_masks_leak() {
+    for (q, flags) in
+        [(8380417, "-DMASK=mask -DUNREDUCED"), (3329, "-DMASK=reduce_once(RNG&4095)"), (3329, "-DMASK=x0")]
+    {
+        witness(&hidden_sum(q, flags).verify("run.elf --fail-fast").report(), q);
+    }
+}
+
+/// 2,285 of the 3,329 remainders of a 16-bit number come once more than the others. So the mask lies 0.0109 from uniform,
+/// and two secrets lie up to 1,044 / 65,536 = 0.0159 apart.
+#[test]
+fn a_remainder_is_a_faint_leak_that_a_tolerance_lets_pass() {
+    let sandbox = hidden_sum(3329, "-DMASK=(RNG&0xffff)%Q");
+    let report = sandbox.verify("run.elf --fail-fast").report();
+    let distance = witness(&report, 3329)["distance"].as_f64().unwrap();
+    assert!(0.0 < distance && distance <= 1044.0 / 65536.0, "{report}");
+    let report = decide(&sandbox, "run.elf --tolerance 2^-5");
+    assert_eq!(report.assert_verdict("secure").json["tolerance"], "2^-5");
+}
+
+#[test]
+fn the_overflow_flag_does_not_gather_the_shares() {
+    let sandbox = build(&format!("-O2 -I{ROOT}/include montgomery.c"), &[], "");
+    let report = decide(&sandbox, "run.elf --model value --probe bit");
+    assert_eq!(report.assert_verdict("secure").json["numbers"]["y"], "[5, 10, 15, 20]");
+}
+
+const REFRESH: &str = "
+    module refresh (input clk, input [7:0] a0, a1, r, output reg [7:0] b0, b1);
+      wire [8:0] sum = a0 + r, difference = a1 - r;
+      always @(posedge clk) begin
+        b0 <= sum >= 251 ? sum - 251 : sum;
+        b1 <= difference[8] ? difference + 251 : difference;
+      end
+    endmodule";
+
+fn refresh(secret_keys: &str, mask_keys: &str, output_keys: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("refresh.v", REFRESH);
+    let policy = format!(
+        "[netlist]\ninitial = 0\n[[secret]]\nname = 'x'\nshares = ['a0', 'a1']\n{secret_keys}\n[[mask]]\nat = 'r'\n{mask_keys}
+        [[output]]\nname = 'y'\nshares = ['b0', 'b1']\nsharing = 'arithmetic'\nmodulus = 251\n{output_keys}"
+    );
+    sandbox.write("refresh.aleak.toml", policy);
+    sandbox
+}
+
+const SHARED: &str = "sharing = 'arithmetic'\nmodulus = 251\nvalue = 200";
+
+#[test]
+fn an_output_is_uniform_and_may_be_declassified() {
+    decide(&refresh(SHARED, "modulus = 251", "expect = 200\nuniform = true"), "refresh.v")
+        .assert_verdict("secure");
+    decide(&refresh(SHARED, "modulus = 251", "declassify = 1"), "refresh.v").assert_verdict("secure");
+    // A mask beyond the range breaks the sum.
+    refresh(SHARED, "", "declassify = 1").verify("refresh.v").assert_refused(&["depends on masks"]);
+}
+
+#[test]
+fn a_wrong_range_is_refused() {
+    let arithmetic = |keys: &str| format!("sharing = 'arithmetic'\n{keys}");
+    for (keys, fragment) in [
+        (arithmetic("modulus = 251\nvalue = 251"), "the value is 251, outside the range 0 to 250"),
+        (arithmetic("modulus = 251\nsigned = true\nvalue = 126"), "outside the range -125 to 125"),
+        (arithmetic("modulus = 3329"), "modulo 3329 needs 12 bits, and has only 8"),
+        (arithmetic("modulus = 5\nwidth = 3"), "8 bits do not divide into numbers of `width = 3`"),
+        (arithmetic("modulus = 1"), "a whole number from 2 on"),
+        (arithmetic("signed = true"), "only with `modulus`"),
+        ("modulus = 251".into(), "say how the shares combine"),
+    ] {
+        refresh(&keys, "modulus = 251", "").verify("refresh.v").assert_refused(&[fragment]);
+    }
+    refresh(SHARED, "modulus = 251", "").verify("refresh.v --tolerance 0.1").assert_refused(&["2^-N"]);
+}
