@@ -159,6 +159,11 @@ impl Store {
         self.has_ranges() && self.shares_in(sum) & RANGED != 0
     }
 
+    /// Whether a share of a secret modulo q is in the sum, or inside its atoms or plain names.
+    pub fn has_modular_share(&self, sum: &Sum) -> bool {
+        self.shares_in(sum) & !(RANGED | SECRET) != 0
+    }
+
     /// Whether their only secrets are shares modulo q, and some share of each label is missing.
     pub fn lacks_a_share<'a>(&self, sums: impl Iterator<Item = &'a Sum>) -> bool {
         self.has_ranges() && {

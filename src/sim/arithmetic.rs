@@ -17,6 +17,7 @@ const HEAVY: u8 = 64;
 /// A zero flag has as high a degree as a product, but there are few of them.
 const FLAGS: usize = 3;
 const MASK: u8 = 1;
+/// A secret, or any share of one modulo q.
 const SECRET: u8 = 1 << 1;
 const RANGED: u8 = 1 << 2;
 const BLOCK: u8 = 1 << 3;
@@ -34,7 +35,7 @@ fn contents_of(store: &Store, expr: Expr) -> u8 {
     let sum = store.sum(expr);
     let holds = [
         (store.has_mask(sum), MASK),
-        (store.has_secret(sum), SECRET),
+        (store.has_secret(sum) || store.has_modular_share(sum), SECRET),
         (store.is_ranged(sum), RANGED),
         (store.has_block(expr), BLOCK),
     ];

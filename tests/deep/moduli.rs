@@ -85,7 +85,8 @@ const SHARED: &str = "sharing = 'arithmetic'\nmodulus = 251\nvalue = 200";
 fn an_output_is_uniform_and_may_be_declassified() {
     decide(&refresh(SHARED, "modulus = 251", "expect = 200\nuniform = true"), "refresh.v")
         .assert_verdict("secure");
-    decide(&refresh(SHARED, "modulus = 251", "declassify = 1"), "refresh.v").assert_verdict("secure");
+    decide(&refresh(SHARED, "modulus = 251", "declassify = 1"), "refresh.v --model value")
+        .assert_verdict("secure");
     // A mask beyond the range breaks the sum.
     refresh(SHARED, "", "declassify = 1").verify("refresh.v").assert_refused(&["depends on masks"]);
 }
