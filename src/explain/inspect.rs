@@ -135,12 +135,13 @@ impl Outputs {
                 labels.groups.iter().map(|group| group.name.as_str()).collect(),
             ));
         }
-        let assign = |variable: Variable, _| match assignment.get(&labels.group_of(variable).name) {
-            Some(bytes) => bytes
-                .get(variable.bit as usize / 8)
-                .map_or(0, |byte| u64::from(byte >> (variable.bit % 8) & 1)),
-            None => variable.concrete.into(),
+        let given = |variable: Variable| match assignment.get(&labels.group_of(variable).name) {
+            Some(bytes) => {
+                bytes.get(variable.bit as usize / 8).is_some_and(|byte| byte >> (variable.bit % 8) & 1 == 1)
+            }
+            None => variable.concrete,
         };
+        let assign = |variable: Variable, _| u64::from(labels.tied(variable, given));
         let mut lanes = Lanes::new(1);
         let mut bytes = vec![0; bits.len().div_ceil(8)];
         for (position, &bit) in bits.iter().enumerate() {

@@ -9,8 +9,7 @@ use hashbrown::HashMap;
 use crate::base::error::Result;
 use crate::expr::{Expr, Store, noise};
 use crate::policy::{Label, LabelRole, Sharing};
-use crate::report::hex;
-use crate::run::{BootState, Labels, PlaceBit, combine};
+use crate::run::{BootState, Labels, PlaceBit, combine, hex};
 
 pub(super) type TestInput = Vec<u8>;
 
@@ -69,6 +68,17 @@ struct ShareSource {
     /// The fields of the value and of all shares but the last; none for a fixed label.
     fields: Range<usize>,
     seed: Option<usize>,
+}
+
+impl ShareSource {
+    /// What the bits of one of its fields stand for. A field may hold any bits, and a number only those in its range.
+    fn in_range(&self, field: usize, bits: Vec<bool>) -> Vec<bool> {
+        match self.sharing {
+            Sharing::Modular(layout) => layout.reduce(&bits),
+            Sharing::BooleanInRange(layout) if field == self.fields.start => layout.reduce(&bits),
+            _ => bits,
+        }
+    }
 }
 
 pub(super) struct Space {
@@ -178,11 +188,8 @@ impl Space {
                 }
             }
         };
-        let mut shares: Vec<Vec<bool>> = source.fields.clone().map(bits).collect();
-        if let Some(layout) = source.sharing.layout() {
-            let numbers = if let Sharing::Modular(_) = source.sharing { shares.len() } else { 1 };
-            shares.iter_mut().take(numbers).for_each(|bits| *bits = layout.reduce(bits));
-        }
+        let mut shares: Vec<Vec<bool>> =
+            source.fields.clone().map(|number| source.in_range(number, bits(number))).collect();
         if shares.is_empty() {
             shares.extend(source.stated.clone());
         } else if shares.len() > 1 {
@@ -194,8 +201,15 @@ impl Space {
 
     /// The fields that have one of the roles, in hex with the lowest byte first.
     pub fn show(&self, input: &[u8], roles: &[LabelRole]) -> BTreeMap<String, String> {
-        let fields = self.fields.iter().filter(|field| roles.contains(&field.role));
-        fields.map(|field| (field.name.clone(), hex(field.of(input)))).collect()
+        let show = |(number, field): (usize, &Field)| {
+            let bits = Vec::from_iter(field.bit_range().map(|bit| bit_of(input, bit)));
+            let bits = match self.sources.iter().find(|source| source.fields.contains(&number)) {
+                Some(source) => source.in_range(number, bits),
+                None => bits,
+            };
+            (field.name.clone(), hex(bits))
+        };
+        self.fields.iter().enumerate().filter(|(_, field)| roles.contains(&field.role)).map(show).collect()
     }
 }
 

@@ -107,3 +107,11 @@ fn a_wrong_range_is_refused() {
     }
     refresh(SHARED, "modulus = 251", "").verify("refresh.v --tolerance 0.1").assert_refused(&["2^-N"]);
 }
+
+#[test]
+fn an_output_follows_the_number_that_a_caller_assigns() {
+    let sandbox = refresh(SHARED, "modulus = 251", "");
+    let simulation = aleak::Simulation::open(&sandbox.path("refresh.v"), &aleak::Options::default()).unwrap();
+    let assignment = [("x".to_owned(), vec![17]), ("a0".to_owned(), vec![250])].into();
+    assert_eq!(simulation.outputs().unwrap().value_under("y", &assignment).unwrap(), [17]);
+}

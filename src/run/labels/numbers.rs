@@ -104,6 +104,17 @@ impl Labels {
             .collect()
     }
 
+    /// `value` of the variable, unless it is in a last share modulo q. That follows from the number and the other shares.
+    pub fn tied(&self, variable: Variable, value: impl Fn(Variable) -> bool) -> bool {
+        let group = self.group_of(variable);
+        let (Some(first), Some(layout)) = (group.value, group.layout) else { return value(variable) };
+        let (width, bit) = (layout.width(group.width), variable.bit as usize);
+        let number = |group: &VariableGroup| group.numbers(&value).map_or(0, |numbers| numbers[bit / width]);
+        let rest =
+            self.groups[first..variable.label as usize].iter().map(number).reduce(|rest, share| rest - share);
+        layout.modulus.reduce(rest.unwrap_or(0)) >> (bit % width) & 1 == 1
+    }
+
     /// Lists a group, and makes none of its variables.
     pub(super) fn register(
         &mut self,
