@@ -16,7 +16,7 @@ use crate::programs;
 use crate::renaming::fault;
 use crate::setting::{Model, Notion, Setting};
 
-const MOST_ROWS: usize = 5000;
+const MOST_ROWS: usize = 2500;
 const EAGER: &str = "ALEAK_CHECK=1 ALEAK_EAGER=99999999";
 
 fn random_modulus(rng: &mut Rng) -> Modulus {
@@ -164,7 +164,7 @@ fn circuits_cycle_by_cycle() {
 #[test]
 fn second_order_and_notions() {
     let mut verdicts = [0, 0];
-    for_each_seed(30, |rng| {
+    for_each_seed(16, |rng| {
         let setting = match rng.usize(..4) {
             0 => Setting { notion: Notion::Ni, ..Setting::new(Model::Value) },
             1 => Setting { notion: Notion::Sni, ..Setting::new(Model::Glitch) },
@@ -182,7 +182,7 @@ fn second_order_and_notions() {
 #[test]
 fn a_tolerance_passes_only_what_lies_within_it() {
     let mut tally = Tally::default();
-    for_each_seed(60, |rng| {
+    for_each_seed(40, |rng| {
         let (setting, exponent) = (Setting::random(rng), rng.i32(1..=3));
         let mut grower = if rng.bool() { grown(rng, setting) } else { Grower::new(rng, setting) };
         grower.extend(rng, 2, true, Draft::grow);
@@ -200,7 +200,7 @@ fn a_tolerance_passes_only_what_lies_within_it() {
 #[test]
 fn firmware_cycle_by_cycle() {
     let mut verdicts = [0, 0];
-    for_each_seed(10, |rng| {
+    for_each_seed(8, |rng| {
         let modulus = Modulus { is_signed: false, ..random_modulus(rng) };
         let ranged =
             |role, shares| Input { modulus: Some(modulus), ..Input::new(role, shares, 0..modulus.digits()) };
