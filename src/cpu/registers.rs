@@ -39,10 +39,15 @@ impl CheckBits {
         Ok(bits)
     }
 
+    /// The flip-flops that change whenever `bit` does.
+    pub fn over(&self, bit: RegisterBit) -> &[usize] {
+        self.0.get(&bit).map_or(&[], Vec::as_slice)
+    }
+
     /// Call it before `bit` is forced to `new`. Stale check bits would hide their own leaks, and raise an alert that
     /// depends on the data.
     pub fn update(&self, sim: &mut Simulator, bit: RegisterBit, new: Expr) {
-        for &flop in self.0.get(&bit).into_iter().flatten() {
+        for &flop in self.over(bit) {
             let terms = [sim.content(flop), sim.content(bit.flop).inverted_if(bit.inverted), new];
             let parity = sim.store_mut().total(&terms);
             sim.force(flop, parity);

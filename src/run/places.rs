@@ -49,7 +49,7 @@ pub(crate) struct Places {
     /// The number of each labelled register, with that of its label.
     pub(super) registers: Vec<(usize, usize)>,
     register_numbers: HashMap<RegisterBit, usize>,
-    pub(super) check_bits: CheckBits,
+    pub check_bits: CheckBits,
 }
 
 struct Resolver<'a> {

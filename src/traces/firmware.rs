@@ -115,6 +115,9 @@ impl LaneHost for TraceHost<'_> {
         for (place, row) in self.contents(true, call) {
             if let PlaceBit::Register(bit) = place {
                 let row = members.select(self.sim.content(bit.flop), row ^ LaneRow::filled(bit.inverted));
+                for &flop in self.boot.places.check_bits.over(bit) {
+                    self.sim.force(flop, self.sim.content(flop) ^ self.sim.content(bit.flop) ^ row);
+                }
                 self.sim.force(bit.flop, row);
             }
         }

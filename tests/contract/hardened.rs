@@ -56,6 +56,12 @@ fn a_bitwise_instruction_leaves_the_other_units_at_rest() {
 }
 
 #[test]
+fn a_nop_leaves_the_adder_closed_for_the_next_instruction() {
+    let body = "get t1, share0; flush; xori a0, t1, 0x60; nop";
+    assert_closed("adder_result", "--model robust --probe bit", ["share0[7:0]", "share0[23:16]"], body);
+}
+
+#[test]
 fn the_multiplier_and_the_divider_keep_nothing() {
     for operation in ["mul", "divu"] {
         let body = format!(

@@ -156,12 +156,11 @@ fn labels_and_windows_begin_while_the_instruction_before_writes_back() {
 fn a_label_in_a_register_reaches_its_check_bits() {
     // Bits 0 and 2 of a word meet only in its first check bit.
     let policy = "probes.include = ['*g_rf_flops[10].rf_reg_q']\n[[secret]]\nname = 'key'\nshares = ['reg:a0[0]', 'reg:a1[2]']";
-    let report = verify(
-        &function("mv a0, a1", policy),
-        &[CORE],
-        &["--model", "transition", "--probe", "bit", "f.elf"],
-    );
+    let sandbox = function("mv a0, a1", policy);
+    let report = verify(&sandbox, &[CORE], &["--model", "transition", "--probe", "bit", "f.elf"]);
     report.assert_verdict("leak").assert_mentions("findings", "rf_reg_q[32]");
+    let traces = sandbox.aleak(&["traces", "f.elf", "--count", "2000", "-o", "traces"]);
+    assert_eq!(traces.status, Some(1), "{traces}");
 }
 
 #[test]
