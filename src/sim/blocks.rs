@@ -73,10 +73,11 @@ pub(super) struct Blocks {
 }
 
 /// Numbers distinct items. Most groups are whole words, and share their tables in the fastest cache.
-struct Distinct<T>(Vec<T>, HashMap<T, u32>);
+#[derive(Default)]
+pub(super) struct Distinct<T>(pub Vec<T>, HashMap<T, u32>);
 
 impl<T: Copy + Eq + std::hash::Hash> Distinct<T> {
-    fn number(&mut self, item: T) -> u32 {
+    pub fn number(&mut self, item: T) -> u32 {
         *self.1.entry(item).or_insert_with(|| {
             self.0.push(item);
             self.0.len() as u32 - 1
@@ -198,6 +199,22 @@ impl Blocks {
         let BlockBuilder { groups, taps, patterns, gates, reads, .. } = builder;
         let readers = Lists::new(groups.len(), &reads);
         Self { groups, source_groups, taps, patterns: patterns.0, gates: gates.0, readers, slots, starts }
+    }
+
+    /// Where each lane of a group takes its select, low and high input from.
+    pub fn input_slots(&self, group: usize) -> [[u32; LANES]; 3] {
+        let GateGroup { first_taps, more_taps, .. } = &self.groups[group];
+        let mut inputs = [[0; LANES]; 3];
+        for (input, slots) in inputs.iter_mut().enumerate().filter(|_| group >= self.source_groups) {
+            let more = &self.taps[more_taps[input] as usize..more_taps[input + 1] as usize];
+            for tap in more.iter().chain([&first_taps[input]]) {
+                let picks = self.patterns[tap.pattern as usize / LANES].0.into_iter().enumerate();
+                for (lane, pick) in picks.filter(|&(_, pick)| pick != UNREAD) {
+                    slots[lane] = tap.windows[lane / LINE] + u32::from(pick);
+                }
+            }
+        }
+        inputs
     }
 
     /// How many groups the sources and gates have.

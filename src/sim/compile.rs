@@ -27,6 +27,12 @@ impl Pin {
     pub fn inverted(self) -> Self {
         Self(self.0 ^ 1)
     }
+
+    /// What it becomes where each cell becomes its entry in `pins`.
+    #[inline(always)]
+    pub fn through(self, pins: &[Pin]) -> Self {
+        Self(pins[self.cell()].0 ^ self.inversion())
+    }
 }
 
 /// Unused inputs are the literal 0. A source with a first input is latched: it takes that pin's value within each step. If
@@ -79,6 +85,30 @@ pub(super) fn compile(netlist: &Netlist, folding: Folding) -> (Vec<Operation>, V
         pins.push(output);
     }
     (compiler.operations, pins)
+}
+
+/// A cell that was assumed constant, and a pin that is 0 where it is right to.
+pub(super) type Guard = (usize, Pin);
+
+/// Folds operations of [`Folding::Values`] again, where some have an `assumed` value. Returns the new ones, the pin of each
+/// old one, and the guards. The sources keep their cells.
+pub(super) fn specialise(
+    old: &[Operation],
+    assumed: &[Option<bool>],
+) -> (Vec<Operation>, Vec<Pin>, Vec<Guard>) {
+    let known = HashMap::with_capacity(old.len());
+    let mut compiler = Compiler { operations: Vec::new(), known, only_values: true, unstable_zero: None };
+    let (mut pins, mut guards) = (Vec::with_capacity(old.len()), Vec::new());
+    for (cell, (operation, assumed)) in old.iter().zip(assumed).enumerate() {
+        let pin = match operation.kind {
+            Opcode::Source => compiler.source(),
+            kind => compiler.operate(kind, operation.inputs.map(|pin| pin.through(&pins))),
+        };
+        let value = assumed.map_or(pin, |value| Pin(value.into()));
+        guards.extend((value != pin).then_some((cell, Pin(pin.0 ^ value.0))));
+        pins.push(value);
+    }
+    (compiler.operations, pins, guards)
 }
 
 /// The latched sources, in rounds: the values of each round depend only on those of earlier ones.

@@ -8,14 +8,17 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
 use super::blocks::{Blocks, LANES, LaneBytes};
-use super::kernel::{self, differences, having, load, look_up};
+use super::gather::Gathers;
+use super::kernel::{self, differences, has_shuffles, having, load};
 use super::program::Stability;
-use super::state::{self, ONE, SYMBOLIC, UNSTABLE, VALUE, table};
+use super::state::{self, ONE, SYMBOLIC, UNSTABLE, VALUE};
 
 const CYCLES_AWAKE: u32 = 256;
 
 pub(super) struct Frames {
     level: Level,
+    /// Empty if the level has shuffles.
+    gathers: Gathers,
     stability: Stability,
     pub now: Vec<LaneBytes>,
     pub before: Vec<LaneBytes>,
@@ -52,7 +55,17 @@ impl Frames {
         first_bits(&mut awake, count);
         // The frame before the first did not settle, so the groups may sleep only after two more.
         let cycles = CYCLES_AWAKE - 2;
-        Self { level, stability, now: frame.clone(), before: frame, awake, watched: vec![0; count], cycles }
+        let gathers = if has_shuffles(level) { Gathers::default() } else { Gathers::new(blocks) };
+        Self {
+            level,
+            gathers,
+            stability,
+            now: frame.clone(),
+            before: frame,
+            awake,
+            watched: vec![0; count],
+            cycles,
+        }
     }
 
     pub fn settle(&mut self, blocks: &Blocks) {
@@ -90,13 +103,13 @@ impl Frames {
             first_bits(&mut self.awake, blocks.source_groups);
         }
         let next = &self.before[if edge { blocks.cell_groups() } else { 0 }..][..blocks.source_groups];
-        let [kept, changed] =
-            [false, true].map(|changed| table!(|state| state::source(self.stability, state, changed)));
+        let [literal, symbolic] = [0, SYMBOLIC].map(|value| state::source(self.stability, value, false));
         dispatch!(self.level, simd => {
             for ((now, held), next) in self.now.iter_mut().zip(&self.before).zip(next) {
                 let (held, next) = (load(simd, held) & VALUE, load(simd, next) & VALUE);
-                let flips = (held ^ next).simd_eq(ONE) & (held & SYMBOLIC).simd_eq(0);
-                flips.select(look_up(&changed, next), look_up(&kept, held)).store_array(&mut now.0);
+                let is_literal = (held & SYMBOLIC).simd_eq(0);
+                let kept = is_literal.select(held | literal, held | symbolic);
+                ((held ^ next).simd_eq(ONE) & is_literal).select(next | UNSTABLE, kept).store_array(&mut now.0);
             }
         });
         self.now[0].0[0] = 0;
@@ -130,8 +143,14 @@ impl Frames {
                 let old = load(simd, &before[number]);
                 let new = match number < blocks.source_groups {
                     true => load(simd, &now[number]),
-                    // SAFETY: the group is one of `blocks`, and `now` was cut to their number.
-                    false => unsafe { kernel::evaluate::<S, GLITCHES>(blocks, &groups[number], now, old) },
+                    // SAFETY: the group is one of `blocks`, which the gathers are for, and `now` was cut to their number.
+                    false => unsafe {
+                        let inputs = match has_shuffles(simd.level()) {
+                            true => kernel::shuffled_inputs(simd, blocks, &groups[number], now),
+                            false => self.gathers.inputs(simd, number, now),
+                        };
+                        kernel::evaluate::<S, GLITCHES>(blocks, &groups[number], inputs, old)
+                    },
                 };
                 new.store_array(&mut now[number].0);
                 let news = differences(old, new) & watched[number];

@@ -3,9 +3,9 @@
 //! Every gate is taken for a multiplexer: `a ^ b` is `a ? !b : b`, and `a & b` is `a ? b : 0`.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{mask8x32, u8x16, u8x32};
+use fearless_simd::{Level, mask8x32, u8x16, u8x32};
 
-use super::blocks::{Blocks, GateGroup, LINE, LaneBytes, Shuffle, UNREAD};
+use super::blocks::{Blocks, GateGroup, LANES, LINE, LaneBytes, Shuffle, UNREAD};
 use super::state::{self, CARRIES, FLAGS, ONE, SYMBOLIC, StateTable, UNSTABLE, VALUE, table};
 
 /// By the state of a select, the bits that the input on this side contributes.
@@ -25,13 +25,64 @@ const NORMAL_WITHOUT_CARRIES: StateTable = table!(|state| state::normal(state) &
 const GLITCHED: StateTable =
     table!(|state| if state & SYMBOLIC == 0 { state & ONE | UNSTABLE } else { u8::MAX });
 
+/// For each byte, its bits as the bytes of a word.
+static SPREAD: [u64; 256] = {
+    let (mut words, mut bits) = ([0; 256], 1);
+    while bits < 256 {
+        words[bits] = words[bits >> 1] << 8 | (bits & 1) as u64;
+        bits += 1;
+    }
+    words
+};
+
+/// Whether one instruction shuffles bytes. If not, the tables above are worked out by comparisons.
+#[inline(always)]
+pub(super) fn has_shuffles(level: Level) -> bool {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    if matches!(level, Level::Sse2(_)) {
+        return false;
+    }
+    !level.is_fallback()
+}
+
+/// `bits` in the lanes where `states`, of which only `among` count, are `wanted`.
+#[inline(always)]
+fn where_equal<S: Simd>(states: u8x32<S>, among: u8, wanted: u8, bits: u8) -> u8x32<S> {
+    let zero = u8x32::splat(states.simd, 0);
+    (states & among).simd_eq(wanted).select(zero + bits, zero)
+}
+
+/// What `input` contributes on that side of `select`.
+#[inline(always)]
+fn pass<S: Simd>(input: u8x32<S>, side: u8, select: u8x32<S>) -> u8x32<S> {
+    if has_shuffles(input.simd.level()) {
+        return input & look_up(&PASSED[usize::from(side)], select);
+    }
+    input
+        & !(where_equal(select, VALUE, side ^ ONE, VALUE)
+            | where_equal(select, VALUE | UNSTABLE, side ^ ONE, FLAGS))
+}
+
+#[inline(always)]
+fn normal<S: Simd, const KEEPS_CARRIES: bool>(states: u8x32<S>) -> u8x32<S> {
+    if has_shuffles(states.simd.level()) {
+        return look_up(if KEEPS_CARRIES { &NORMAL } else { &NORMAL_WITHOUT_CARRIES }, states);
+    }
+    let overruled = where_equal(states, SYMBOLIC, SYMBOLIC, ONE);
+    if !KEEPS_CARRIES {
+        return states & !(overruled | CARRIES);
+    }
+    states & !(overruled | where_equal(states, UNSTABLE, 0, CARRIES))
+        | where_equal(states, SYMBOLIC, SYMBOLIC, CARRIES)
+}
+
 #[inline(always)]
 pub(super) fn load<S: Simd>(simd: S, lanes: &LaneBytes) -> u8x32<S> {
     u8x32::from_slice(simd, &lanes.0)
 }
 
 #[inline(always)]
-pub(super) fn look_up<S: Simd>(table: &StateTable, states: u8x32<S>) -> u8x32<S> {
+fn look_up<S: Simd>(table: &StateTable, states: u8x32<S>) -> u8x32<S> {
     u8x32::block_splat(u8x16::from_slice(states.simd, table)).swizzle_dyn_within_blocks(states)
 }
 
@@ -70,22 +121,21 @@ unsafe fn fetch<S: Simd>(simd: S, blocks: &Blocks, tap: &Shuffle, frame: &[LaneB
     if skips_unread { picked } else { pattern.simd_eq(UNREAD).select(zero, picked) }
 }
 
-/// Without `GLITCHES`, a literal counts as unstable only if it differs from `before`.
+/// The states of a group's select, low and high inputs.
 ///
 /// # Safety
 ///
 /// `group` is one of `blocks`, and `frame` is as long as its groups.
 #[inline(always)]
-pub(super) unsafe fn evaluate<S: Simd, const GLITCHES: bool>(
+pub(super) unsafe fn shuffled_inputs<S: Simd>(
+    simd: S,
     blocks: &Blocks,
     group: &GateGroup,
     frame: &[LaneBytes],
-    before: u8x32<S>,
-) -> u8x32<S> {
-    let (simd, zero) = (before.simd, u8x32::splat(before.simd, 0));
-    let mut inputs = [zero; 3];
+) -> [u8x32<S>; 3] {
+    let mut inputs = [u8x32::splat(simd, 0); 3];
     // SAFETY: the caller promises it.
-    let gates = unsafe {
+    unsafe {
         for (states, tap) in inputs.iter_mut().zip(&group.first_taps) {
             *states = fetch(simd, blocks, tap, frame);
         }
@@ -96,24 +146,45 @@ pub(super) unsafe fn evaluate<S: Simd, const GLITCHES: bool>(
                 }
             }
         }
-        blocks.gates.get_unchecked(group.gates as usize)
-    };
+    }
+    inputs
+}
+
+/// Without `GLITCHES`, a literal counts as unstable only if it differs from `before`.
+///
+/// # Safety
+///
+/// `group` is one of `blocks`.
+#[inline(always)]
+pub(super) unsafe fn evaluate<S: Simd, const GLITCHES: bool>(
+    blocks: &Blocks,
+    group: &GateGroup,
+    inputs: [u8x32<S>; 3],
+    before: u8x32<S>,
+) -> u8x32<S> {
+    let (simd, zero) = (before.simd, u8x32::splat(before.simd, 0));
+    // SAFETY: the caller promises it.
+    let gates = unsafe { blocks.gates.get_unchecked(group.gates as usize) };
     let select = inputs[0];
     let (low, high) =
         (inputs[1] ^ load(simd, &gates.inverted[0]), inputs[2] ^ load(simd, &gates.inverted[1]));
-    let passed = low & look_up(&PASSED[0], select) | high & look_up(&PASSED[1], select);
+    let passed = pass(low, 0, select) | pass(high, ONE, select);
     // A symbolic select shows where the two differ. Doubling turns `ONE` into `SYMBOLIC`.
     let differs = low ^ high;
     let mut states = passed | select & ((differs + differs) | FLAGS);
     states = differs.simd_eq(load(simd, &gates.holding)).select(zero, states);
     if group.links != 0 {
-        states = follow_chains(group, look_up(&NORMAL, states));
+        states = follow_chains(group, normal::<S, true>(states));
     }
     if GLITCHES {
-        return look_up(&NORMAL, states);
+        return normal::<S, true>(states);
     }
-    states = look_up(&NORMAL_WITHOUT_CARRIES, states);
-    states ^ states.simd_eq(look_up(&GLITCHED, before)).select(zero + UNSTABLE, zero)
+    states = normal::<S, false>(states);
+    let glitched = match has_shuffles(simd.level()) {
+        true => look_up(&GLITCHED, before),
+        false => before & ONE | UNSTABLE | where_equal(before, SYMBOLIC, SYMBOLIC, u8::MAX),
+    };
+    states ^ states.simd_eq(glitched).select(zero + UNSTABLE, zero)
 }
 
 /// The lanes that generate, and those that pass it on from the lane before them: the carries of one addition.
@@ -143,6 +214,15 @@ fn follow_chains<S: Simd>(&GateGroup { links, odd_links: or, .. }: &GateGroup, s
         (ripple(carries & open, links & open), CARRIES),
     ];
     let (simd, nothing) = (states.simd, u8x32::splat(states.simd, 0));
+    if !has_shuffles(simd.level()) {
+        let mut bytes = [0; LANES];
+        for (at, eight) in bytes.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+            let spread =
+                planes.map(|(lanes, bit)| SPREAD[(lanes >> (8 * at) & 0xff) as usize] * u64::from(bit));
+            *eight = (spread[0] | spread[1] | spread[2] | spread[3]).to_le_bytes();
+        }
+        return u8x32::from_slice(simd, &bytes);
+    }
     let mut states = nothing;
     for (lanes, bit) in planes {
         states |= mask8x32::from_bitmask(simd, lanes.into()).select(nothing + bit, nothing);

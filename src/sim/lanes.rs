@@ -1,20 +1,20 @@
 //! Many concrete runs of one program at once: each wire is a row of bits, with one bit, or *lane*, for each run.
 //!
-//! Every gate is evaluated in every cycle, in a few vector instructions for all lanes. The cost is in the cache, so gates
-//! run depth first and share a row once their last reader has run.
+//! A gate takes a few vector instructions for all lanes. [`LaneSchedule`] decides which gates a cycle needs.
 
 use std::array::from_fn;
+use std::sync::Arc;
 
 use fearless_simd::{Level, dispatch};
 
 use super::compile::Pin;
 use super::logic::{BitSliced, Logic};
-use super::program::{Cell, Program};
+use super::plan::{LaneLoad, LanePlan};
+use super::program::Program;
+use super::speculate::LaneSchedule;
 use crate::netlist::Net;
 
 pub(crate) const LANES: usize = 512;
-/// So many gates in a row are sorted by level. More would push their values out of the fastest cache.
-const STRETCH: usize = 1024;
 
 /// One cache line, and the widest vector register.
 #[derive(Clone, Copy)]
@@ -34,6 +34,12 @@ impl LaneRow {
     #[inline(always)]
     pub(super) fn is_zero(&self) -> bool {
         self.0.iter().fold(0, |any, word| any | word) == 0
+    }
+
+    /// The row of a pin whose cell is a position in `rows`.
+    #[inline(always)]
+    pub(super) fn at(rows: &[Self], pin: Pin) -> Self {
+        rows[pin.cell()].inverted_by(pin.inversion())
     }
 
     #[inline(always)]
@@ -123,140 +129,84 @@ pub(super) fn vectorised(work: impl FnOnce()) {
     dispatch!(Level::new(), _simd => work());
 }
 
-/// A multiplexer on rows.
-struct LaneMux {
-    select: u32,
-    low: u32,
-    high: Pin,
-    output: u32,
-}
-
-/// A program's gates on as few rows as their lifetimes allow. A source's row is its cell.
-pub(crate) struct LaneSchedule {
-    operations: Vec<LaneMux>,
-    row_of: Vec<u32>,
-    rows: usize,
-}
-
-/// The gates that `roots` need, depth first.
-fn needed(program: &Program, roots: &[Cell]) -> Vec<Cell> {
-    let (mut order, mut is_seen) = (Vec::new(), vec![false; program.cell_count()]);
-    let mut stack: Vec<(Cell, bool)> = roots.iter().rev().map(|&root| (root, false)).collect();
-    while let Some((cell, is_ready)) = stack.pop() {
-        if is_ready {
-            order.push(cell);
-        } else if !program.is_source(cell) && !std::mem::replace(&mut is_seen[cell], true) {
-            stack.push((cell, true));
-            stack.extend(program.mux(cell).iter().rev().map(|pin| (pin.cell(), false)));
-        }
-    }
-    order
-}
-
-/// Sorts each stretch of gates by level, so that a gate seldom waits for the one just before it.
-fn interleave(program: &Program, order: &mut [Cell]) {
-    let mut levels = vec![0; program.cell_count()];
-    for stretch in order.chunks_mut(STRETCH) {
-        for &gate in stretch.iter() {
-            levels[gate] = 1 + program.mux(gate).iter().fold(0, |most, pin| levels[pin.cell()].max(most));
-        }
-        stretch.sort_by_key(|&gate| levels[gate]);
-        stretch.iter().for_each(|&gate| levels[gate] = 0);
-    }
-}
-
-impl LaneSchedule {
-    /// For a program of [`Program::of_values`]. Of its gates, only the `observed` can be read.
-    pub fn new(program: &Program, observed: impl Iterator<Item = Net>) -> Self {
-        let stored = program.next.iter().map(|pin| pin.cell());
-        let roots: Vec<Cell> = observed.map(|net| program.cell(net)).chain(stored).collect();
-        let mut order = needed(program, &roots);
-        interleave(program, &mut order);
-        let mut last_reader = vec![None; program.cell_count()];
-        for &gate in &order {
-            program.mux(gate).iter().for_each(|pin| last_reader[pin.cell()] = Some(gate));
-        }
-        roots.into_iter().chain(0..program.first_gate).for_each(|cell| last_reader[cell] = None);
-        let mut row_of: Vec<u32> = (0..program.first_gate as u32).collect();
-        row_of.resize(program.cell_count(), u32::MAX);
-        let (mut operations, mut free, mut rows) = (Vec::new(), Vec::new(), program.first_gate);
-        for gate in order {
-            let inputs = program.mux(gate);
-            for cell in inputs.map(Pin::cell) {
-                free.extend(last_reader[cell].take_if(|last| *last == gate).map(|_| row_of[cell]));
-            }
-            let output = free.pop().unwrap_or(rows as u32);
-            rows = rows.max(output as usize + 1);
-            let [select, low, high] = inputs.map(|pin| row_of[pin.cell()]);
-            operations.push(LaneMux { select, low, high: Pin(high * 2 + inputs[2].inversion()), output });
-            row_of[gate] = output;
-        }
-        Self { operations, row_of, rows }
-    }
-
-    #[inline(always)]
-    fn row(&self, rows: &[LaneRow], pin: Pin) -> LaneRow {
-        rows[self.row_of[pin.cell()] as usize].inverted_by(pin.inversion())
-    }
-}
-
 pub(crate) struct LaneSimulator<'a> {
     program: &'a Program,
     schedule: &'a LaneSchedule,
+    /// The plan to try first, and the one that gave the gates their rows.
+    guess: Option<Arc<LanePlan>>,
+    settled_by: Arc<LanePlan>,
     rows: Vec<LaneRow>,
-    /// For each source, its next value and the one that it starts from.
-    next: Vec<LaneRow>,
-    starts: Vec<bool>,
-    /// The lanes that start again at the next clock edge.
+    staged: Vec<LaneRow>,
+    /// The lanes that start again at the next clock edge, and those that do at each.
     restarting: LaneRow,
+    parked: LaneRow,
 }
 
 impl<'a> LaneSimulator<'a> {
-    /// At the first [`clock`](Self::clock), the flip-flops of all lanes take the values of `start`.
-    pub fn new(program: &'a Program, schedule: &'a LaneSchedule, start: &[bool]) -> Self {
-        let mut starts = vec![false; program.first_gate];
-        program.flops.iter().zip(start).for_each(|(flop, &bit)| starts[flop.output] = bit);
+    /// All lanes are parked.
+    pub fn new(program: &'a Program, schedule: &'a LaneSchedule) -> Self {
         Self {
             program,
             schedule,
-            rows: vec![LaneRow::filled(false); schedule.rows],
-            next: vec![LaneRow::filled(false); program.first_gate],
-            starts,
+            guess: schedule.guess(),
+            settled_by: schedule.whole.clone(),
+            rows: vec![LaneRow::filled(false); schedule.whole.rows()],
+            staged: Vec::new(),
             restarting: LaneRow::filled(true),
+            parked: LaneRow::filled(true),
         }
     }
 
-    /// At the next clock edge, the lane takes the start values again.
+    /// At the next clock edge the lane takes the start values, and runs from there.
     pub fn restart(&mut self, lane: usize) {
         self.restarting.0[lane / 64] |= 1 << (lane % 64);
+        self.parked.0[lane / 64] &= !(1 << (lane % 64));
+    }
+
+    /// Holds a lane at the start values. Left to itself it would run wild, and wake parts that no real run uses.
+    pub fn park(&mut self, lane: usize) {
+        self.restarting.0[lane / 64] |= 1 << (lane % 64);
+        self.parked.0[lane / 64] |= 1 << (lane % 64);
     }
 
     pub fn settle(&mut self) {
-        let (rows, operations) = (self.rows.as_mut_slice(), &self.schedule.operations);
-        vectorised(
-            #[inline(always)]
-            move || {
-                for LaneMux { select, low, high, output } in operations {
-                    let high = rows[high.cell()].inverted_by(high.inversion());
-                    rows[*output as usize] = rows[*select as usize].select(rows[*low as usize], high);
-                }
-            },
-        );
+        if let Some(guess) = self.guess.as_ref().filter(|guess| guess.settle(&mut self.rows)) {
+            if !Arc::ptr_eq(&self.settled_by, guess) {
+                self.settled_by = guess.clone();
+            }
+            return;
+        }
+        self.settled_by = self.schedule.whole.clone();
+        self.settled_by.settle(&mut self.rows);
+        self.guess = self.schedule.learn(self.program, &self.rows);
     }
 
-    /// A clock edge. Drive the inputs afterwards, and settle.
+    /// Whether the last cycle left gates out.
+    #[cfg(test)]
+    pub fn has_guessed(&self) -> bool {
+        self.settled_by.gates() < self.schedule.whole.gates()
+    }
+
+    /// A clock edge, after the gates have settled. Drive the inputs afterwards, and settle.
     pub fn clock(&mut self) {
-        let restarting = std::mem::replace(&mut self.restarting, LaneRow::filled(false));
-        let Self { program, schedule, rows, next, starts, .. } = self;
+        let restarting = std::mem::replace(&mut self.restarting, self.parked);
+        let (plan, rows, staged) = (&*self.settled_by, self.rows.as_mut_slice(), &mut self.staged);
+        staged.resize(plan.shifts.len(), LaneRow::filled(false));
         vectorised(
             #[inline(always)]
             || {
-                for ((row, &pin), &start) in next.iter_mut().zip(&program.next).zip(&*starts) {
-                    *row = restarting.select(schedule.row(rows, pin), LaneRow::filled(start));
+                for (row, LaneLoad { next, start, .. }) in staged.iter_mut().zip(&plan.shifts) {
+                    *row = restarting.select(LaneRow::at(rows, *next), LaneRow::filled(*start));
+                }
+                for LaneLoad { flop, next, start } in &plan.loads {
+                    rows[*flop as usize] =
+                        restarting.select(LaneRow::at(rows, *next), LaneRow::filled(*start));
+                }
+                for (row, load) in staged.iter().zip(&plan.shifts) {
+                    rows[load.flop as usize] = *row;
                 }
             },
         );
-        rows[..next.len()].copy_from_slice(next);
     }
 
     /// Puts a number on at most 32 inputs, in each lane.
@@ -267,7 +217,9 @@ impl<'a> LaneSimulator<'a> {
 
     /// The number on at most 32 observed nets, in each lane.
     pub fn read(&self, nets: &[Net]) -> LaneWords {
-        LaneWords::of_rows(nets.iter().map(|&net| self.schedule.row(&self.rows, self.program.pin(net))))
+        LaneWords::of_rows(
+            nets.iter().map(|&net| LaneRow::at(&self.rows, self.settled_by.place(self.program.pin(net)))),
+        )
     }
 
     /// The number on some sources in the first lane.

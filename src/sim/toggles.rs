@@ -115,7 +115,7 @@ impl<'a> ToggleSimulator<'a> {
                         let (mut changed, unnoted) = (0, !has_gate[word]);
                         for gate in set_bits(std::mem::take(&mut due[word])) {
                             let [select, low, high] = gates[gate].inputs;
-                            let high = rows[high.cell()].inverted_by(high.inversion());
+                            let high = LaneRow::at(rows, high);
                             let new = rows[select.cell()].select(rows[low.cell()], high);
                             let old = std::mem::replace(&mut rows[first + gate], new);
                             // Written in any case, since a branch here would be mispredicted.
@@ -144,7 +144,7 @@ impl<'a> ToggleSimulator<'a> {
                     for member in set_bits(std::mem::take(&mut self.due[word])) {
                         let cell = program.flops[64 * (word - readers.first_flop) + member].output;
                         let next = program.next[cell];
-                        loads.push((cell, self.rows[next.cell()].inverted_by(next.inversion())));
+                        loads.push((cell, LaneRow::at(&self.rows, next)));
                     }
                 }
                 for (cell, row) in loads.drain(..) {
@@ -158,7 +158,7 @@ impl<'a> ToggleSimulator<'a> {
     /// The number on at most 32 nets, in each lane.
     pub fn read(&self, nets: &[Net]) -> LaneWords {
         let pins = nets.iter().map(|&net| self.circuit.program.pin(net));
-        LaneWords::of_rows(pins.map(|pin| self.rows[pin.cell()].inverted_by(pin.inversion())))
+        LaneWords::of_rows(pins.map(|pin| LaneRow::at(&self.rows, pin)))
     }
 
     /// For each lane, how many probed nets differ from what they were at the last call. Settle first.

@@ -144,6 +144,7 @@ fn run_in_cohorts<'a>(
                 *longest = Some(cohort.driver.elapsed).max(*longest);
             }
             batch.record(&cohort, cohort.end.unwrap_or(Termination::Endless), &cores.host.last_reads);
+            cohort.lanes.iter().for_each(|lane| cores.host.sim.park(lane.position));
             free.extend(cohort.lanes.iter().map(|lane| lane.position));
         }
         batch.lockstep &= free.is_empty() || cohorts.is_empty();

@@ -12,31 +12,35 @@ use super::report::{
 use super::search::TimingSearch;
 use super::space::join;
 use super::validity::ALL_ROLES;
-use super::walk::Halt;
+use super::walk::{Halt, Walk};
 use super::{Analysis, Deadline, Machine};
 use crate::base::error::{Result, bail};
+use crate::cohort::ShareValues;
 use crate::policy::{LabelRole, Policy};
 use crate::report::Verdict;
 use crate::run::check_output;
 use crate::run::{Termination, hex};
+use crate::sim::Trit;
 
 /// Classes are replayed, to see where they part, for at most this many cycles in all.
 const REPLAYED_CYCLES: u64 = 100_000;
 const MOST_PARTINGS: u64 = 64;
 
-/// The outputs under the policy's own values, which must be those that it expects.
+/// Whether there are outputs, and the first input has the policy's own values. The constraints may have changed them.
+fn shows_outputs(machine: &Machine) -> bool {
+    !machine.boot.places.outputs.is_empty() && machine.space.as_stated(machine.first.clone()) == machine.first
+}
+
 fn outputs(machine: &Machine, deadline: Deadline) -> Result<LabelValues> {
-    let mut values = LabelValues::new();
-    if machine.boot.places.outputs.is_empty() {
-        return Ok(values);
-    }
-    // The constraints may have changed them.
-    let is_stated = machine.space.as_stated(machine.first.clone()) == machine.first;
     let mut walk = machine.replay(&machine.first, deadline);
-    if !is_stated || walk.run() != Halt::Ended(Termination::Finished) {
-        return Ok(values);
-    }
-    for (output, shares) in &machine.boot.places.outputs {
+    let has_finished = shows_outputs(machine) && walk.run() == Halt::Ended(Termination::Finished);
+    if has_finished { outputs_of(machine, &walk) } else { Ok(LabelValues::new()) }
+}
+
+/// The outputs of the first input's finished run, which must be those that the policy expects.
+pub(super) fn outputs_of(machine: &Machine, walk: &Walk<impl ShareValues<Trit>>) -> Result<LabelValues> {
+    let mut values = LabelValues::new();
+    for (output, shares) in machine.boot.places.outputs.iter().filter(|_| shows_outputs(machine)) {
         let bits =
             |share: &Vec<_>| share.iter().map(|&bit| walk.core.content(bit).value() == Some(true)).collect();
         let value = join(output.sharing, &shares.iter().map(bits).collect::<Vec<_>>(), false);
@@ -201,7 +205,7 @@ pub(super) fn report(
         public: machine.space.show(&machine.first, &[LabelRole::Public]),
         secret_addresses: std::mem::take(&mut furthest.accesses),
         secret_addresses_before: furthest.obstacle.as_ref().map(|obstacle| obstacle.cycle),
-        outputs: outputs(machine, deadline)?,
+        outputs: furthest.outputs.take().map_or_else(|| outputs(machine, deadline), Ok)?,
         assumptions,
         stats: Stats { gates: machine.program.cell_count(), ..Stats::default() },
         ..blank

@@ -59,7 +59,7 @@ pub(super) struct SearchHost<'a> {
 
 impl<'a> SearchHost<'a> {
     pub fn new(machine: &'a Machine<'a>, inputs: &'a [TestInput]) -> Self {
-        let sim = LaneSimulator::new(&machine.program, &machine.schedule, &machine.boot.flops);
+        let sim = LaneSimulator::new(&machine.program, &machine.schedule);
         Self { machine, sim, inputs, last_reads: vec![None; inputs.len()] }
     }
 

@@ -51,6 +51,8 @@ use walk::Walk;
 const DEFAULT_SEARCH_TIME: Duration = Duration::from_secs(60);
 /// The parts of `--timeout` after which no generation begins, and one is cut short. The rest is for explaining.
 const SEARCH_SHARES: [f64; 2] = [0.75, 0.9];
+/// The part after which a symbolic proof gives way to the search, and is tried again later.
+const EARLY_PROOF_SHARE: f64 = 0.4;
 /// One class without a proof is worth this many times the usual wait.
 const LAST_PATIENCE: u64 = 3;
 const CYCLES_BETWEEN_CLOCK_READINGS: u64 = 64;
@@ -131,7 +133,7 @@ impl<'a> Machine<'a> {
             run,
             settings,
             progress,
-            schedule: LaneSchedule::new(&program, Buses::outputs(&boot)),
+            schedule: LaneSchedule::new(&program, Buses::outputs(&boot), &boot.flops),
             readers: Readers::new(&program),
             has_sampled_peripherals: AtomicBool::default(),
             handshakes: Buses::handshakes(&boot),
@@ -202,14 +204,28 @@ impl<'a> Analysis<'a> {
                 return Ok(Self { attempts, search: Some(search), exhausted: None });
             }
         }
-        search.run(1)?;
-        let is_open =
-            |search: &TimingSearch| search.findings.is_uniform() && search.findings.longest.is_some();
         let has_window = !(machine.run.to.is_empty() && machine.run.within.is_empty());
-        if !proved && is_open(&search) && (search.lockstep || has_window) {
-            let patience =
-                machine.settings.timeout.map_or(Some(Instant::now() + DEFAULT_SEARCH_TIME), |_| hard);
-            attempts.push(proof::by_symbols(machine, policy, until(patience))?);
+        let is_open = |search: &TimingSearch| {
+            let TimingSearch { findings, lockstep, .. } = search;
+            !proved && findings.is_uniform() && findings.longest.is_some() && (*lockstep || has_window)
+        };
+        let by_symbols = |at: Option<Instant>| {
+            proof::by_symbols(machine, policy, until(at.or(Some(Instant::now() + DEFAULT_SEARCH_TIME))))
+        };
+        // A symbolic run costs about one generation. Where it proves all, more of them could find nothing.
+        search.begin();
+        let early = is_open(&search).then(|| by_symbols(after(EARLY_PROOF_SHARE))).transpose()?;
+        let has_timed_out =
+            |attempt: &ProofAttempt| attempt.obstacle.as_ref().is_some_and(|it| it.reason == OUT_OF_TIME);
+        if early.as_ref().is_none_or(|attempt| attempt.grant.is_none() || attempt.past_window) {
+            search.run(1)?;
+        }
+        if is_open(&search) {
+            attempts.push(
+                early
+                    .filter(|it| hard.is_none() || !has_timed_out(it))
+                    .map_or_else(|| by_symbols(hard), Ok)?,
+            );
         }
         let mut analysis = Self { attempts, search: Some(search), exhausted: None };
         if analysis.search.as_ref().is_some_and(|search| search.exhaustive && search.lockstep)

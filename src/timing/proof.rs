@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::report::{Method, ProofObstacle, SecretAccess};
+use super::report::{LabelValues, Method, ProofObstacle, SecretAccess};
 use super::validity::ALL_ROLES;
 use super::walk::{Halt, InFlight, Walk};
 use super::{Deadline, Machine};
@@ -34,6 +34,8 @@ pub(super) struct ProofAttempt {
     pub past_window: bool,
     pub may_stray: bool,
     pub accesses: Vec<SecretAccess>,
+    /// If it has replayed the first input to its end, which spares the report another replay.
+    pub outputs: Option<LabelValues>,
 }
 
 impl ProofAttempt {
@@ -59,6 +61,7 @@ impl ProofAttempt {
             past_window: false,
             may_stray: false,
             accesses: Vec::new(),
+            outputs: None,
             coverage,
         }
     }
@@ -221,6 +224,7 @@ pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline)
     let (mut labels, mut accesses) = (Labels::new(settings.seed, false), Accesses::default());
     // As long as the proof lasts, any one input shows which instructions are at work.
     let mut guide = machine.replay(&machine.first, deadline);
+    let mut guide_halt = None;
     let (mut reason, mut steering, mut elapsed) = (None, Vec::new(), 0);
     while let Some(cycle) = run.step(&mut sim, &mut labels)? {
         machine.progress.advance(1);
@@ -235,7 +239,9 @@ pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline)
         if run.is_symbolic() {
             elapsed = cycle.number + 1;
         }
-        while guide.driver.elapsed < elapsed && guide.step().is_ok() {}
+        while guide.driver.elapsed < elapsed && guide_halt.is_none() {
+            guide_halt = guide.step().err();
+        }
         for (wires, &request) in boot.masters.iter().zip(&guide.control.requests) {
             if matches!(request, Request::Load | Request::Store) && run.is_symbolic() {
                 let address: Vec<Expr> = wires.address.iter().map(|&net| sim.stored(net)).collect();
@@ -260,6 +266,8 @@ pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline)
             run::Obstacle::Run { reason, .. } => reason,
         });
     }
+    let has_finished = guide_halt == Some(Halt::Ended(Termination::Finished));
+    let outputs = has_finished.then(|| super::conclude::outputs_of(machine, &guide)).transpose()?;
     _ = guide.step();
     let (mut coverage, pc) = (ending.coverage, Some(guide.pipeline.culprit(true)));
     coverage.end =
@@ -268,6 +276,7 @@ pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline)
         elapsed,
         counted: guide.driver.counted,
         past_window: ending.concrete,
+        outputs,
         accesses: accesses.list(machine),
         ..ProofAttempt::new(machine, Method::Symbolic, coverage, steering)
     })

@@ -139,13 +139,18 @@ impl<'a> TimingSearch<'a> {
         self.timed_out
     }
 
-    /// Tries every input if there are few, and else evolves them until `patience` is used up.
-    pub fn run(&mut self, patience: u64) -> Result<()> {
+    /// Runs the first generation, and every input if there are few.
+    pub fn begin(&mut self) {
         self.machine.progress.stage("inputs", None);
         if self.work.generations == 0 {
             self.breed(NARROWEST);
             self.enumerate();
         }
+    }
+
+    /// Evolves the inputs until `patience` is used up.
+    pub fn run(&mut self, patience: u64) -> Result<()> {
+        self.begin();
         while !self.exhaustive && !self.is_out_of_time() {
             match self.width(patience.saturating_mul(self.machine.settings.effort)) {
                 Some(width) => self.breed(width),

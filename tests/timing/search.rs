@@ -137,3 +137,24 @@ fn runs_that_write_different_code_are_told_apart() {
     assert_classes(&report, "leak", 2);
     assert!(list(&report, "classes").iter().all(|class| class["runs"] == 128), "{report}");
 }
+
+#[test]
+fn exhaustion_finds_the_few_inputs_that_wake_an_idle_unit() {
+    // For most of the run the lanes leave the multiplier and the divider out. Only their true results give these counts.
+    let source = "uint8_t x; volatile uint32_t seven = 7;
+        void f(void) { delay(60); if (x == 200) delay(x * seven - 1390); if (x == 77) delay(x / seven + 30); }";
+    let (sandbox, count) =
+        (program(source, SECRET_X), |class: &serde_json::Value| class["cycles"].as_u64().unwrap());
+    let report = analyse(&sandbox, "");
+    assert_classes(&report, "leak", 3);
+    assert_eq!(analyse(&sandbox, "ALEAK_EAGER=1").without_stats(), report.without_stats());
+    assert_eq!(report.json["search"], "exhausted");
+    // The concrete run of `aleak verify` has a simulator of its own.
+    let surplus = |(class, value): (&serde_json::Value, u8)| {
+        set_policy(&sandbox, &format!("{SECRET_X}value = {value}"));
+        let concrete = sandbox.verify("f.elf --model value").report();
+        concrete.json["stats"]["simulated_cycles"].as_u64().unwrap() - count(class)
+    };
+    let surpluses = Vec::from_iter(list(&report, "classes").iter().zip([0, 200, 77]).map(surplus));
+    assert_eq!(surpluses, [surpluses[0]; 3]);
+}

@@ -2,5 +2,5 @@
 
 mod folding;
 mod kernel;
+mod lanes;
 mod stability;
-mod toggles;
