@@ -123,7 +123,7 @@ impl Destination<'_> {
     }
 
     /// A pipe or a device must be written to, not replaced.
-    fn is_stream(&self) -> bool {
+    pub fn is_stream(&self) -> bool {
         self.is_stdout() || fs::metadata(self.0).is_ok_and(|found| !found.is_file() && !found.is_dir())
     }
 

@@ -4,14 +4,12 @@
 //! the registers and units that still hold it, and those are cleared in between. The evidence only guides the
 //! search: the proof decides.
 
-use super::history::SourceHistory;
+use super::fingerprint::BitFingerprint;
+use super::history::{LOOK_BACK, SourceHistory};
 use super::plan::{Addition, Remedy};
 use super::recording::{CorePart, Leak, WordId};
-use crate::expr::Expr;
 use crate::isa::{FLAGS, Unit, numbers};
 
-/// How far back the origin of a value is sought.
-const LOOK_BACK: usize = 2000;
 const MOST_MEMBERS: usize = 64;
 /// Instructions this close can be in the pipeline together.
 const PIPELINE: usize = 3;
@@ -36,7 +34,7 @@ pub(super) enum Flaw {
 /// The leaking bits that one step was the last to handle.
 struct LeakGroup {
     step: usize,
-    members: Vec<Expr>,
+    members: Vec<BitFingerprint>,
 }
 
 pub(super) struct Diagnosis<'a> {
@@ -50,15 +48,16 @@ pub(super) struct Diagnosis<'a> {
 impl<'a> Diagnosis<'a> {
     pub fn new(history: &'a SourceHistory, leak: &'a Leak) -> Self {
         let horizon = leak.step.saturating_sub(LOOK_BACK);
-        let last_use = |&member: &Expr| {
+        let last_use = |&member: &BitFingerprint| {
             let is_held =
                 || history.registers_before(horizon + 1).iter().any(|&it| history.recording.has(it, member));
             let found = (horizon..=leak.step).rev().find(|&step| history.handles(step, member));
             (found.unwrap_or_else(|| if is_held() { horizon } else { leak.step }), member)
         };
-        let mut uses: Vec<(usize, Expr)> = leak.members.iter().take(MOST_MEMBERS).map(last_use).collect();
+        let mut uses: Vec<(usize, BitFingerprint)> =
+            leak.members.iter().take(MOST_MEMBERS).map(last_use).collect();
         uses.sort_unstable();
-        let group = |uses: &[(usize, Expr)]| LeakGroup {
+        let group = |uses: &[(usize, BitFingerprint)]| LeakGroup {
             step: uses[0].0,
             members: uses.iter().map(|it| it.1).collect(),
         };
@@ -72,12 +71,26 @@ impl<'a> Diagnosis<'a> {
         self.stale.first().map(|group| group.step)
     }
 
+    /// The step that last handled one of the older values.
+    pub fn previous(&self) -> Option<usize> {
+        self.stale.last().map(|group| group.step)
+    }
+
     /// The step near the leak that handles all its bits at once.
     pub fn flaw(&self) -> Option<(usize, Flaw)> {
+        self.handler(self.leak.oldest_step.saturating_sub(1))
+    }
+
+    /// The same for any earlier step. A probe can then see those bits whatever is added.
+    pub fn origin(&self) -> Option<(usize, Flaw)> {
+        self.handler(self.leak.step.saturating_sub(LOOK_BACK))
+    }
+
+    fn handler(&self, since: usize) -> Option<(usize, Flaw)> {
         let (history, members) = (self.history, &self.leak.members);
-        let has = |value: WordId, member: &Expr| history.recording.has(value, *member);
+        let has = |value: WordId, member: &BitFingerprint| history.recording.has(value, *member);
         let has_all = |value: WordId| members.iter().all(|member| has(value, member));
-        let steps = self.leak.oldest_step.saturating_sub(1).max(1)..=self.leak.step;
+        let steps = since.max(1)..=self.leak.step;
         let in_one_word = steps.clone().find_map(|step| {
             let is_load = history.unit(step) == Some(Unit::Load);
             let loads = is_load && history.recording.steps[step].loaded.iter().any(|&word| has_all(word));
@@ -94,7 +107,12 @@ impl<'a> Diagnosis<'a> {
         self.holding(self.leak.step + 1, &self.leak.members)
     }
 
-    fn holding(&self, before: usize, members: &[Expr]) -> impl Iterator<Item = u8> {
+    /// The registers that hold an older value as the newest arrives.
+    pub fn stale_holders(&self) -> impl Iterator<Item = u8> {
+        self.stale.iter().flat_map(|group| self.holding(self.newest, &group.members))
+    }
+
+    fn holding(&self, before: usize, members: &[BitFingerprint]) -> impl Iterator<Item = u8> {
         let holds = |value: WordId| members.iter().any(|&member| self.history.recording.has(value, member));
         (0..)
             .zip(self.history.registers_before(before))
@@ -159,9 +177,7 @@ impl<'a> Diagnosis<'a> {
         };
         let latest =
             leak.oldest_step.saturating_sub(usize::from(leak.part == CorePart::WriteBus)).min(leak.step);
-        let mut steps = (latest.saturating_sub(LOOK_BACK)..=latest)
-            .rev()
-            .filter(|&step| history.unit(step) == Some(unit));
+        let mut steps = history.looking_back(latest).filter(|&step| history.unit(step) == Some(unit));
         let Some((last, span)) = steps.next().and_then(|step| Some((step, history.span(step)?))) else {
             return Vec::new();
         };
@@ -200,10 +216,7 @@ impl<'a> Diagnosis<'a> {
             let is_access = |&step: &usize| {
                 history.effect(step).is_some_and(|it| (it.reads | it.writes) >> register & 1 == 1)
             };
-            let since = (group.step.saturating_sub(LOOK_BACK)..=group.step)
-                .rev()
-                .find(is_access)
-                .unwrap_or(group.step);
+            let since = history.looking_back(group.step).find(is_access).unwrap_or(group.step);
             let mut choice = self.between(since, self.newest, &[Remedy::Clear(register)]);
             choice.retain(|addition| even_live || !program.is_live(addition.site, register));
             choice.sort_by_key(|addition| program.is_live(addition.site, register));
@@ -241,9 +254,7 @@ impl<'a> Diagnosis<'a> {
 
     /// The latest sites up to the leak, each with the step at which its additions start.
     fn latest_sites(&self, until: usize) -> impl Iterator<Item = (usize, usize)> {
-        (until.saturating_sub(LOOK_BACK)..=until)
-            .rev()
-            .filter_map(|step| Some((step, self.history.additions_at(step)?)))
+        self.history.looking_back(until).filter_map(|step| Some((step, self.history.additions_at(step)?)))
     }
 
     /// Keeps the instructions in flight apart.

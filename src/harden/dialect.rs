@@ -42,6 +42,12 @@ pub(super) trait Dialect: Sync {
     /// Whether other code measures from a label on this very instruction, so that nothing may come between.
     fn is_anchor(&self, context: &Context) -> bool;
 
+    /// Whether the registers, flags and memory that this disassembly names are all that it touches.
+    fn is_ordinary(&self, canonical: &str) -> bool;
+
+    /// Whether it transfers one value, at a register plus a constant.
+    fn has_plain_address(&self, canonical: &str) -> bool;
+
     /// Single instructions that do the same as this one; none if it moves one word at most.
     fn split(&self, context: &Context) -> Vec<TransferWord>;
 

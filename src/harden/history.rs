@@ -2,13 +2,15 @@
 
 use hashbrown::HashMap;
 
+use super::fingerprint::BitFingerprint;
 use super::layout::{SiteMap, SiteSpan};
 use super::recording::{Recording, WordId};
 use super::sites::SiteList;
-use crate::expr::Expr;
 use crate::firmware::Firmware;
 use crate::isa::{Effect, Flow, Unit, numbers};
 
+/// How far back the origin of a value is sought.
+pub(super) const LOOK_BACK: usize = 2000;
 /// Of a long stretch between two steps, only this many at each end are considered for an addition.
 const NEAR_STEPS: usize = 48;
 
@@ -102,6 +104,11 @@ impl<'a> SourceHistory<'a> {
         self.recording.steps.iter().map(|step| step.pc).scan(0, count).collect()
     }
 
+    /// This step and those before it, the latest first, as far as the origin of a value is sought.
+    pub fn looking_back(&self, step: usize) -> impl Iterator<Item = usize> + Clone + use<> {
+        (step.saturating_sub(LOOK_BACK)..=step).rev()
+    }
+
     pub fn registers_before(&self, step: usize) -> &[WordId; 32] {
         &self.recording.steps[step.saturating_sub(1)].registers
     }
@@ -120,7 +127,7 @@ impl<'a> SourceHistory<'a> {
             .map(|register| after[register as usize])
     }
 
-    pub fn handles(&self, step: usize, bit: Expr) -> bool {
+    pub fn handles(&self, step: usize, bit: BitFingerprint) -> bool {
         let recorded = &self.recording.steps[step];
         let mut values = self.operands(step).chain(self.results(step)).chain(recorded.loaded.iter().copied());
         values.any(|value| self.recording.has(value, bit)) || recorded.residue.contains(&bit)

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use hashbrown::{HashMap, HashSet};
 
+use super::riscv;
 use super::syntax::{self, Statement, StatementKind};
 use crate::base::text::printable;
 
@@ -36,6 +37,16 @@ pub(super) struct Listing {
     /// Each with the number of its text.
     statements: Vec<(Statement, usize)>,
     expansions: HashMap<Id, usize>,
+    replacements: HashMap<Id, Replacement>,
+}
+
+/// What stands in the place of an instruction that was moved or given other registers.
+#[derive(Clone)]
+struct Replacement {
+    /// The statement as which it was written.
+    origin: Id,
+    /// Why; empty for one that only made way.
+    about: Vec<String>,
 }
 
 /// A comment that every assembler and the preprocessor take, whatever `text` holds.
@@ -43,10 +54,21 @@ pub(super) fn comment(text: &str) -> String {
     format!("/* aleak: {} */", printable(text).replace("*/", "* /").replace("/*", "/ *"))
 }
 
+/// An instruction with its reason, or a label.
+pub(super) fn line(code: &str, about: &str) -> String {
+    if code.ends_with(':') {
+        return code.to_owned();
+    }
+    // Clang's RISC-V assembler takes no such comment straight after a register.
+    let end = if riscv::ends_with_register(code) { ";" } else { "" };
+    format!("{:<23} {}", format!("{code}{end}"), comment(about))
+}
+
 impl Listing {
     pub fn new(source: String, comment: char) -> Self {
+        let (expansions, replacements) = Default::default();
         let mut listing =
-            Self { comment, texts: Vec::new(), statements: Vec::new(), expansions: HashMap::new() };
+            Self { comment, texts: Vec::new(), statements: Vec::new(), expansions, replacements };
         listing.add(source, None);
         listing
     }
@@ -65,6 +87,33 @@ impl Listing {
     pub fn expand(&mut self, id: Id, text: String) {
         self.expansions.insert(id, self.texts.len());
         self.add(text, Some(id));
+    }
+
+    /// Puts the instruction that `old` has at `from` into the place `to`, as `code`.
+    pub fn replace(&mut self, to: Id, old: &Self, from: Id, code: String, about: Option<String>) {
+        let mut replacement =
+            old.replacements.get(&from).cloned().unwrap_or(Replacement { origin: from, about: Vec::new() });
+        replacement.about.extend(about);
+        self.statements[to].0.code = code;
+        self.replacements.insert(to, replacement);
+    }
+
+    /// The statements that were moved or given other registers, as they were written.
+    pub fn rearranged(&self) -> impl Iterator<Item = Id> {
+        self.replacements.values().map(|replacement| replacement.origin)
+    }
+
+    /// The statement as which the one in this place was written.
+    pub fn origin(&self, id: Id) -> Id {
+        self.replacements.get(&id).map_or(id, |replacement| replacement.origin)
+    }
+
+    /// With the user's comment, which moves along.
+    fn replaced_line(&self, id: Id) -> Option<String> {
+        let Replacement { origin, about } = self.replacements.get(&id)?;
+        let ((written, text), code) = (&self.statements[*origin], &self.statement(id).code);
+        let code = if about.is_empty() { code.clone() } else { line(code, &about.join("; ")) };
+        Some(code + self.texts[*text].source[written.span.end..written.end].trim_end())
     }
 
     pub fn len(&self) -> usize {
@@ -91,7 +140,7 @@ impl Listing {
 
     /// Its line in the input file.
     pub fn line(&self, id: Id) -> usize {
-        self.statement(self.lineage(id).last().unwrap_or(id)).line
+        self.statement(self.lineage(self.origin(id)).last().unwrap_or(id)).line
     }
 
     /// The statements that are not expanded, in the order in which the assembler meets them.
@@ -109,7 +158,8 @@ impl Listing {
 
     /// Whatever is not edited stays as it was written.
     pub fn render(&self, edits: &Edits) -> String {
-        let touched: HashSet<Id> = edits.keys().flat_map(|&id| self.lineage(id)).collect();
+        let changed = edits.keys().chain(self.replacements.keys());
+        let touched: HashSet<Id> = changed.flat_map(|&id| self.lineage(id)).collect();
         let mut out = String::new();
         self.render_text(&self.texts[0], edits, &touched, &mut out);
         out
@@ -124,12 +174,15 @@ impl Listing {
             let start = statement.line_start.unwrap_or(statement.span.start).max(copied);
             out.push_str(&text.source[copied..start]);
             write_lines(out, &edit.before);
+            let replaced = self.replaced_line(id);
             if let Some(expansion) = expansion {
                 write_lines(out, &[comment(&format!("expands `{}`", statement.code))]);
                 self.render_text(expansion, edits, touched, out);
                 end_line(out);
             } else if let Some(lines) = &edit.instead {
                 write_lines(out, lines);
+            } else if replaced.is_some() {
+                write_lines(out, replaced.as_slice());
             } else {
                 if statement.line_start.is_none() && out.ends_with('\n') {
                     out.push('\t');
@@ -137,7 +190,7 @@ impl Listing {
                 out.push_str(&text.source[start..statement.span.end]);
             }
             let remark = &text.source[statement.span.end..statement.end];
-            if !out.ends_with('\n') || !remark.trim().is_empty() {
+            if replaced.is_none() && (!out.ends_with('\n') || !remark.trim().is_empty()) {
                 out.push_str(remark);
             }
             write_lines(out, &edit.after);

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::partial::PartialResult;
 use super::repair::RepairFailure;
 use crate::base::text::{counted, printable};
 use crate::report::{Report, Verdict, to_json};
@@ -9,7 +10,7 @@ use crate::report::{Report, Verdict, to_json};
 const VERSION: u32 = 1;
 
 /// One change to the source.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub(crate) struct Change {
     /// The line of the input that it precedes or rewrites.
     pub line: usize,
@@ -19,15 +20,18 @@ pub(crate) struct Change {
 
 #[derive(Serialize)]
 pub(crate) struct HardenReport {
-    version: u32,
+    pub(super) version: u32,
     pub verdict: Verdict,
     /// Only if it was proved.
     #[serde(skip)]
     pub assembly: Option<String>,
     /// Why there is no result.
     pub explanation: Vec<String>,
+    /// The additions.
     pub changes: Vec<Change>,
-    /// Each change was shown to be needed.
+    /// The instructions that were moved, and the registers that were renamed.
+    pub rearrangements: Vec<Change>,
+    /// Each addition was shown to be needed.
     pub minimal: bool,
     pub calls: u64,
     /// The checked cycles of all those calls.
@@ -35,6 +39,8 @@ pub(crate) struct HardenReport {
     pub cycles_after: u64,
     pub trials: usize,
     pub notes: Vec<String>,
+    /// How far the search got, if the verdict is `unknown`.
+    pub partial: Option<PartialResult>,
     /// The last verification: of the result, or of an input whose run cannot be followed.
     pub report: Option<Report>,
 }
@@ -47,12 +53,14 @@ impl HardenReport {
             assembly: None,
             explanation,
             changes: Vec::new(),
+            rearrangements: Vec::new(),
             minimal: false,
             calls: 0,
             cycles_before: 0,
             cycles_after: 0,
             trials: 0,
             notes: Vec::new(),
+            partial: None,
             report: None,
         }
     }
@@ -72,6 +80,7 @@ impl HardenReport {
                 lines.extend(rest.iter().map(|line| format!("  {line}")));
             }
         }
+        lines.extend(self.partial.iter().flat_map(PartialResult::summary));
         for (title, items) in [("Notes", &self.notes[..]), ("Assumptions", self.assumptions())] {
             lines.extend((!items.is_empty()).then(|| title.to_owned()));
             lines.extend(items.iter().map(|item| format!("  - {item}")));
@@ -90,14 +99,20 @@ impl HardenReport {
         let calls = counted(self.calls as usize, "call");
         let ratio = self.cycles_after as f64 / self.cycles_before.max(1) as f64;
         let changes = match (self.changes.len(), self.minimal) {
-            (0, _) => "no additions: the input was secure".to_owned(),
+            (0, _) if self.rearrangements.is_empty() => "no additions: the input was secure".to_owned(),
+            (0, _) => "no additions".to_owned(),
             (count, true) => format!("{}, each of them needed", counted(count, "addition")),
             (count, false) => counted(count, "addition"),
+        };
+        let rearranged = match self.rearrangements.len() {
+            0 => String::new(),
+            1 => "1 move or renaming, and ".to_owned(),
+            count => format!("{count} moves or renamings, and "),
         };
         vec![
             format!("secure: {output}, proved on {core} for {calls}"),
             format!("  {} model, order {}, {} probes", report.model, report.order, report.probe),
-            format!("  {changes}"),
+            format!("  {rearranged}{changes}"),
             format!(
                 "  {} checked cycles, {ratio:.2} times the input's {}",
                 self.cycles_after, self.cycles_before

@@ -1,7 +1,6 @@
 //! The lines that are added around one instruction.
 
-use super::listing::{Id, comment};
-use super::riscv;
+use super::listing::Id;
 
 /// The lines around one site, in their order.
 #[derive(Default, Clone)]
@@ -39,13 +38,4 @@ impl Patch {
             + rewritten
             + self.after.len()
     }
-}
-
-pub(super) fn line(code: &str, about: &str) -> String {
-    if code.ends_with(':') {
-        return code.to_owned();
-    }
-    // Clang's RISC-V assembler takes no such comment straight after a register.
-    let end = if riscv::ends_with_register(code) { ";" } else { "" };
-    format!("{:<23} {}", format!("{code}{end}"), comment(about))
 }

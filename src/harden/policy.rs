@@ -1,7 +1,6 @@
 //! The user's policy, as it applies to each build of the source.
 
 use std::path::Path;
-use std::time::Duration;
 
 use hashbrown::HashSet;
 
@@ -23,7 +22,6 @@ pub(super) struct PolicySource {
     pub options: Options,
     /// The name of the source file.
     pub name: String,
-    pub timeout: Option<Duration>,
     /// Replaces the policy's number of calls.
     pub calls: Option<u64>,
     /// Hardened code runs longer than the policy may allow.
@@ -56,6 +54,14 @@ pub(super) fn marks(policy: &mut Policy, firmware: &Firmware) -> HashSet<u32> {
         _ => None,
     };
     points(policy).filter_map(address).collect()
+}
+
+/// Whether only a part of the run is checked.
+pub(super) fn has_windows(policy: &mut Policy) -> bool {
+    let run = run_of(policy);
+    [&run.from, &run.to, &run.within, &run.stop].iter().any(|points| !points.is_empty())
+        || run.start.is_some()
+        || policy.outputs.iter().any(|output| output.declassify.is_some())
 }
 
 /// The registers that the policy reads outputs from, and whether it may do so in the midst of the code.

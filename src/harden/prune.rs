@@ -13,6 +13,7 @@ use super::history::SourceHistory;
 use super::plan::{Addition, Plan, Remedy};
 use super::trial::{START_CYCLES, TrialLength, TrialRunner};
 use crate::base::error::Result;
+use crate::base::limits::is_interrupted;
 
 /// Budgets in simulated cycles, so that the result does not depend on the machine.
 const WORK_IN_GROUPS: u64 = 800_000;
@@ -24,6 +25,7 @@ const CHANCES: u8 = 2;
 
 /// Returns the smaller plan, and whether each addition in it was shown to be needed.
 pub(super) fn prune(runner: &mut TrialRunner, proved: Plan) -> Result<(Plan, bool)> {
+    runner.progress.stage("pruning, trials", None);
     let plan = in_groups(runner, proved)?;
     one_by_one(runner, plan)
 }
@@ -43,12 +45,12 @@ fn by_cost(runner: &TrialRunner, plan: &Plan) -> Vec<Addition> {
 
 /// Pruning leaves a time limit enough for the final proofs.
 fn is_late(runner: &TrialRunner) -> bool {
-    runner.harness.settings().timeout.zip(runner.policies.timeout).is_some_and(|(left, all)| left < all / 2)
+    runner.harness.has_spent(0.5) || is_interrupted()
 }
 
 fn in_groups(runner: &mut TrialRunner, proved: Plan) -> Result<Plan> {
-    let (mut plan, mut chances, budget) = (proved.clone(), HashMap::new(), runner.work + WORK_IN_GROUPS);
-    while runner.work < budget && !is_late(runner) {
+    let (mut plan, mut chances, budget) = (proved.clone(), HashMap::new(), runner.log.work + WORK_IN_GROUPS);
+    while runner.log.work < budget && !is_late(runner) {
         let mut group: Vec<Addition> = Vec::new();
         for addition in by_cost(runner, &plan) {
             let is_apart = group.iter().all(|other| other.site.abs_diff(addition.site) >= SPACING);
@@ -135,14 +137,14 @@ fn latest(history: &SourceHistory, step: usize, suspects: &[Addition]) -> Vec<Ad
 /// Dropping one addition can free another, so this goes round until all that are left have been needed.
 fn one_by_one(runner: &mut TrialRunner, mut plan: Plan) -> Result<(Plan, bool)> {
     let estimate: u64 = plan.values().map(|reason| START_CYCLES + 2 * reason.progress as u64).sum();
-    let budget = if estimate <= WORK_ONE_BY_ONE { runner.work + 2 * WORK_ONE_BY_ONE } else { 0 };
+    let budget = if estimate <= WORK_ONE_BY_ONE { runner.log.work + 2 * WORK_ONE_BY_ONE } else { 0 };
     let mut needed_in_a_row = 0;
     for addition in by_cost(runner, &plan).into_iter().cycle() {
-        if needed_in_a_row == plan.len() || runner.work >= budget || is_late(runner) {
+        if needed_in_a_row == plan.len() || runner.log.work >= budget || is_late(runner) {
             break;
         }
         let Some(reason) = plan.remove(&addition) else { continue };
-        if runner.trial(&plan, TrialLength::FirstLeak)?.recording.is_proof() {
+        if runner.trial(&plan, TrialLength::FirstLeak)?.recording.is_clean() {
             needed_in_a_row = 0;
         } else {
             plan.insert(addition, reason);

@@ -3,8 +3,8 @@
 //! Distances are bounded from above, so a branch may be lengthened without need, but none is missed. One longer branch
 //! can push out another, so this repeats until nothing changes.
 
-use super::listing::{Edit, Edits, Id};
-use super::patch::{Patch, line};
+use super::listing::{Edit, Edits, Id, line};
+use super::patch::Patch;
 use super::sites::{Site, SiteList};
 use super::syntax::StatementKind;
 use crate::isa::Flow;

@@ -32,10 +32,22 @@ impl RepairFailure {
     }
 }
 
-pub(super) fn repair(runner: &mut TrialRunner) -> Result<std::result::Result<Plan, RepairFailure>> {
-    let (mut plan, mut extent) = (Plan::new(), TrialLength::Sample);
+/// A plan that left no leak, and the run that showed it.
+pub(super) struct Repaired<'a> {
+    pub plan: Plan,
+    pub history: SourceHistory<'a>,
+}
+
+/// Grows `plan`. The first trials have this `extent`.
+pub(super) fn repair<'a>(
+    runner: &mut TrialRunner<'a>,
+    mut plan: Plan,
+    mut extent: TrialLength,
+) -> Result<std::result::Result<Repaired<'a>, RepairFailure>> {
+    let sees_words = runner.harness.settings().probe == Probe::Word;
     for _ in 0..MOST_ROUNDS {
         let history = runner.trial(&plan, extent)?;
+        runner.log.best.offer(&plan, &history);
         let recording = &history.recording;
         if let Some(limit) = &recording.limit {
             return Ok(Err(RepairFailure::unknown(limit.clone())));
@@ -47,31 +59,48 @@ pub(super) fn repair(runner: &mut TrialRunner) -> Result<std::result::Result<Pla
         if recording.leaks.is_empty() {
             let rewrite = Rewrite::new(runner.program, &plan);
             plan.retain(|addition, _| rewrite.shows(addition));
-            return Ok(Ok(plan));
+            return Ok(Ok(Repaired { plan, history }));
         }
         let (progress, mut added) = (history.progress(), Plan::new());
-        let sees_words = runner.harness.settings().probe == Probe::Word;
-        for leak in &recording.leaks {
-            let diagnosis = Diagnosis::new(&history, leak);
-            let is_seen_whole = leak.undecided.is_none() && (sees_words || leak.members.len() == 1);
-            if is_seen_whole && matches!(diagnosis.flaw(), Some((_, Flaw::Computes | Flaw::Loads))) {
-                return Ok(Err(failure(&history, leak, progress[leak.step])));
+        for set in recording.sets() {
+            if is_flawed(&history, set, sees_words) {
+                return Ok(Err(failure(&history, set, &progress)));
             }
-            let reason = Reason { text: reason(&history, leak, &diagnosis), progress: progress[leak.step] };
-            for addition in untried(&diagnosis, &plan, &added, runner.has_glitches()) {
-                added.entry(addition).or_insert_with(|| reason.clone());
+            for leak in avoidable(&history, set) {
+                let diagnosis = Diagnosis::new(&history, leak);
+                let reason =
+                    Reason { text: reason(&history, leak, &diagnosis), progress: progress[leak.step] };
+                for addition in untried(&diagnosis, &plan, &added, runner.has_glitches()) {
+                    added.entry(addition).or_insert_with(|| reason.clone());
+                }
             }
         }
         if added.is_empty() {
-            let leak =
-                recording.leaks.iter().find(|leak| leak.undecided.is_none()).unwrap_or(&recording.leaks[0]);
-            return Ok(Err(failure(&history, leak, progress[leak.step])));
+            let set = recording.sets().min_by_key(|set| set[0].undecided.is_some()).expect("there is a leak");
+            return Ok(Err(failure(&history, set, &progress)));
         }
         plan.append(&mut added);
     }
     Ok(Err(RepairFailure::unknown(format!(
         "leaks were still being found after {MOST_ROUNDS} rounds of repair"
     ))))
+}
+
+/// Whether each probe of the set sees no more than a word that the program computes or loads.
+pub(super) fn is_flawed(history: &SourceHistory, set: &[Leak], sees_words: bool) -> bool {
+    set.iter().all(|leak| {
+        let diagnosis = Diagnosis::new(history, leak);
+        let flaw = if set.len() == 1 { diagnosis.flaw() } else { diagnosis.origin() };
+        let is_seen_whole = leak.undecided.is_none() && (sees_words || leak.members.len() == 1);
+        is_seen_whole && matches!(flaw, Some((_, Flaw::Computes | Flaw::Loads)))
+    })
+}
+
+/// The probes of a set that see more than any one instruction handles; all, if none does.
+pub(super) fn avoidable<'l>(history: &SourceHistory, set: &'l [Leak]) -> Vec<&'l Leak> {
+    let sees_more = |leak: &&Leak| set.len() > 1 && Diagnosis::new(history, leak).origin().is_none();
+    let found: Vec<&Leak> = set.iter().filter(sees_more).collect();
+    if found.is_empty() { set.iter().collect() } else { found }
 }
 
 /// The first attempt that the plan has not made yet. What this round has `added` serves again if it can.
@@ -91,7 +120,7 @@ fn secrets(leak: &Leak) -> String {
 }
 
 /// Such as `key leaked on data_rdata_i, lines 12 and 14`.
-fn reason(history: &SourceHistory, leak: &Leak, diagnosis: &Diagnosis) -> String {
+pub(super) fn reason(history: &SourceHistory, leak: &Leak, diagnosis: &Diagnosis) -> String {
     let program = history.program;
     let line = |step| Some(program.listing.line(program.sites[history.span(step)?.site].id));
     let lines = match (diagnosis.oldest().and_then(line), line(diagnosis.newest).or_else(|| line(leak.step)))
@@ -106,10 +135,38 @@ fn reason(history: &SourceHistory, leak: &Leak, diagnosis: &Diagnosis) -> String
     format!("{} {verb} on {}{lines}", secrets(leak), &word[start..])
 }
 
-fn failure(history: &SourceHistory, leak: &Leak, progress: usize) -> RepairFailure {
+/// A set whose probes each see only what one instruction handles.
+fn flawed_set(history: &SourceHistory, set: &[Leak], progress: usize) -> Option<RepairFailure> {
+    let origin = |leak| Some(history.describe(Diagnosis::new(history, leak).origin()?.0));
+    let places = set.iter().map(origin).collect::<Option<Vec<_>>>()?.join(" and at ");
+    let finding = format!(
+        "the masking scheme is flawed at order {}: the values at {places} together depend on {}",
+        set.len(),
+        secrets(&set[0])
+    );
+    let seen = set.iter().map(|leak| format!("{} sees: {}", leak.signal, leak.expression));
+    let advice = "No clearing hides a value that the program itself handles. Order D needs at least D + 1 shares, and \
+                  an instruction that takes two shares of a secret costs one order.";
+    Some(RepairFailure {
+        verdict: Verdict::Leak,
+        explanation: [finding].into_iter().chain(seen).chain([advice.into()]).collect(),
+        flaw: Some(Flaw::Computes),
+        progress,
+        holders: 0,
+    })
+}
+
+fn failure(history: &SourceHistory, set: &[Leak], progress: &[usize]) -> RepairFailure {
+    let (leak, progress) =
+        (avoidable(history, set)[0], progress[set.iter().fold(0, |last, leak| leak.step.max(last))]);
+    let is_joint = set.len() > 1;
+    if let Some(failure) = flawed_set(history, set, progress).filter(|_| is_joint && leak.undecided.is_none())
+    {
+        return failure;
+    }
     let diagnosis = Diagnosis::new(history, leak);
     let place = |step| history.describe(step);
-    let (secrets, flaw) = (secrets(leak), diagnosis.flaw().filter(|_| leak.undecided.is_none()));
+    let (secrets, flaw) = (secrets(leak), diagnosis.flaw().filter(|_| leak.undecided.is_none() && !is_joint));
     let (finding, advice) = match (flaw, &leak.undecided) {
         (_, Some(limit)) => (
             format!("the prover cannot decide a probe at {}: {limit}", place(diagnosis.newest)),
@@ -150,14 +207,10 @@ fn failure(history: &SourceHistory, leak: &Leak, progress: usize) -> RepairFailu
             )
         }
     };
+    let seen = |leak: &Leak| [format!("signal: {}", leak.signal), format!("it sees: {}", leak.expression)];
     RepairFailure {
         verdict: if leak.undecided.is_some() { Verdict::Unknown } else { Verdict::Leak },
-        explanation: vec![
-            finding,
-            format!("signal: {}", leak.signal),
-            format!("it sees: {}", leak.expression),
-            advice.into(),
-        ],
+        explanation: [finding].into_iter().chain(set.iter().flat_map(seen)).chain([advice.into()]).collect(),
         flaw: flaw.map(|(_, flaw)| flaw),
         progress,
         holders: diagnosis.holders().fold(0, |set, register| set | 1 << register),

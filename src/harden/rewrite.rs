@@ -2,8 +2,8 @@
 
 use super::dialect::Context;
 use super::layout::{SpanPoint, marker};
-use super::listing::{Edits, comment};
-use super::patch::{Patch, line};
+use super::listing::{Edits, comment, line};
+use super::patch::Patch;
 use super::plan::{Addition, Plan, Remedy};
 use super::sites::SiteList;
 use super::{relax, riscv, spill};

@@ -17,6 +17,9 @@ const OPPOSITES: [[&str; 2]; 8] = [
     ["bgtu", "bleu"],
 ];
 
+/// How those instructions start that do more than compute, load or store. A `nop` is there for its time.
+const SPECIAL: [&str; 9] = ["csr", "rd", "fence", "pause", "nop", "amo", "lr.", "sc.", "."];
+
 pub(super) struct Rv32Dialect;
 
 /// In lower case, and without the prefix that asks for a compressed encoding.
@@ -78,6 +81,15 @@ impl Dialect for Rv32Dialect {
 
     fn is_anchor(&self, context: &Context) -> bool {
         mnemonic(context.source) == "auipc"
+    }
+
+    fn is_ordinary(&self, canonical: &str) -> bool {
+        let name = mnemonic(canonical);
+        !SPECIAL.iter().any(|start| name.starts_with(start))
+    }
+
+    fn has_plain_address(&self, _: &str) -> bool {
+        true
     }
 
     fn split(&self, _: &Context) -> Vec<TransferWord> {

@@ -2,17 +2,17 @@
 
 use std::ops::Range;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
 use super::dialect::{Context, Dialect};
 use super::layout::{SiteMap, SiteSpan};
 use super::listing::{Id, Listing};
 use super::plan::{Addition, Remedy};
-use super::recording::Recording;
+use super::source::BuiltSource;
+use super::survey::SourceUsage;
 use super::syntax::StatementKind;
 use crate::cfg::{Boundary, FlowGraph, FlowNode};
 use crate::firmware::Firmware;
-use crate::isa::text::{names, split_name};
 use crate::isa::{Abi, Effect, Flow, Registers, Stack, numbers};
 
 /// A load's offset addresses a read port with its low five bits, so those of the scratch word are zero.
@@ -40,11 +40,11 @@ pub(super) struct Site {
     /// It uses a macro that was not expanded.
     pub is_opaque: bool,
     /// Nothing may be put before it.
-    is_fixed: bool,
+    pub is_fixed: bool,
     pub live: Registers,
     labelled: Registers,
-    /// It stores outside the program's own memory, where a second write may have an effect of its own.
-    writes_device: bool,
+    /// It reaches a device, where the number and the order of accesses matter.
+    pub is_volatile: bool,
     /// How often the policy's run passes it.
     pub visits: usize,
 }
@@ -75,52 +75,9 @@ pub(super) struct SiteList<'a> {
     uses_red_zone: bool,
 }
 
-/// The source as it was built and run, before any addition.
-pub(super) struct Original<'a> {
-    pub listing: &'a Listing,
-    pub opaque: &'a HashSet<Id>,
-    pub firmware: &'a Firmware,
-    /// The addresses of each statement that gave code.
-    pub extents: &'a HashMap<Id, Range<u32>>,
-    pub recording: &'a Recording,
-}
-
-impl Original<'_> {
-    /// The labels that more than the source's own branches may lead to.
-    pub fn entries(&self) -> HashSet<u32> {
-        let is_branch = |id: Id| {
-            let addresses = self.extents.get(&id).cloned().unwrap_or_default();
-            let effect = |&at: &u32| self.firmware.effect_alone(at);
-            let starts = std::iter::successors(Some(addresses.start), |at| Some(at + effect(at).size));
-            let last = starts.take_while(|at| addresses.contains(at)).last();
-            last.is_some_and(|at| matches!(effect(&at).flow, Flow::Jump(_) | Flow::Call(Some(_))))
-        };
-        let code = self.firmware.symbols().iter().filter(|symbol| symbol.is_code);
-        let symbols: HashSet<&str> = code.clone().map(|symbol| &*symbol.name).collect();
-        let (mut defined, mut mentioned) = (HashSet::new(), HashSet::new());
-        for id in self.listing.leaves() {
-            let statement = self.listing.statement(id);
-            let text = || names(&statement.code).chain(names(self.listing.body(id).unwrap_or_default()));
-            if statement.kind == StatementKind::Label {
-                defined.insert(&*statement.code);
-            } else if ![".type", ".size", ".thumb_func"].contains(&split_name(&statement.code).0)
-                && text().any(|name| symbols.contains(name))
-                && !is_branch(id)
-            {
-                mentioned.extend(text());
-            }
-        }
-        // A label that the listing does not show comes from a macro or another file, which may export it.
-        let is_open = |name: &str| mentioned.contains(name) || !defined.contains(name);
-        let open = code.filter(|symbol| !symbol.name.starts_with("__") || defined.contains(&*symbol.name));
-        let first = self.recording.steps.get(1).map(|step| step.pc);
-        open.filter(|symbol| is_open(&symbol.name)).map(|symbol| symbol.address).chain(first).collect()
-    }
-}
-
 impl<'a> SiteList<'a> {
-    pub fn new(original: &Original<'a>, dialect: &'static dyn Dialect, boundary: &Boundary) -> Self {
-        let graph = FlowGraph::new(original.firmware, boundary);
+    pub fn new(original: &'a BuiltSource, usage: &SourceUsage, boundary: &Boundary) -> Self {
+        let graph = FlowGraph::new(&original.firmware, boundary);
         let offsets = graph.nodes.iter().filter_map(|node| match node.effect.stack {
             Some(Stack::Access { offset, .. }) => Some(offset),
             _ => None,
@@ -132,9 +89,9 @@ impl<'a> SiteList<'a> {
                 && effect.access.is_some_and(|it| 1 << it.base == stack_pointer && it.offset < 0)
         };
         let mut program = Self {
-            listing: original.listing,
-            dialect,
-            firmware: original.firmware,
+            listing: &original.listing,
+            dialect: original.dialect,
+            firmware: &original.firmware,
             uses_red_zone: graph.nodes.iter().any(is_below_stack),
             owners: vec![None; graph.nodes.len()],
             graph,
@@ -150,8 +107,7 @@ impl<'a> SiteList<'a> {
                 labels.push(id);
             }
         }
-        program.observe(original.recording);
-
+        program.observe(usage);
         program
     }
 
@@ -184,7 +140,7 @@ impl<'a> SiteList<'a> {
             is_fixed: is_macro_in_block || first.effect.flow == Flow::Jump(first.address),
             live: first.live,
             labelled: 0,
-            writes_device: false,
+            is_volatile: false,
             visits: 0,
             nodes,
         };
@@ -229,21 +185,13 @@ impl<'a> SiteList<'a> {
         }))
     }
 
-    fn observe(&mut self, recording: &Recording) {
-        let layout = self.layout();
-        for pair in recording.steps.windows(2) {
-            let Some(span) = layout.span(pair[1].pc).filter(|span| span.own == pair[1].pc) else { continue };
-            let [before, after] = [&pair[0], &pair[1]].map(|step| {
-                step.registers
-                    .iter()
-                    .rev()
-                    .fold(0, |set, value| set << 1 | Registers::from(value.is_labelled()))
-            });
-            for site in self.sites[span.site].pieces.clone() {
-                self.sites[site].labelled |= before | if site > span.site { after } else { 0 };
-                self.sites[site].visits += 1;
-                self.sites[site].writes_device |= recording.device_stores.contains(&pair[1].pc);
-            }
+    fn observe(&mut self, usage: &SourceUsage) {
+        for (number, site) in self.sites.iter_mut().enumerate() {
+            let used = usage.of(site.id);
+            site.labelled =
+                used.labelled_before | if number > site.pieces.start { used.labelled_after } else { 0 };
+            site.visits = used.visits;
+            site.is_volatile = usage.of(self.listing.origin(site.id)).is_volatile;
         }
     }
 
@@ -289,7 +237,7 @@ impl<'a> SiteList<'a> {
             Remedy::WipeSlot => has_frame(),
             Remedy::Split => site.pieces.len() > 1 && site.pieces.start == number,
             Remedy::Wipe | Remedy::Reroute if site.is_opaque => false,
-            Remedy::Wipe if site.writes_device => false,
+            Remedy::Wipe if site.is_volatile => false,
             _ => self.dialect.code(remedy, &self.context(site)).is_some_and(|code| {
                 !(self.uses_red_zone
                     && code.before.iter().any(|line| line.starts_with("push") || line.starts_with("sub sp")))

@@ -6,7 +6,8 @@
 
 use hashbrown::HashMap;
 
-use super::patch::{Patch, line};
+use super::listing::line;
+use super::patch::Patch;
 use super::plan::{Addition, Plan, Remedy};
 use super::riscv::{move_stack, reload, save, with_address};
 use super::sites::{SiteList, StackFrame};

@@ -7,7 +7,7 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::listing::{Id, Listing};
-use super::sites::Original;
+use super::source::BuiltSource;
 use super::syntax::StatementKind;
 use crate::cfg::{FlowGraph, reachable};
 use crate::isa::text::{names, operands, split_name};
@@ -26,7 +26,7 @@ enum TableValue<'a> {
 
 /// The statements of the source in order.
 struct Statements<'a> {
-    original: &'a Original<'a>,
+    original: &'a BuiltSource,
     listing: &'a Listing,
     order: Vec<Id>,
     /// By name, the positions in `order`. Only a numeric label has several.
@@ -34,8 +34,8 @@ struct Statements<'a> {
 }
 
 impl<'a> Statements<'a> {
-    fn new(original: &'a Original) -> Self {
-        let (listing, order) = (original.listing, original.listing.leaves());
+    fn new(original: &'a BuiltSource) -> Self {
+        let (listing, order) = (&original.listing, original.listing.leaves());
         let mut labels: HashMap<&str, Vec<usize>> = HashMap::new();
         for (position, statement) in order.iter().map(|&id| listing.statement(id)).enumerate() {
             if statement.kind == StatementKind::Label {
@@ -181,7 +181,7 @@ impl<'a> TableFinder<'a> {
 }
 
 /// By the address of each jump through a table, where it may lead. `graph` knows none of them yet.
-pub(super) fn find_all(original: &Original, graph: &FlowGraph) -> HashMap<u32, Vec<u32>> {
+pub(super) fn find_all(original: &BuiltSource, graph: &FlowGraph) -> HashMap<u32, Vec<u32>> {
     let statements = Statements::new(original);
     let mut positions = HashMap::new();
     for (position, id) in statements.order.iter().enumerate() {

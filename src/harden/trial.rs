@@ -4,8 +4,9 @@ use super::build::BuildCommand;
 use super::harness::{Harness, TrialAction};
 use super::history::{SourceHistory, progress_site};
 use super::layout::SiteMap;
+use super::partial::BestSoFar;
 use super::plan::Plan;
-use super::policy::{PolicySource, run_of};
+use super::policy::{PolicySource, run_of, watch_all_memory};
 use super::recording::Recording;
 use super::rewrite::Rewrite;
 use super::sites::SiteList;
@@ -40,9 +41,17 @@ pub(super) struct TrialRunner<'a> {
     pub policies: &'a PolicySource,
     pub harness: &'a mut Harness,
     pub progress: &'a dyn Progress,
-    /// The trials so far, and their cost in cycles.
+    pub log: &'a mut TrialLog,
+    /// No trial goes past this point of progress.
+    pub opening: Option<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct TrialLog {
+    /// The trials so far, and their cost in cycles at order 1.
     pub trials: usize,
     pub work: u64,
+    pub best: BestSoFar,
 }
 
 impl<'a> TrialRunner<'a> {
@@ -62,7 +71,13 @@ impl<'a> TrialRunner<'a> {
 
     pub fn trial(&mut self, plan: &Plan, extent: TrialLength) -> Result<SourceHistory<'a>> {
         let (layout, mut policy) = self.build(plan)?;
-        let (program, calls) = (self.program, run_of(&mut policy).calls.unwrap_or(1) as usize);
+        let (program, opening) = (self.program, self.opening);
+        // Sets of probes span the whole run.
+        let extent = if self.harness.settings().order > 1 { TrialLength::Whole } else { extent };
+        if matches!(extent, TrialLength::Whole) {
+            watch_all_memory(&mut policy, program.firmware);
+        }
+        let calls = run_of(&mut policy).calls.filter(|_| opening.is_none()).unwrap_or(1) as usize;
         let (mut progress, mut passes, mut is_sampled) = (0usize, vec![0; program.sites.len()], true);
         let schedule = |recording: &Recording| {
             let last = recording.steps.len() - 1;
@@ -73,6 +88,7 @@ impl<'a> TrialRunner<'a> {
             }
             let quiet = recording.leaks.last().map(|leak| last - leak.step);
             match extent {
+                _ if opening.is_some_and(|end| progress > end) => TrialAction::Stop,
                 _ if quiet.is_some_and(|steps| steps >= QUIET_STEPS) => TrialAction::Stop,
                 TrialLength::FirstLeak if quiet.is_some() => TrialAction::Stop,
                 TrialLength::Around(points) if points.iter().all(|&point| progress > point + MARGIN) => {
@@ -88,8 +104,8 @@ impl<'a> TrialRunner<'a> {
             }
         };
         let recording = self.harness.check(&policy, schedule)?;
-        self.trials += 1;
-        self.work += recording.cycles + START_CYCLES;
+        self.log.trials += 1;
+        self.log.work += (recording.cycles + START_CYCLES) * (self.harness.settings().order as u64).pow(2);
         self.progress.advance(1);
         Ok(SourceHistory::new(program, self.harness.firmware(), recording, layout))
     }

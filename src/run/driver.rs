@@ -501,9 +501,9 @@ impl Driver {
         is_between && trace.is_exact() && !monitor.may_reach_window(window, stop, trace, calls)
     }
 
-    /// The instructions that stored outside the ELF, the stack and the buffers.
-    pub(super) fn device_stores(&self) -> Vec<u32> {
-        self.monitor.iter().flat_map(|monitor| &monitor.device_stores).copied().collect()
+    /// The instructions that read a fresh label, or reached outside the ELF, the stack and the buffers.
+    pub(super) fn device_accesses(&self) -> Vec<u32> {
+        self.monitor.iter().flat_map(|monitor| &monitor.device_accesses).copied().collect()
     }
 
     /// Fails if the finished run missed a point that the policy names.

@@ -385,7 +385,7 @@ impl Run for FirmwareRun {
 
     fn finish(&mut self, sim: &mut Simulator) -> Result<Ending> {
         let mut ending = std::mem::take(&mut self.ending);
-        ending.device_stores = self.driver.device_stores();
+        ending.device_accesses = self.driver.device_accesses();
         ending
             .assumptions
             .extend(self.driver.peripherals.assumption().into_iter().chain(self.unchecked.assumption()));

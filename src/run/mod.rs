@@ -138,8 +138,8 @@ pub(crate) struct Ending {
     /// Empty unless the run reached its end.
     pub outputs: Vec<Captured>,
     pub assumptions: Vec<String>,
-    /// In firmware, the instructions that stored outside the ELF, the stack and the buffers.
-    pub device_stores: Vec<u32>,
+    /// In firmware, the instructions that read a fresh label, or reached outside the ELF, the stack and the buffers.
+    pub device_accesses: Vec<u32>,
     /// The outputs hold only the values of the concrete run.
     pub concrete: bool,
     /// With a stop, the run ends there, whatever this says.

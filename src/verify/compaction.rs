@@ -4,7 +4,6 @@
 
 use hashbrown::HashMap;
 
-use super::Verification;
 use super::lookahead::Lookahead;
 use crate::base::error::Result;
 use crate::base::self_check::eager_history;
@@ -28,7 +27,7 @@ struct BackOff {
     next: u32,
 }
 
-pub(super) struct Compaction {
+pub(crate) struct Compaction {
     history: u64,
     collect_at: u64,
     /// The last pass found a threshold sharing, which is cheapest to check when it is renamed in every cycle.
@@ -46,10 +45,10 @@ impl Compaction {
     }
 
     /// Call it after each cycle, and say if that needed a proof by counting, as threshold sharings do. After
-    /// a whole pass, says whether all live bits are shallow again.
+    /// a whole pass, says whether all live bits are shallow again. `start` begins the same run anew.
     pub fn rename(
         &mut self,
-        verification: &Verification,
+        start: impl Fn() -> Result<Session>,
         session: &mut Session,
         cycle: &Cycle,
         has_counted: bool,
@@ -67,12 +66,12 @@ impl Compaction {
         }
         let held = roots(session);
         if self.lookahead.is_none() && cycle.pcs.is_some() && session.sim.store().is_hard_to_guess(&held[0]) {
-            self.lookahead = Some(Lookahead::new(verification.start()?));
+            self.lookahead = Some(Lookahead::new(start()?));
         }
         let liveness = self.lookahead.as_mut().map(|lookahead| lookahead.liveness(cycle.step()));
         let mut renamed = rename(session, held, liveness, is_eager);
         if renamed.needs_liveness {
-            let lookahead = self.lookahead.insert(Lookahead::new(verification.start()?));
+            let lookahead = self.lookahead.insert(Lookahead::new(start()?));
             let held = roots(session);
             renamed = rename(session, held, Some(lookahead.liveness(cycle.step())), is_eager);
         }

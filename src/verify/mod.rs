@@ -28,11 +28,12 @@ use crate::policy::{Notion, Policy, Settings, Tolerance};
 use crate::prove::Prover;
 use crate::report::{Finding, Report};
 use crate::run::{Checked, Cycle, Design, Ending, Grant, Half};
-use compaction::Compaction;
+pub(crate) use compaction::Compaction;
 pub(crate) use findings::{FailedProbe, LeakEvent, WitnessObserver};
 use findings::{Findings, Groups};
 pub(crate) use first_order::{FirstOrder, Sink};
 use stuck::{CyclePlace, EarlyStop, RunStatus};
+pub(crate) use tuples::{FailedSet, failed_sets};
 
 /// At order 1, a shard takes this many cycles in a row, because a cycle is cheapest after its predecessor.
 const CYCLES_PER_PIECE: u64 = 16;
@@ -106,7 +107,7 @@ pub(crate) fn verify_design(
     Ok(report)
 }
 
-fn prover(settings: &Settings) -> Prover {
+pub(crate) fn prover(settings: &Settings) -> Prover {
     Prover::new(settings.effort).tolerating(settings.tolerance.map(Tolerance::distance))
 }
 
@@ -222,7 +223,7 @@ impl Verification<'_> {
                 status.stop = (status.deep_from.is_some() && checker.budget.is_exhausted())
                     .then_some(EarlyStop::GivenUp);
             }
-            match compaction.rename(self, session, cycle, checker.budget.may_count_bounds())? {
+            match compaction.rename(|| self.start(), session, cycle, checker.has_counted())? {
                 Some(false) => _ = status.deep_from.get_or_insert(CyclePlace::of(cycle)),
                 Some(true) if !checker.budget.has_undecided() => status.deep_from = None,
                 _ => {}

@@ -2,8 +2,10 @@
 
 #[path = "../common/mod.rs"]
 pub mod common;
+mod rearranging;
 mod refusals;
 mod results;
+mod scale;
 
 use std::fs;
 use std::process::Command;

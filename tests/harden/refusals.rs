@@ -41,7 +41,7 @@ fn a_bad_build_or_destination_is_named_and_loses_nothing() {
     refused("riscv.S", &["--build", "true {source} {elf}"], "wrote no file");
     refused("riscv.S", &["--build", "cc {source}"], "lacks {elf}");
     refused("riscv.S", &["-o", "riscv.S"], "is an input");
-    refused("riscv.S", &["--order", "2"], "order 1");
+    refused("riscv.S", &["--notion", "ni"], "probing notion");
     refused("and.c", &[], "is not assembly");
     refused("missing.S", &[], "missing.S");
     assert_eq!(read(&sandbox, "fixed.S"), "precious");

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn verdict(sandbox: &Sandbox, target: Target, source: &str, model: &str) -> String {
+pub fn verdict(sandbox: &Sandbox, target: Target, source: &str, model: &str) -> String {
     shell(sandbox, &target.build().replace("{source}", source).replace("{elf}", "check.elf"));
     sandbox
         .write("twice.toml", read(sandbox, "and.aleak.toml").replace("[firmware]", "[firmware]\ncalls = 2"));
@@ -10,7 +10,7 @@ fn verdict(sandbox: &Sandbox, target: Target, source: &str, model: &str) -> Stri
     sandbox.verify(&arguments).report().verdict().to_owned()
 }
 
-fn behaviour(sandbox: &Sandbox, target: Target, source: &str) -> Vec<u8> {
+pub fn behaviour(sandbox: &Sandbox, target: Target, source: &str) -> Vec<u8> {
     let Target { compiler, qemu, .. } = target;
     let flags = "-O1 -fomit-frame-pointer -ffreestanding -nostdlib";
     shell(sandbox, &format!("{compiler} {flags} driver.c {source} -o driver && {qemu} ./driver"))
@@ -18,10 +18,10 @@ fn behaviour(sandbox: &Sandbox, target: Target, source: &str) -> Vec<u8> {
 
 /// Returns the hardened text.
 #[track_caller]
-fn check(sandbox: &Sandbox, target: Target, source: &str, model: &str) -> String {
+pub fn check(sandbox: &Sandbox, target: Target, source: &str, model: &str, more: &[&str]) -> String {
     let original = read(sandbox, source);
     assert_eq!(verdict(sandbox, target, source, model), "leak");
-    let outcome = target.harden(sandbox, source, &["--model", model]);
+    let outcome = target.harden(sandbox, source, &[&["--model", model], more].concat());
     assert_eq!(outcome.status, Some(0), "{outcome}");
     assert_eq!(read(sandbox, source), original);
     let fixed = read(sandbox, "fixed.S");
@@ -35,7 +35,7 @@ fn check(sandbox: &Sandbox, target: Target, source: &str, model: &str) -> String
 fn check_compiled(target: Target, level: &str, model: &str) -> String {
     let sandbox = sandbox();
     shell(&sandbox, &format!("{} {level} -g -ffreestanding -S and.c", target.compiler));
-    check(&sandbox, target, "and.s", model)
+    check(&sandbox, target, "and.s", model, &[])
 }
 
 #[track_caller]
@@ -47,7 +47,7 @@ fn assert_has(text: &str, fragments: &[&str]) {
 
 #[test]
 fn hand_written_riscv_is_spilled_around_its_macros_and_stack_arguments() {
-    let fixed = check(&sandbox(), IBEX, "riscv.S", "robust");
+    let fixed = check(&sandbox(), IBEX, "riscv.S", "robust", &["--only-add"]);
     assert_has(
         &fixed,
         &["expands `LOAD_SHARES", "expands `product", "aleak: reloads", "skips the saved", "# counts bytes"],
@@ -56,7 +56,7 @@ fn hand_written_riscv_is_spilled_around_its_macros_and_stack_arguments() {
 
 #[test]
 fn hand_written_thumb_keeps_its_flags_blocks_and_short_references() {
-    let fixed = check(&sandbox(), M3, "thumb.S", "robust");
+    let fixed = check(&sandbox(), M3, "thumb.S", "robust", &["--only-add"]);
     assert_has(&fixed, &["splits `strd", "is split, to make room", "cbnz r7", "tbh [pc", "movt r7"]);
 }
 
@@ -78,7 +78,10 @@ fn clang_assembles_an_addition_that_ends_with_a_register() {
     sandbox.write("products.S", function(&(product(0) + &product(8) + "li a0, 0")));
     // The preprocessor would take the comments out.
     shell(&sandbox, &format!("{} -E -P products.S -o products.s", CV32E40P_CLANG.compiler));
-    assert_has(&check(&sandbox, CV32E40P_CLANG, "products.s", "transition"), &["mul zero, zero, zero;"]);
+    assert_has(
+        &check(&sandbox, CV32E40P_CLANG, "products.s", "transition", &["--only-add"]),
+        &["mul zero, zero, zero;"],
+    );
 }
 
 #[test]
@@ -88,7 +91,7 @@ fn every_source_on_every_core_in_every_model() {
         [(IBEX, "riscv.S"), (CV32E40P_CLANG, "riscv.S"), (M3, "thumb.S"), (M4_CLANG, "thumb.S")]
     {
         for model in ["transition", "robust"] {
-            check(&sandbox(), target, source, model);
+            check(&sandbox(), target, source, model, &[]);
             ["-O0", "-O2", "-Os"].iter().for_each(|level| _ = check_compiled(target, level, model));
         }
     }
@@ -100,7 +103,7 @@ fn every_addition_names_its_leak_and_is_needed() {
     expect_nothing(&sandbox);
     let source = function("lw t1, 0(t0)\nsw t1, 32(t0)\nlw t1, 8(t0)\nsw t1, 32(t0)\nli a0, 0");
     sandbox.write("copy.S", &source);
-    let fixed = check(&sandbox, IBEX, "copy.S", "transition");
+    let fixed = check(&sandbox, IBEX, "copy.S", "transition", &["--only-add"]);
     let (added, kept): (Vec<&str>, Vec<&str>) = fixed.lines().partition(|line| line.contains("/* aleak: "));
     assert_eq!(kept, source.lines().collect::<Vec<_>>());
     assert_has(&fixed, &["clears t1", "clears the read bus", "wipes what is overwritten"]);

@@ -15,6 +15,11 @@ use crate::isa::{FLAGS, Flow, Registers, Unit, numbers};
 const COMPARE_NOTHING: &str = "cmp.w sp, #13";
 const MOVE_STACK_AND_BACK: [&str; 2] = ["sub.w sp, sp, #0x478", "add.w sp, sp, #0x478"];
 
+/// These may also set the flags.
+const ORDINARY: &str = "mov movw movt mvn add addw adc sub subw sbc rsb and orr orn eor bic lsl lsr asr ror rrx mul mla mls \
+    umull smull umlal smlal cmp cmn tst teq ubfx sbfx bfi bfc uxtb uxth sxtb sxth rev rev16 revsh rbit clz \
+    ldr ldrb ldrh ldrsb ldrsh ldrd ldm str strb strh strd stm";
+
 pub(super) struct ThumbDialect;
 
 fn first(registers: Registers) -> Option<&'static str> {
@@ -92,6 +97,19 @@ impl Dialect for ThumbDialect {
     fn is_anchor(&self, context: &Context) -> bool {
         let effect = context.effect;
         effect.reads & PC != 0 && effect.literal.is_none()
+    }
+
+    fn is_ordinary(&self, canonical: &str) -> bool {
+        let name = parts(canonical).0;
+        ORDINARY.split(' ').any(|stem| name.strip_prefix(stem).is_some_and(|rest| ["", "s"].contains(&rest)))
+    }
+
+    fn has_plain_address(&self, canonical: &str) -> bool {
+        let (name, operands) = parts(canonical);
+        let is_plain = |address: &str| address.starts_with('[') && address.ends_with(']');
+        let has_no_index = |address: &str| address.split(", ").skip(1).all(|part| part.starts_with('#'));
+        !name.ends_with('d')
+            && matches!(operands[..], [_, address] if is_plain(address) && has_no_index(address))
     }
 
     fn split(&self, context: &Context) -> Vec<TransferWord> {

@@ -63,9 +63,9 @@ pub(super) struct Monitor {
     target: u32,
     main: Option<u32>,
     stack: Range<u32>,
-    /// What the ELF and the run's own stack and buffers take up, and the instructions that stored elsewhere.
+    /// What the ELF and the run's own stack and buffers take up, and the instructions that reached a device.
     ram: Vec<Range<u32>>,
-    pub device_stores: HashSet<u32>,
+    pub device_accesses: HashSet<u32>,
     is_exact: bool,
     /// The address of a load names its lowest byte, and not just its word.
     has_byte_addresses: bool,
@@ -133,7 +133,7 @@ impl Monitor {
             main,
             stack: layout.stack.clone(),
             ram: layout.memory().collect(),
-            device_stores: HashSet::new(),
+            device_accesses: HashSet::new(),
             is_exact: core.has_trace,
             has_byte_addresses: core.has_byte_addresses(),
             registers: HashMap::new(),
@@ -357,6 +357,10 @@ impl Monitor {
         if let Some(address) = targets.known {
             bytes(address).for_each(|byte| self.uses.read(Granule::Byte(byte), true, self.cycle));
             self.uses.count_read(address & !3);
+            let is_ram = self.ram.iter().any(|range| range.contains(&address));
+            if !is_ram || self.places.fresh.contains_key(&(address & !3)) {
+                self.device_accesses.extend(loads().map(|instruction| instruction.pc));
+            }
             for bits in self
                 .places
                 .fresh
@@ -382,7 +386,7 @@ impl Monitor {
         self.has_labelled_stack |= taint & LABELS != 0 && on_stack;
         let pc = store.map_or(self.target, |instruction| instruction.pc);
         if !on_stack && !self.ram.iter().any(|range| range.contains(&address)) {
-            self.device_stores
+            self.device_accesses
                 .extend(self.tracker.unfinished.iter().filter(|it| it.effect.stores()).map(|it| it.pc));
             if self.unmodelled.iter().any(|&[first, last]| (first..=last).contains(&address)) {
                 let gap = Gap::new("a store has an effect on a chip that the model of the core lacks");

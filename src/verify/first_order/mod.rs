@@ -103,6 +103,11 @@ impl<'a> FirstOrder<'a> {
         }
     }
 
+    /// Whether counting has lately proved what elimination could not.
+    pub fn has_counted(&self) -> bool {
+        self.budget.may_count_bounds()
+    }
+
     /// Call it when the store has been collected.
     pub fn forget(&mut self) {
         (self.state, self.answers) = (WholeState::default(), Answers::new(self.prover));

@@ -4,10 +4,11 @@
 //!
 //! There are far too many to try each. So one set is proved, and grown while the proof holds. All its subsets are then
 //! secure, and the sets that reach outside it are split into [families](family) that are worked on alike. The families
-//! partition the sets, so none is missed. A probe is set aside only after a set with it was reported as undecided.
+//! partition the sets, so none is missed. A probe is set aside only after a set with it has failed.
 
 mod failure;
 mod family;
+mod listing;
 mod pool;
 mod search;
 
@@ -26,17 +27,26 @@ use crate::report::Report;
 use crate::run::Design;
 use crate::run::{Checked, Ending};
 use family::{Family, ItemNumber, Selection, SimulatorInputs};
+pub(crate) use listing::{FailedSet, failed_sets};
 use pool::{Pool, ProbeGroup, ProbeLister, Refinement};
 use search::{Compiled, Failure, TupleSearch, Worklist};
 
 /// Fixed, so that the work done does not depend on the number of threads.
 const FAMILIES_PER_ROUND: usize = 32;
 const PIECES_PER_SHARD: usize = 64;
-/// After this many undecided sets only the cheap methods go on looking for a leak.
-const THOROUGH_UNKNOWNS: usize = 16;
+const FOR_A_VERDICT: Persistence = Persistence { leaks: 1, thorough_unknowns: 16 };
 /// A probe that is in this many undecided sets, or is undecided alone, is set aside.
 const UNKNOWNS_PER_PROBE: usize = 8;
 const PROGRESS_STEPS: f64 = 10_000.0;
+
+/// How long a search goes on once sets have failed.
+#[derive(Clone, Copy)]
+struct Persistence {
+    /// It ends with this many.
+    leaks: usize,
+    /// After this many undecided sets only the cheap methods go on looking for a leak.
+    thorough_unknowns: usize,
+}
 
 /// The subsets of `0..count` with `size` members.
 fn subsets(count: usize, size: usize) -> Vec<Vec<usize>> {
@@ -81,6 +91,7 @@ struct Tuples<'a> {
     pool: Pool,
     compiled: Compiled,
     leaks: Vec<Failure>,
+    persistence: Persistence,
     unknowns: Vec<Failure>,
     /// For each probe, how many undecided sets it is in.
     doubts: HashMap<ItemNumber, usize>,
@@ -96,6 +107,20 @@ impl Verification<'_> {
         report: &mut Report,
         status: &mut RunStatus,
     ) -> Result<Option<Ending>> {
+        let searched = self.search_tuples(session, report, status, FOR_A_VERDICT)?;
+        Ok(searched.map(|(tuples, ending)| {
+            tuples.report(report);
+            ending
+        }))
+    }
+
+    fn search_tuples<'a>(
+        &'a self,
+        session: &'a mut Session,
+        report: &mut Report,
+        status: &mut RunStatus,
+        persistence: Persistence,
+    ) -> Result<Option<(Tuples<'a>, Ending)>> {
         let notion = self.settings.notion;
         let has_output_probes = matches!(notion, Notion::Sni | Notion::Pini);
         if has_output_probes && self.policy.outputs.is_empty() {
@@ -132,6 +157,7 @@ impl Verification<'_> {
             pool,
             compiled,
             leaks: Vec::new(),
+            persistence,
             unknowns: Vec::new(),
             doubts: HashMap::new(),
             set_aside: HashSet::new(),
@@ -147,8 +173,7 @@ impl Verification<'_> {
             }
             tuples.work_through(pieces)?;
         }
-        tuples.report(report);
-        Ok(Some(ending))
+        Ok(Some((tuples, ending)))
     }
 }
 
@@ -163,7 +188,7 @@ impl Tuples<'_> {
             notion: self.verification.settings.notion,
             order: self.verification.settings.order,
             set_aside: &self.set_aside,
-            thorough: self.unknowns.len() < THOROUGH_UNKNOWNS,
+            thorough: self.unknowns.len() < self.persistence.thorough_unknowns,
         }
     }
 
@@ -193,7 +218,7 @@ impl Tuples<'_> {
     }
 
     fn is_over(&self) -> bool {
-        !self.leaks.is_empty() || self.verification.limits.is_hit()
+        self.leaks.len() >= self.persistence.leaks || self.verification.limits.is_hit()
     }
 
     fn work_through(&mut self, open: Vec<Family>) -> Result<()> {
@@ -235,6 +260,9 @@ impl Tuples<'_> {
             failure.decision = Decision::Unknown(doubt.into());
         }
         if matches!(failure.decision, Decision::Leak(_)) {
+            if self.persistence.leaks > 1 {
+                self.set_aside.extend(self.fullest_probes(&failure));
+            }
             return self.leaks.push(failure);
         }
         // What a limit cut short says nothing about the set.
