@@ -42,7 +42,7 @@ fn a_refresh_of_three_shares_is_hardened_at_order_2() {
     shell(&sandbox, &format!("{} -O2 -S refresh.c", M3.compiler));
     assert_eq!(verdict(&sandbox, M3, "refresh.s", "robust"), "secure");
     assert_eq!(verdict(&sandbox, M3, "refresh.s", "robust --order 2"), "leak");
-    let outcome = M3.harden(&sandbox, "refresh.s", &["--order", "2", "--returns-nothing"]);
+    let outcome = M3.harden(&sandbox, "refresh.s", &["--order", "2", "--returns-nothing", "--only-add"]);
     assert!(outcome.status == Some(0) && outcome.stdout.contains("order 2"), "{outcome}");
     assert_eq!(verdict(&sandbox, M3, "fixed.S", "robust --order 2"), "secure");
 }
