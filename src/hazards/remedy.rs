@@ -94,7 +94,7 @@ impl RemedySearch<'_> {
         let mut is_searched = vec![false; studies.len()];
         let mut slow_kinds = BTreeSet::new();
         // Patterns of one component mostly have one remedy, so a few search for all. More do in each round.
-        for searchers in (0..).map(|round| 1usize << round) {
+        for searchers in (0..).map(|round| 2usize.saturating_pow(round)) {
             self.progress.stage("remedies", Some(studies.len() as u64));
             studies.par_iter_mut().try_for_each(|study| self.try_candidates(study, &candidates))?;
             let (mut chosen, mut counts) = (Vec::new(), BTreeMap::new());

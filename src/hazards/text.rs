@@ -4,6 +4,7 @@ use super::report::{
     CoreComparison, CoreHazards, EndDistance, HazardReport, HazardRule, LeakingComponent, PlaceResult,
     RuleChange,
 };
+use super::rules::distinct;
 use crate::base::text::{counted, printable};
 use crate::policy::{Model, Transition};
 use crate::report::{LabelledLines, Verdict, abridge, aligned};
@@ -97,7 +98,7 @@ impl LeakingComponent {
     /// Without the instances around it.
     fn short_signals(&self) -> Vec<&str> {
         let start = |signal: &str| signal.find(&format!(".{}.", self.name)).map_or(0, |dot| dot + 1);
-        self.signals.iter().map(|signal| &signal[start(signal)..]).collect()
+        distinct(self.signals.iter().map(|signal| &signal[start(signal)..]))
     }
 }
 

@@ -194,7 +194,8 @@ fn assert_shows_armistice(m3: &Value) {
 #[test]
 fn the_cortex_m3_has_the_leaks_of_armistice() {
     let sandbox = Sandbox::new();
-    let places = "xor_op?,xor_result,load,store,immediate,immediate16,immediate_upper,overwrite_by*";
+    let places =
+        "xor_op?,xor_result,skipped_op1,load,store,immediate,immediate16,immediate_upper,overwrite_by*";
     let (report, text) =
         study(&sandbox, &format!("--cpu cortex-m3 --distance 2 --only {places} --emit vectors"));
     assert_shows_armistice(&report);

@@ -23,7 +23,7 @@ pub(super) static CATALOGUE: Catalogue = Catalogue {
             FIRST,
             "an instruction that is jumped over",
             Register,
-            "b.n . + 6; eor.w $z, $s, $p",
+            "b.n 1f; eor.w $z, $s, $p; 1:",
         ),
         site(
             "unmet_op1",

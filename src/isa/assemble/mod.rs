@@ -50,8 +50,11 @@ fn shape_of(statement: &str) -> (String, Vec<u32>) {
 }
 
 impl Architecture {
-    /// The bytes of one statement. `None` if it has no known form, or an operand does not fit.
+    /// The bytes of one statement, and none for a label. `None` if it has no known form, or an operand does not fit.
     pub fn assemble(self, statement: &str) -> Option<Vec<u8>> {
+        if statement.ends_with(':') {
+            return Some(Vec::new());
+        }
         let (fixed, forms) = match self {
             Self::Rv32 => (riscv::FIXED, riscv::FORMS),
             Self::Armv7m => (thumb::FIXED, thumb::FORMS),

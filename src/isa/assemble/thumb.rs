@@ -22,7 +22,8 @@ pub(super) const FIXED: &[(&str, u32)] = &[
     ("nop", 0xbf00),
     ("nop.w", 0xf3af_8000),
     ("it eq", 0xbf08),
-    ("b.n . + 6", 0xe001),
+    // Over one 32-bit instruction. Clang would widen a branch to `. + 6`.
+    ("b.n 1f", 0xe001),
     ("bx lr", 0x4770),
     ("push.w {r4-r11}", 0xe92d_0ff0),
     ("pop.w {r4-r11}", 0xe8bd_0ff0),
