@@ -224,7 +224,7 @@ fn assert_coco_is_mended(ibex: &Value, hardened: &Value) {
 #[test]
 fn the_hazards_that_coco_reports_are_gone_on_the_hardened_ibex() {
     let sandbox = Sandbox::new();
-    let places = "xor_op?,load,load_misaligned,store,immediate,resting_op1,overwrite_by_load";
+    let places = "xor_op?,skipped_op1,load,load_misaligned,store,immediate,resting_op1,overwrite_by_load";
     let arguments = format!("--cpu ibex --compare ibex-hardened --distance 2 --only {places} --emit vectors");
     let (report, text) = study(&sandbox, &format!("{arguments} --html rules.html"));
     let comparison = &report["comparison"];

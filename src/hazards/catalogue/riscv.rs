@@ -25,7 +25,7 @@ pub(super) static CATALOGUE: Catalogue = Catalogue {
             FIRST,
             "an instruction that is jumped over",
             Register,
-            "jal x0, . + 8; xor $z, $s, $p",
+            "jal x0, 1f; xor $z, $s, $p; 1:",
         ),
         site("xor_op2", SECOND, "xor", Register, "xor $t, $p, $s"),
         site("mov16_op2", SECOND, "c.mv", Register, "c.mv $t, $s"),

@@ -20,7 +20,8 @@ const STORE: &[OperandField] = &[RS2, STORE_OFFSET, RS1];
 const SHORT_TRANSFER: &[OperandField] =
     &[NARROW_LOW, field(&[(2, 1, 6), (3, 3, 10), (6, 1, 5)]), NARROW_HIGH];
 
-pub(super) const FIXED: &[(&str, u32)] = &[("nop", 0x13), ("ret", 0x8067), ("jal x0, . + 8", 0x0080_006f)];
+/// The jump is over one 32-bit instruction.
+pub(super) const FIXED: &[(&str, u32)] = &[("nop", 0x13), ("ret", 0x8067), ("jal x0, 1f", 0x0080_006f)];
 
 pub(super) const FORMS: &[EncodingForm] = &[
     ("add R, R, R", 0x0033, THREE_REGISTERS),
