@@ -11,6 +11,10 @@ use crate::sim::{Address, Fault, Holder, Memory, Simulator, Visitor, Word};
 pub(crate) struct SymbolicControl {
     pub signal: String,
     pub members: Vec<Expr>,
+    /// The wire of the first member.
+    pub net: Net,
+    /// A sentence on why its outcomes were not followed one by one.
+    pub note: Option<&'static str>,
 }
 
 /// The value of a signal that must not depend on any label.
@@ -23,15 +27,19 @@ pub(crate) fn control(
     if let Some(value) = sim.literal(nets) {
         return Ok(value);
     }
-    let (mut value, mut members) = (0, Vec::new());
+    let (mut value, mut members, mut first) = (0, Vec::new(), None);
     for (bit, &net) in nets.iter().enumerate() {
         let expr = sim.expr(net);
+        let expr = sim.store_mut().folded_on_path(expr);
         match sim.store_mut().constancy(expr, effort) {
             Constancy::Constant(one) => value |= u32::from(one) << bit,
-            _ => members.push(expr.plain()),
+            _ => {
+                members.push(expr.plain());
+                first.get_or_insert(net);
+            }
         }
     }
-    if members.is_empty() { Ok(value) } else { Err(SymbolicControl { signal: name.to_owned(), members }) }
+    first.map_or(Ok(value), |net| Err(SymbolicControl { signal: name.to_owned(), members, net, note: None }))
 }
 
 /// The nets of a port of the glue; none where it has no such port.
@@ -75,6 +83,7 @@ pub(crate) struct Wires {
     answer: Option<Word>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Bus {
     pub memory: Memory,
     pub masters: Vec<Wires>,
@@ -83,7 +92,7 @@ pub(crate) struct Bus {
     /// Until the stub is fetched, this code hides whatever lies at the reset address.
     boot: Option<(Range<u32>, Vec<u8>, u32)>,
     /// The last data address and the last written word: one cycle ago, now, and in the next cycle.
-    registers: [[Word; 3]; 2],
+    pub registers: [[Word; 3]; 2],
     written: Vec<RamProbe>,
     /// Whether the old content of a written word is probed.
     transitions: bool,

@@ -2,6 +2,7 @@
 
 mod build;
 mod bus;
+mod counters;
 mod folder;
 mod load;
 mod pipeline;
@@ -14,6 +15,7 @@ mod trace_tests;
 
 pub(crate) use build::{core_json, core_sources};
 pub(crate) use bus::{Bus, RAM_PROBES, RamProbe, Request, SymbolicControl, Wires, control};
+pub(crate) use counters::find_counters;
 pub(crate) use load::{LinkedCore, is_built, load};
 pub(crate) use profile::{MasterProfile, Profile};
 pub(crate) use registers::{CheckBits, RegisterBit, find_registers};

@@ -207,6 +207,26 @@ impl Trace {
         (word.saturating_sub(LOOKAHEAD)..word.saturating_add(4)).step_by(2)
     }
 
+    /// How many instructions have left the stage of `pc`.
+    pub fn issued(&self) -> u64 {
+        self.issued + u64::from(self.issuing)
+    }
+
+    /// With trace ports: all that its future answers depend on, but for how long the run has taken.
+    pub fn key(&self) -> impl Iterator<Item = u64> {
+        let flags = [self.waiting, self.issuing].map(u64::from);
+        [self.pc, self.previous_pc, self.last_issued]
+            .map(u64::from)
+            .into_iter()
+            .chain(flags)
+            .chain([self.pending])
+    }
+
+    /// The same for a fence.
+    pub fn key_of(&self, fence: Fence) -> u64 {
+        self.issued - fence.issued
+    }
+
     /// Just before the instruction that is now at `pc`.
     pub fn fence(&self) -> Fence {
         Fence { issued: self.issued, cycle: self.cycle }

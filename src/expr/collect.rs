@@ -123,6 +123,7 @@ impl Store {
     /// Frees what `roots` do not reach, and gives the new expression of each, without its inversion. All other
     /// expressions become meaningless. About `history` bytes go to plain cones, and as much to old changes.
     pub fn collect(&mut self, roots: &[Expr], history: u64) -> HashMap<Expr, Expr> {
+        let contacts = self.suspend_contacts();
         self.forget_old_changes(history);
         let retentions = self.retentions(roots, history);
         let mut to = self.scratch();
@@ -170,6 +171,7 @@ impl Store {
         roots.iter().for_each(|root| to.prefer(images[root]));
         let old = std::mem::replace(self, to);
         self.take_over(old, &copies.atoms);
+        self.resume_contacts(contacts);
         self.count(Rule::Collected, 1);
         images
     }

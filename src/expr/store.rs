@@ -13,9 +13,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 
 use super::constant::Equalities;
+use super::contacts::Contacts;
 use super::known::KnownTables;
 use super::names::Names;
 use super::numbers::Interner;
+use super::outcome::PathFacts;
 use super::ranged::Ranges;
 use super::sum::AtomSet;
 use super::sweep::Sweeps;
@@ -225,6 +227,8 @@ pub(crate) struct Store {
     pub(super) tables: Tables,
     pub(super) known_tables: KnownTables,
     pub(super) equalities: Equalities,
+    pub(super) contacts: Option<Box<Contacts>>,
+    pub(super) path: PathFacts,
 }
 
 impl Store {
@@ -255,6 +259,8 @@ impl Store {
             tables: Tables::default(),
             known_tables: KnownTables::default(),
             equalities: Equalities::default(),
+            contacts: None,
+            path: PathFacts::default(),
         }
     }
 
@@ -281,7 +287,7 @@ impl Store {
         8 * self.weight + 56 * self.sums.len() as u64 + 160 * self.atoms.len() as u64
     }
 
-    pub(super) fn atom_count(&self) -> usize {
+    pub fn atom_count(&self) -> usize {
         self.atoms.len()
     }
 
@@ -445,6 +451,13 @@ impl Store {
 
     pub fn variable(&mut self, variable: Variable) -> Expr {
         self.atom(Node::Variable(variable))
+    }
+
+    pub fn find_variable(&self, variable: Variable) -> Option<Expr> {
+        let node = Node::Variable(variable);
+        let number =
+            self.atom_numbers.find(self.hasher.hash_one(&node), |number| self.atoms[number].node == node);
+        number.map(|number| self.alone(Atom(number)))
     }
 
     pub fn xor(&mut self, a: Expr, b: Expr) -> Expr {

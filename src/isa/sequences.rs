@@ -44,4 +44,9 @@ pub(crate) trait Sequences: Sync {
     fn load_register(&self, register: usize, from: u32) -> Vec<u8>;
 
     fn register_writes(&self, register: usize, from: u32) -> RegisterWrites;
+
+    /// An endless loop that does a bit of all that a core may count, and the same in each round. It reads `from`.
+    fn busy_loop(&self, from: u32) -> Vec<u8> {
+        self.register_writes(1, from).jump_to_itself.to_le_bytes().to_vec()
+    }
 }

@@ -96,6 +96,27 @@ impl Coverage {
         if gaps.is_empty() { Ok(Grant(())) } else { Err(gaps) }
     }
 
+    /// Whether a path came to its end without a gap. Whether it used the secrets is asked of all paths together.
+    pub fn is_whole(&self) -> bool {
+        self.gaps.is_empty() && self.end.as_ref().is_some_and(|end| end.is_complete)
+    }
+
+    /// Counts what another path has used and checked.
+    pub fn add_path(&mut self, other: &Self) {
+        self.checked_cycles = self.checked_cycles.max(other.checked_cycles);
+        for (ours, theirs) in self.secrets.iter_mut().zip(&other.secrets) {
+            if theirs.is_used && (!ours.is_used || theirs.unused.is_empty()) {
+                ours.clone_from(theirs);
+            }
+        }
+    }
+
+    /// For one path of a run that has failed anyway: other paths may use what this one does not.
+    pub fn overlook_usage(&mut self) {
+        self.checked_cycles = self.checked_cycles.max(1);
+        self.secrets.iter_mut().for_each(|usage| (usage.is_used, usage.unused) = (true, Vec::new()));
+    }
+
     fn unused_secrets(&self) -> Option<Gap> {
         let unused = self.secrets.iter().filter(|usage| !usage.is_used);
         let names: Vec<&str> = unused.map(|usage| usage.secret.as_str()).collect();

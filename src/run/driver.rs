@@ -3,6 +3,8 @@
 //! It decides what happens in each cycle and holds no data. The symbolic, the three-valued and the concrete simulator each
 //! supply a [`Backend`] that moves their kind of value, so all commands agree on what a policy means.
 
+mod paths;
+
 use std::sync::Arc;
 
 use hashbrown::HashMap;

@@ -1,5 +1,10 @@
 //! Runs firmware on the symbolic simulator, and goes on concretely where that cannot follow.
 
+mod branch;
+mod counters;
+mod join;
+mod state;
+
 use std::sync::Arc;
 
 use super::declassify::{self, Declassified};
@@ -18,11 +23,19 @@ use crate::firmware::Firmware;
 use crate::netlist::Net;
 use crate::policy::{self, Moment, Policy};
 use crate::sim::{Fault, Simulator, Visitor};
+use branch::Branching;
+pub(crate) use branch::{Branch, BranchMode, FollowedPath, Pause};
+pub(crate) use join::SourceWords;
+pub(crate) use state::PathState;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Reset,
     Running,
+    /// The cycle has settled, and nothing has been done about it.
+    Paused(Pause),
+    /// The same, once the caller has dealt with the pause.
+    Resumed,
     Ended,
     Aborted,
 }
@@ -49,6 +62,7 @@ pub(crate) struct FirmwareRun {
     polling: Polling,
     unchecked: Unchecked,
     ending: Ending,
+    branching: Branching,
 }
 
 fn assumptions(core: &LinkedCore, run: &policy::FirmwareSection) -> Vec<String> {
@@ -102,6 +116,7 @@ impl FirmwareRun {
             polling: Polling::default(),
             unchecked: Unchecked::default(),
             ending,
+            branching: Branching::default(),
         })
     }
 
@@ -113,6 +128,12 @@ impl FirmwareRun {
     /// Whether the latest cycle was followed for all inputs.
     pub fn is_symbolic(&self) -> bool {
         !self.ending.concrete && self.pending.is_none()
+    }
+
+    /// Fails if no path has come to a point that the policy names.
+    pub fn require_reached(&self) -> Result<()> {
+        self.driver.require_reached()?;
+        self.declassifications.iter().try_for_each(|(points, _)| points.require_all())
     }
 
     /// See [`Driver::distrust_guessed_timing`].
@@ -169,7 +190,9 @@ impl FirmwareRun {
         let requests = match followed {
             Ok((step, _)) if self.follow(sim, labels, &step, &mut cycle)? => self.bus.requests(sim),
             Ok((_, requests)) => Ok(requests),
-            Err(control) => {
+            Err(control) if self.pause_at(sim, &control) => return Ok(cycle),
+            Err(mut control) => {
+                control.note = self.branching.refusal;
                 let members = control.members.clone();
                 self.give_up(sim, &members, Obstacle::Control(control), Pending::Everything);
                 Ok(Vec::new())
@@ -368,13 +391,12 @@ impl Run for FirmwareRun {
             self.continue_concretely(sim, labels, pending)?;
         }
         let cycle = match self.phase {
-            Phase::Ended | Phase::Aborted => return Ok(None),
+            Phase::Ended | Phase::Aborted | Phase::Paused(_) => return Ok(None),
             Phase::Reset => self.boot(sim, labels)?,
-            Phase::Running => {
-                self.cycle += 1;
-                self.bus.tick(sim);
-                self.act(sim, labels)?
-            }
+            Phase::Running | Phase::Resumed => match self.advance(sim, labels)? {
+                Some(cycle) => cycle,
+                None => return Ok(None),
+            },
         };
         // Otherwise only the values of peripherals are symbolic.
         if !self.driver.peripherals.has_reads() || self.driver.has_labels() && !self.ending.concrete {
@@ -415,8 +437,9 @@ impl Run for FirmwareRun {
                 return Ok(ending);
             }
         } else if ending.coverage.end.as_ref().is_some_and(|end| end.is_complete) {
-            self.driver.require_reached()?;
-            self.declassifications.iter().try_for_each(|(points, _)| points.require_all())?;
+            if !self.has_branched() {
+                self.require_reached()?;
+            }
         } else {
             return Ok(ending);
         }
@@ -435,14 +458,26 @@ impl Run for FirmwareRun {
 
     fn visit(&mut self, visitor: Visitor) {
         self.bus.visit(visitor);
+        self.branching.visit(visitor);
         self.ending.stops.iter_mut().chain(&mut self.stop_after_windows).for_each(|stop| stop.visit(visitor));
     }
 
     fn drop_spent_labels(&self, labels: &mut Labels) {
-        self.driver.drop_spent_labels(labels);
+        // Another path may be behind in reading the shares of a fresh label.
+        if self.branching.mode != BranchMode::Pause
+            || !self.has_branched()
+            || self.driver.reads_nothing_in_step()
+        {
+            self.driver.drop_spent_labels(labels);
+        }
     }
 
     fn forget(&mut self, store: &Store) {
         self.bus.memory.forget(store);
+        self.branching.counters.forget();
+    }
+
+    fn firmware(&mut self) -> Option<&mut FirmwareRun> {
+        Some(self)
     }
 }

@@ -29,7 +29,7 @@ pub(crate) use boot::BootState;
 pub(crate) use coverage::{Coverage, Doubt, Gap, Grant, RunEnd, Usage};
 pub(crate) use design::{Design, load_core, load_policy};
 pub(crate) use driver::{Backend, CycleEvents, Driver, Targets, Termination};
-pub(crate) use firmware::FirmwareRun;
+pub(crate) use firmware::{Branch, BranchMode, FirmwareRun, FollowedPath, PathState, Pause, SourceWords};
 pub(crate) use labels::{Labels, combine, hex, list_numbers, unshare};
 pub(crate) use layout::moved_points;
 pub(crate) use netlist::NetlistRun;
@@ -175,6 +175,10 @@ pub(crate) trait Run {
 
     /// Drops what it has derived from expressions, after the store was collected.
     fn forget(&mut self, _store: &Store) {}
+
+    fn firmware(&mut self) -> Option<&mut FirmwareRun> {
+        None
+    }
 }
 
 /// The cycles outside the window in which something symbolic moved.

@@ -87,6 +87,10 @@ impl Points {
         self.0.iter().any(|point| point.lies_in(step.surely.as_ref()))
     }
 
+    pub fn add_reached(&mut self, other: &Self) {
+        self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| ours.reached |= theirs.reached);
+    }
+
     pub fn require_all(&self) -> Result<()> {
         let missed = self.0.iter().filter(|point| !point.reached).find_map(|point| point.written.as_ref());
         missed.map_or(Ok(()), |point| Err(point.error("the run never reached this point")))
@@ -257,6 +261,28 @@ impl Window {
             Checked::Everything => self.level != Certainty::Open,
         };
         WindowState { checked, reads_operands, is_doubtful, counts: highest == Certainty::Open }
+    }
+
+    /// Appends all that its future depends on.
+    pub fn key(&self, trace: &Trace, key: &mut Vec<u64>) {
+        let level = |(level, depth): (Certainty, usize)| 4 * depth as u64 + level as u64;
+        key.extend([self.is_marked.into(), self.has_closed.into(), self.level as u64, level(self.own)]);
+        key.extend(
+            [self.entered_at.map(|depth| depth as u64), self.inherited.map(level)].map(|it| it.unwrap_or(!0)),
+        );
+        key.push(self.waiting.len() as u64);
+        key.extend(
+            self.waiting
+                .iter()
+                .flat_map(|&(fence, to, rises)| [trace.key_of(fence), to as u64, rises.into()]),
+        );
+    }
+
+    /// Counts the points that another path has come to as reached.
+    pub fn add_reached(&mut self, other: &Self) {
+        self.from.add_reached(&other.from);
+        self.to.add_reached(&other.to);
+        self.within.add_reached(&other.within);
     }
 
     fn latest(&self) -> Certainty {

@@ -3,6 +3,8 @@
 //! Stores at symbolic addresses go to an overlay, which lists for each byte its content under each value of a
 //! few forms. A table filled at `i ^ m` is one overlay over the bits of `m`.
 
+mod compare;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -36,11 +38,13 @@ pub(crate) enum Fault {
     BitBand(u32),
 }
 
+#[derive(Clone)]
 struct Cases {
     contents: Vec<ByteId>,
     absent: usize,
 }
 
+#[derive(Clone)]
 struct Overlay {
     basis: Basis,
     bytes: BTreeMap<u32, Cases>,
@@ -69,7 +73,7 @@ impl Overlay {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(crate) struct Memory {
     pages: HashMap<u32, Box<[ByteId; PAGE]>>,
     /// These exist and are 0 until they are written.

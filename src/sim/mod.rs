@@ -9,6 +9,7 @@ mod arithmetic;
 mod blocks;
 mod compile;
 mod conjunction;
+mod counters;
 mod frames;
 mod gather;
 mod glitch;

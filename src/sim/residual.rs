@@ -215,7 +215,8 @@ impl Residual {
             };
             match self.build(store, gate) {
                 Ok(expr) => {
-                    self.circuit.gates[gate].expr = store.folded_in_range(expr);
+                    let expr = store.folded_in_range(expr);
+                    self.circuit.gates[gate].expr = store.folded_on_path(expr);
                     self.stack.pop();
                 }
                 Err(input) => self.stack.push(input),

@@ -26,6 +26,7 @@ impl ByteId {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Contents {
     bytes: Vec<Byte>,
     numbers: HashMap<Byte, ByteId>,

@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use super::arithmetic::{Arithmetic, is_sticky};
 use super::blocks::LANES;
 use super::compile::Pin;
+use super::counters::FreeCounters;
 use super::frames::{Frames, state_at};
 use super::glitch::Walked;
 use super::logic::Opcode;
@@ -56,6 +57,7 @@ pub(crate) struct Simulator {
     loads: (Vec<u32>, Vec<Expr>),
     arithmetic: Arithmetic,
     stimulus: Option<Vec<StimulusEvent>>,
+    pub(super) counters: FreeCounters,
 }
 
 impl Simulator {
@@ -79,6 +81,7 @@ impl Simulator {
             loads: Default::default(),
             arithmetic: Arithmetic::default(),
             stimulus: None,
+            counters: FreeCounters::default(),
             program,
         }
     }
@@ -160,8 +163,31 @@ impl Simulator {
         }
     }
 
+    /// What the sources held one cycle ago and hold now, from cell 1 on. Counters are given as 0.
+    pub fn snapshot(&mut self) -> [Vec<Expr>; 2] {
+        let before: Vec<Expr> = self.sources().map(|cell| self.expr_of(self.previous(cell))).collect();
+        let mut states = [before, self.state()];
+        for state in &mut states {
+            self.counters.cells.iter().for_each(|&cell| state[cell as usize - 1] = Expr::ZERO);
+        }
+        states
+    }
+
+    /// Goes back to a [`Self::snapshot`], and settles it.
+    pub fn restore(&mut self, states: &[Vec<Expr>; 2]) {
+        for mut state in states.clone() {
+            self.counters.values.swap(0, 1);
+            for (&cell, &value) in self.counters.cells.iter().zip(&self.counters.values[0]) {
+                state[cell as usize - 1] = value;
+            }
+            self.set_state(&state);
+        }
+        self.forget_gates();
+    }
+
     /// Shows what the sources hold now and held one cycle ago. No wire changes its state.
     pub fn visit(&mut self, visitor: Visitor) {
+        self.counters.visit(visitor);
         let (blocks, values) = (&self.program.blocks, self.values.get_mut());
         let [now, before] = &mut values.sources;
         let frames = [&self.frames.now, &self.frames.before];
@@ -192,7 +218,7 @@ impl Simulator {
     }
 
     #[inline]
-    fn set_source(&mut self, cell: Cell, expr: Expr) {
+    pub(super) fn set_source(&mut self, cell: Cell, expr: Expr) {
         let (now, before) =
             (&mut self.frames.now[cell / LANES].0[cell % LANES], state_at(&self.frames.before, cell as u32));
         let (stability, value) = (self.program.stability, Settled::of(expr));
@@ -250,6 +276,7 @@ impl Simulator {
         self.settle();
         let (mut cells, mut exprs) = std::mem::take(&mut self.loads);
         self.frames.list_loads(&self.program.blocks, !self.was_clocked, &mut cells);
+        self.leave_out_counters(&mut cells);
         if self.store.has_ranges() {
             let stored =
                 Vec::from_iter(cells.iter().map(|&cell| self.pin_value(self.program.next[cell as usize])));
@@ -266,6 +293,7 @@ impl Simulator {
         }
         self.advance(true);
         cells.drain(..).zip(exprs.drain(..)).for_each(|(cell, expr)| self.set_source(cell as usize, expr));
+        self.advance_counters();
         self.loads = (cells, exprs);
     }
 
@@ -292,7 +320,7 @@ impl Simulator {
     }
 
     #[inline]
-    fn pin_value(&self, pin: Pin) -> Settled {
+    pub(super) fn pin_value(&self, pin: Pin) -> Settled {
         Settled(self.value(pin.cell()).0 ^ pin.inversion())
     }
 

@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::self_check::eager_history;
 use crate::expr::{Expr, Liveness, Renamed};
 use crate::leakage::Session;
-use crate::run::Cycle;
+use crate::run::{Cycle, PathState};
 use crate::sim::{Holder, Simulator, Term};
 
 /// A store may grow by half of what the last collection left, or else by this many bytes.
@@ -83,12 +83,17 @@ impl Compaction {
         Ok((!session.sim.store().is_halted()).then_some(renamed.is_shallow))
     }
 
-    /// Call it after each cycle. Says whether the store was collected, which voids all other expressions.
-    pub fn collect(&mut self, session: &mut Session) -> bool {
-        let is_due = eager_history().is_some() || session.sim.store().size() > self.collect_at;
+    pub fn is_due(&self, session: &Session) -> bool {
+        eager_history().is_some() || session.sim.store().size() > self.collect_at
+    }
+
+    /// Call it after each cycle. Says whether the store was collected, which voids all expressions but those of
+    /// the session and of `others`.
+    pub fn collect(&mut self, session: &mut Session, others: &mut [&mut PathState]) -> bool {
+        let is_due = self.is_due(session);
         if is_due {
             let factor = if session.sim.store().has_ranges() { RANGED_HISTORY_FACTOR } else { 1 };
-            collect(session, eager_history().unwrap_or(self.history.saturating_mul(factor)));
+            collect(session, others, eager_history().unwrap_or(self.history.saturating_mul(factor)));
             let size = session.sim.store().size();
             self.collect_at = size + SLACK.max(size / 2);
         }
@@ -138,14 +143,18 @@ fn rename(
     renamed
 }
 
-pub(super) fn collect(session: &mut Session, history: u64) {
+pub(super) fn collect(session: &mut Session, others: &mut [&mut PathState], history: u64) {
     let mut roots = Vec::new();
     session.run.drop_spent_labels(&mut session.labels);
     session.visit(&mut |expr, _| {
         roots.push(expr);
         expr
     });
+    others.iter_mut().for_each(|state| roots.extend(state.roots()));
     let images = session.sim.store_mut().collect(&roots, history);
+    for state in others {
+        assert!(state.replace(session.sim.store(), &images), "a collection keeps an address's forms apart");
+    }
     replace(session, &images, |_| true);
     session.sim.forget_gates();
     session.run.forget(session.sim.store());

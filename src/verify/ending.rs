@@ -51,7 +51,7 @@ impl Verification<'_> {
 }
 
 /// A leak that needs a probe in a doubtful cycle may lie outside the policy's windows, so it refutes nothing.
-fn withdraw_leaks(report: &mut Report, doubt: &Doubt) {
+pub(super) fn withdraw_leaks(report: &mut Report, doubt: &Doubt) {
     let (mut withdrawn, mut standing) = (Vec::<u64>::new(), Vec::<u64>::new());
     for finding in report.findings.iter_mut().filter(|finding| finding.verdict == Verdict::Leak) {
         let is_doubtful = |cycle: &u64| doubt.contains(*cycle);
@@ -111,7 +111,7 @@ fn report_stop(
 fn control(
     wording: &Wording,
     prover: &Prover,
-    SymbolicControl { signal, mut members }: SymbolicControl,
+    SymbolicControl { signal, mut members, note, .. }: SymbolicControl,
     notion: Notion,
 ) -> Finding {
     members.sort_unstable();
@@ -120,6 +120,7 @@ fn control(
     let mut finding =
         Finding::unknown(Kind::Control, format!("{signal} depends on `{labels}`, so the proof stops here"));
     finding.signals.push(signal);
+    finding.notes.extend(note.map(Into::into));
     finding.expression = Some(wording.list(&members));
     finding.secrets = wording.labels_in(&members, |role| role == Role::Secret);
     if notion == Notion::Probing

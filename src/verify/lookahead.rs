@@ -69,7 +69,7 @@ impl Lookahead {
             session.sim.visit(&mut |expr, _| variables.get(&expr).copied().unwrap_or(expr));
         }
         if session.sim.store().size() > self.collect_at {
-            collect(&mut session, 0);
+            collect(&mut session, &mut [], 0);
             self.collect_at = 2 * session.sim.store().size() + STORE_BYTES;
         }
         self.ahead.push_back((cycle, variables.len()));

@@ -8,6 +8,7 @@ mod findings;
 mod fingerprint;
 mod first_order;
 mod lookahead;
+mod paths;
 mod stuck;
 mod tuples;
 mod ungiven;
@@ -130,7 +131,7 @@ impl Verification<'_> {
         let mut session = self.start()?;
         let mut status = RunStatus::default();
         let ending = match (self.settings.order, self.settings.notion) {
-            (1, Notion::Probing) => self.first_order(&mut session, report, &mut status)?,
+            (1, Notion::Probing) => self.all_paths(&mut session, report, &mut status)?,
             _ => self.tuples(&mut session, report, &mut status)?,
         };
         report.assumptions = ending::assumptions(self.design, self.settings, self.leakage.words);
@@ -228,7 +229,7 @@ impl Verification<'_> {
                 Some(true) if !checker.budget.has_undecided() => status.deep_from = None,
                 _ => {}
             }
-            if compaction.collect(session) {
+            if compaction.collect(session, &mut []) {
                 self.prover.forget();
                 checker.forget();
                 groups.forget();

@@ -1,6 +1,6 @@
 //! Boot and call code for RV32, by the ilp32 convention.
 
-use super::encoding::{A0, GP, JAL, JALR, LOAD, LUI, OP_IMM, RA, SP, TP, ZERO};
+use super::encoding::{A0, BRANCH, GP, JAL, JALR, LOAD, LUI, OP, OP_IMM, RA, SP, STORE, TP, ZERO};
 use crate::isa::sequences::{Call, RegisterWrites, Sequences, Stub};
 
 const LOAD_WORD: u32 = 2 << 12 | LOAD;
@@ -52,6 +52,18 @@ impl Sequences for Rv32Sequences {
     fn load_register(&self, register: usize, from: u32) -> Vec<u8> {
         let load = with_constant(LOAD_WORD, register as u32, from);
         bytes(&[&load[..], &with_constant(LOAD_WORD, ZERO, 0), &PADDING, &[jump(0)]].concat())
+    }
+
+    fn busy_loop(&self, from: u32) -> Vec<u8> {
+        let [load, store] = [LOAD_WORD, 2 << 12 | STORE].map(|access| A0 << 15 | access);
+        let [taken, untaken] = [0, 1 << 12].map(|condition| 4 << 7 | condition | BRANCH);
+        let [multiply, divide] =
+            [3 << 12, 5 << 12].map(|function| 1 << 25 | A0 << 20 | A0 << 15 | function | OP);
+        let two_compressed_nops = 0x0001_0001;
+        let body = [load, store, taken, untaken, multiply, divide, two_compressed_nops];
+        let mut code = [&with_constant(ADDI, A0, from)[..], &body].concat();
+        code.push(jump(-4 * code.len() as i32));
+        bytes(&code)
     }
 
     fn register_writes(&self, register: usize, from: u32) -> RegisterWrites {

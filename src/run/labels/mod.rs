@@ -2,6 +2,7 @@
 
 mod bit_names;
 mod numbers;
+mod tested;
 
 use std::collections::BTreeMap;
 
@@ -26,6 +27,8 @@ pub(crate) struct VariableGroup {
     variable_role: Role,
     /// For the last share of numbers modulo q: the group of those numbers, which are in no expression.
     pub value: Option<usize>,
+    /// It was made at a branch or where paths join, and no label of the policy will bring it back.
+    pub is_of_path: bool,
     layout: Option<NumberLayout>,
     /// For a share: the number of its sharing, and its position in it.
     pub share: Option<(usize, usize)>,
@@ -46,6 +49,7 @@ impl VariableGroup {
             role,
             variable_role: role,
             value: None,
+            is_of_path: false,
             layout: None,
             share,
             number: 0,

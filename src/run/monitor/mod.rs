@@ -9,12 +9,14 @@
 //! | `usage` | Does the program read the labelled bits, or something that has replaced them? |
 //! | `motion` | Has the compiler moved code out of a window? |
 //! | `end`, `idle` | Is the place where the run ends the end of the program? |
+//! | `paths` | What is known where two paths meet? |
 //! | `guess` | Does labelled data reach an instruction whose time the core's model only guesses? |
 
 mod end;
 mod guess;
 mod idle;
 mod motion;
+mod paths;
 mod taint;
 mod usage;
 

@@ -88,6 +88,20 @@ impl TaintTracker {
         Self { registers: [0; _], unfinished: VecDeque::new(), memory: HashMap::new() }
     }
 
+    /// Adds what another path with the same unfinished instructions may hold. Says whether that is more.
+    pub fn absorb(&mut self, other: &Self) -> bool {
+        let mut has_grown = false;
+        let mut add = |ours: &mut Taint, theirs: Taint| {
+            has_grown |= std::mem::replace(ours, *ours | theirs) & theirs != theirs
+        };
+        self.registers.iter_mut().zip(other.registers).for_each(|(ours, theirs)| add(ours, theirs));
+        other.memory.iter().for_each(|(&word, &theirs)| add(self.memory.entry(word).or_default(), theirs));
+        for (ours, theirs) in self.unfinished.iter_mut().zip(&other.unfinished) {
+            ours.added.iter_mut().for_each(|ours| add(ours, theirs.added.unwrap_or(0)));
+        }
+        has_grown
+    }
+
     pub fn label_register(&mut self, register: usize, taint: Taint) {
         self.retire(0);
         self.registers[if register < 32 { register } else { FLOATING.ilog2() as usize }] |= taint;

@@ -16,6 +16,8 @@ struct State {
     /// It is new at each read, whatever was written.
     is_renewed: bool,
     is_read: bool,
+    /// It was not read on some other path that leads here.
+    is_skipped: bool,
     /// Before the labels were applied.
     was_read_early: bool,
     /// The instruction that overwrote it before any read.
@@ -79,6 +81,28 @@ impl PlaceUses {
         Self { places: places.clone(), cells, is_labelled: false, partners, reads, gaps }
     }
 
+    /// Makes it say what holds on this path or on another. Says whether that changed it.
+    pub fn absorb(&mut self, other: &Self) -> bool {
+        let mut is_changed = false;
+        for (cell, ours) in &mut self.cells {
+            let theirs = &other.cells[cell];
+            let facts =
+                |it: &State| (it.is_read, it.is_skipped, it.was_read_early, it.overwriter, it.is_cleared);
+            let before = facts(ours);
+            ours.is_skipped |= theirs.is_skipped || ours.is_read != theirs.is_read;
+            ours.is_read |= theirs.is_read;
+            ours.was_read_early |= theirs.was_read_early;
+            ours.overwriter = ours.overwriter.or(theirs.overwriter);
+            ours.is_cleared &= theirs.is_cleared;
+            is_changed |= facts(ours) != before;
+        }
+        is_changed
+    }
+
+    pub fn has_gaps(&self) -> bool {
+        !self.gaps.is_empty()
+    }
+
     pub fn has_secret(&self, cell: Granule) -> bool {
         let is_secret = |&label: &usize| self.places.labels[label].0.role == LabelRole::Secret;
         self.cells.get(&cell).is_some_and(|state| !state.is_renewed && state.labels.iter().any(is_secret))
@@ -107,7 +131,7 @@ impl PlaceUses {
             _ if !self.is_labelled && matches!(cell, Granule::Byte(_)) => {
                 state.was_read_early |= !state.is_renewed
             }
-            None => state.is_read = true,
+            None => (state.is_read, state.is_skipped) = (true, false),
             Some(pc) if is_sure => {
                 for &number in &state.labels {
                     self.gaps.entry(number).or_insert_with(|| {
@@ -128,8 +152,10 @@ impl PlaceUses {
     /// `is_derived` says that the new value comes from labels.
     pub fn write(&mut self, cell: Granule, pc: u32, is_derived: bool) {
         let is_labelled = self.is_labelled || matches!(cell, Granule::Register(_));
-        if let Some(state) =
-            self.cells.get_mut(&cell).filter(|it| is_labelled && !it.is_read && !it.is_renewed)
+        if let Some(state) = self
+            .cells
+            .get_mut(&cell)
+            .filter(|it| is_labelled && (!it.is_read || it.is_skipped) && !it.is_renewed)
         {
             let is_mask =
                 state.labels.iter().all(|&label| self.places.labels[label].0.role == LabelRole::Mask);
