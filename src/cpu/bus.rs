@@ -80,7 +80,7 @@ pub(crate) struct Wires {
     pub write_data: Vec<Net>,
     pub read_data: Vec<Net>,
     /// What the read bus carries from the next cycle on.
-    answer: Option<Word>,
+    pub answer: Option<Word>,
 }
 
 #[derive(Clone)]

@@ -156,6 +156,9 @@ impl Store {
                 }
             };
             copies.atoms[atom.index()] = copy;
+            if self.order.atoms.has(atom) {
+                to.order.record(copy, [true, to.as_variable(copy).is_none()]);
+            }
             to.names.since[copy.index()] = self.names.since[atom.index()];
             to.names.retired.record(copy, self.names.retired.has(atom));
             if self.masks.has(atom) && self.death(atom) != NEVER {

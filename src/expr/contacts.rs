@@ -132,6 +132,10 @@ impl Store {
         self.contacts = Some(Box::default());
     }
 
+    pub fn tracks_contacts(&self) -> bool {
+        self.contacts.is_some()
+    }
+
     fn contacts(&mut self) -> Option<&mut Contacts> {
         let mut contacts = self.contacts.take()?;
         contacts.update(self);

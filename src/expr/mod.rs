@@ -18,6 +18,7 @@ mod modulus;
 mod names;
 mod normal;
 mod numbers;
+mod order;
 mod outcome;
 mod print;
 mod ranged;

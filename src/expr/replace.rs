@@ -47,6 +47,17 @@ impl Store {
         &mut self,
         roots: &[Expr],
         oldest: Atom,
+        image: impl FnMut(&mut Self, Variable, Expr) -> Option<Expr>,
+    ) -> Option<HashMap<Expr, Expr>> {
+        self.rebuilt(roots, oldest, &HashMap::new(), image)
+    }
+
+    /// The same, where each of the `pivots` gives way to a sum of older atoms.
+    pub(super) fn rebuilt(
+        &mut self,
+        roots: &[Expr],
+        oldest: Atom,
+        pivots: &HashMap<Atom, Expr>,
         mut image: impl FnMut(&mut Self, Variable, Expr) -> Option<Expr>,
     ) -> Option<HashMap<Expr, Expr>> {
         let (mut atoms, mut sums) = (HashMap::<Atom, Expr>::new(), HashMap::<Expr, Expr>::new());
@@ -65,10 +76,13 @@ impl Store {
                 store.folded_on_path(total)
             })
         };
-        for atom in self.atoms_from(roots, oldest) {
+        for atom in self.atoms_from(&Vec::from_iter(roots.iter().chain(pivots.values()).copied()), oldest) {
             (!self.is_halted()).then_some(())?;
             let (old, parts) = (self.alone(atom), Vec::from_iter(self.parts(atom)));
             let new = match self.as_variable(atom) {
+                _ if pivots.contains_key(&atom) => {
+                    of_sum(self, &atoms, pivots[&atom].plain()).inverted_if(pivots[&atom].is_inverted())
+                }
                 Some(variable) if !variable.is_name() => image(self, variable, old)?,
                 _ if self.masks.has(atom) => old,
                 name => match Vec::from_iter(parts.iter().map(|&part| of_sum(self, &atoms, part))) {

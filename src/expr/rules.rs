@@ -7,6 +7,8 @@ use super::Store;
 /// The steps that are counted, so that tests can see each of them at work.
 #[derive(Clone, Copy)]
 pub(crate) enum Rule {
+    ByCases,
+    StoredByCases,
     Pivot,
     Operand,
     Forced,
@@ -32,7 +34,9 @@ pub(crate) enum Rule {
 }
 
 impl Rule {
-    const NAMES: [&str; 22] = [
+    const NAMES: [&str; 24] = [
+        "proofs_by_cases",
+        "stores_by_cases",
         "named_by_pivot",
         "named_operands",
         "named_by_force",

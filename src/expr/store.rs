@@ -17,6 +17,7 @@ use super::contacts::Contacts;
 use super::known::KnownTables;
 use super::names::Names;
 use super::numbers::Interner;
+use super::order::ShuffleOrder;
 use super::outcome::PathFacts;
 use super::ranged::Ranges;
 use super::sum::AtomSet;
@@ -229,6 +230,7 @@ pub(crate) struct Store {
     pub(super) equalities: Equalities,
     pub(super) contacts: Option<Box<Contacts>>,
     pub(super) path: PathFacts,
+    pub order: ShuffleOrder,
 }
 
 impl Store {
@@ -261,6 +263,7 @@ impl Store {
             equalities: Equalities::default(),
             contacts: None,
             path: PathFacts::default(),
+            order: ShuffleOrder::default(),
         }
     }
 
@@ -664,8 +667,10 @@ impl Store {
         let holds_block =
             matches!(node, Node::Output { .. }) || !self.formulas.is_empty() && holds(&self.block_holders);
         let (holds_secret, holds_name) = (holds(&self.secret_holders), holds(&self.name_holders));
+        let holds_order = self.has_order() && (holds(&self.order.atoms) || holds(&self.order.holders));
         let is_mask = role == Some(Role::Mask) && facts.shares == 0;
         self.masks.record(atom, is_mask);
+        self.order.record(atom, [false, holds_order]);
         self.mask_holders.record(atom, facts.nesting > 0);
         self.secret_holders.record(atom, holds_secret || role == Some(Role::Secret));
         self.name_holders.record(atom, holds_name || variable.is_some_and(Variable::is_plain_name));

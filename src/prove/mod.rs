@@ -6,7 +6,7 @@
 //! | Method | What it does to the question | May say |
 //! | --- | --- | --- |
 //! | [`eliminate`], [`substitute`] | Keeps the distribution, up to parts that are uniform and independent. | secure |
-//! | Opening products, abstracting plain parts, [`view`] | Gives the observer more, or more secrets to choose from. | secure |
+//! | Opening products, abstracting plain parts, [`view`], [`cases`] | Gives the observer more, or more secrets to choose from. | secure |
 //! | [`count`], decision diagrams ([`exact`]) | Computes the distribution. | secure, or a candidate |
 //! | [`ranged`] | The same over masks that are uniform in a range, which all other methods take for publics. | secure, or a candidate |
 //! | [`search`] | Samples it. | a candidate |
@@ -15,6 +15,7 @@
 //! claim. [`check`] evaluates it with code of its own, and nothing else can say `leak`. A method that runs out of
 //! steps says nothing, and if all do, the answer is `unknown`.
 
+mod cases;
 mod check;
 mod count;
 mod eliminate;
@@ -95,6 +96,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// The quick, incomplete test: `true` is a proof, `false` says nothing.
 pub(crate) fn proves(store: &Store, members: &[Expr], goal: Goal) -> bool {
     let mut rows = Rows::untracked(store, members);
+    if matches!(goal, Goal::NoSecret) && rows.0.iter().any(|row| store.is_shuffled(&row.sum)) {
+        // Opening a selection would show all that it selects from.
+        return rows.meet(store, goal) || cases::proves(store, &rows);
+    }
     if !store.has_ranges() || !matches!(goal, Goal::NoSecret) {
         return rows.prove_by_opening(store, goal);
     }
@@ -236,7 +241,9 @@ impl Prover {
             let decision = is_ranged.then(|| self.ranged(store, RangedBudget::QUICK).decide(&rows, goal));
             decision.filter(|decision| !matches!(decision, Decision::Unknown(_)))
         };
+        let by_cases = || matches!(goal, Goal::NoSecret) && cases::proves(store, &rows);
         let decision = refute(WitnessSearch::unmasked)
+            .or_else(|| by_cases().then_some(Decision::Secure))
             .or_else(|| rows.clone().prove_by_opening(store, goal).then_some(Decision::Secure))
             .or_else(|| refute(WitnessSearch::quick))
             .or_else(in_range);

@@ -7,7 +7,7 @@ use super::places::{self, FreshBit, PlaceBit, Places};
 use super::polling::Polling;
 use crate::base::bits::set_bits;
 use crate::cpu::{Bus, RegisterBit};
-use crate::expr::Expr;
+use crate::expr::{Atom, Expr, Store};
 use crate::sim::{Address, Fault, Simulator};
 
 /// The core and its memory for one call of the driver.
@@ -34,6 +34,23 @@ impl Symbolic<'_> {
             places::write(self.sim, &mut self.bus.memory, bit, expr)
         })
     }
+}
+
+/// Whether masks alone have chosen among secrets or shares.
+fn is_shuffled(store: &Store, labels: &Labels, address: &Address, loaded: &[Expr]) -> bool {
+    let has_secret = |exprs: &[Expr]| exprs.iter().any(|&expr| store.has_secret(store.sum(expr)));
+    let has_share = |exprs: &[Expr]| {
+        store
+            .variables_from(exprs, Atom(0))
+            .into_iter()
+            .any(|variable| labels.group_of(variable).share.is_some())
+    };
+    let is_random = |&form: &Expr| store.has_mask(store.sum(form)) || store.is_ranged(store.sum(form));
+    let forms = &address.forms;
+    !has_secret(forms)
+        && forms.iter().any(is_random)
+        && !has_share(forms)
+        && (has_secret(loaded) || has_share(loaded))
 }
 
 impl Backend for Symbolic<'_> {
@@ -129,7 +146,14 @@ impl Backend for Symbolic<'_> {
     }
 
     fn load(&mut self, master: usize) -> std::result::Result<(), Fault> {
-        self.bus.load(self.sim, master, self.address.as_ref().expect("the access was located"))
+        let address = self.address.as_ref().expect("the access was located");
+        self.bus.load(self.sim, master, address)?;
+        let (store, answer) = (self.sim.store_mut(), self.bus.masters[master].answer);
+        if address.is_symbolic() && answer.is_some_and(|word| is_shuffled(store, self.labels, address, &word))
+        {
+            store.mark_order(&address.forms);
+        }
+        Ok(())
     }
 
     fn store(&mut self, master: usize) -> std::result::Result<u32, Fault> {

@@ -11,7 +11,7 @@ const CUT_STEPS: usize = 400;
 pub(crate) struct Address {
     pub bits: Word,
     /// Independent expressions that determine the address.
-    pub(super) forms: Vec<Expr>,
+    pub forms: Vec<Expr>,
     /// The byte address for each value of the forms. Some values may never occur.
     pub targets: Vec<u32>,
     pub concrete: u32,

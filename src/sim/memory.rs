@@ -4,6 +4,7 @@
 //! few forms. A table filled at `i ^ m` is one overlay over the bits of `m`.
 
 mod compare;
+mod shuffle;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -271,7 +272,11 @@ impl Memory {
                 && self.overlays[overlay].touches(targets)
             {
                 let (summary, position) = self.overlay_summary(store, overlay, forms, targets)?;
-                layers.push((summary.is_present(store, &position), summary.select(store, &position)));
+                let present = summary.is_present(store, &position);
+                match shuffle::presence(store, present, &layers) {
+                    Expr::ZERO => {}
+                    present => layers.push((present, summary.select(store, &position))),
+                }
             }
         }
         let mut byte = [Expr::ZERO; 8];
@@ -358,19 +363,24 @@ impl Memory {
                 let old = self.gather(store, &address.forms, &targets)?;
                 byte = std::array::from_fn(|bit| store.mux(enable, old[bit], byte[bit]));
             }
-            let content = self.contents.number(byte);
             match targets[..] {
-                [target] => self.set(target, content),
-                _ => self.scatter(store, &address.forms, &targets, content),
+                [target] => self.set_byte(target, byte),
+                _ => {
+                    let contents = self.contents_by_case(store, &address.forms, byte);
+                    self.scatter(store, &address.forms, &targets, &contents);
+                }
             }
         }
         self.overlays.retain(|overlay| !overlay.bytes.is_empty());
         Ok(())
     }
 
-    fn scatter(&mut self, store: &Store, forms: &[Expr], targets: &[u32], content: ByteId) {
+    /// Each target has its content.
+    fn scatter(&mut self, store: &Store, forms: &[Expr], targets: &[u32], contents: &[ByteId]) {
         let top = self.overlays.iter().rposition(|overlay| overlay.touches(targets));
-        if top.is_none() && targets.iter().all(|&target| self.get(target) == content) {
+        if top.is_none()
+            && targets.iter().zip(contents).all(|(&target, &content)| self.get(target) == content)
+        {
             return;
         }
         let reused = top.and_then(|top| Some((top, self.overlays[top].cases_of(store, forms)?)));
@@ -382,7 +392,7 @@ impl Memory {
         });
         self.overlays[layer].summaries.clear();
         for (case, &at) in cases.iter().enumerate() {
-            let target = targets[at as usize];
+            let (target, content) = (targets[at as usize], contents[at as usize]);
             let empty = || Cases { contents: vec![ByteId::ABSENT; cases.len()], absent: cases.len() };
             let byte = self.overlays[layer].bytes.entry(target).or_insert_with(empty);
             if std::mem::replace(&mut byte.contents[case], content) == ByteId::ABSENT {

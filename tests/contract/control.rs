@@ -4,6 +4,7 @@ use crate::program::{CORES, KEY, Program, assert_finding};
 
 const MASK: &str = "[[mask]]\nat = \"mask\"\n";
 const BRANCH_ON_MASK: &str = "get a0, mask; andi a0, a0, 1; branch: beqz a0, 1f; nop; nop; 1: nop";
+const BRANCH_ON_SHARE: &str = "get a0, share0; andi a0, a0, 1; branch: beqz a0, 1f; nop; nop; 1: nop";
 
 #[test]
 fn a_branch_on_a_secret_is_a_control_leak() {
@@ -18,21 +19,34 @@ fn a_branch_on_a_secret_is_a_control_leak() {
 }
 
 #[test]
-fn a_branch_on_a_mask_or_a_public_is_unknown_and_is_named() {
-    let program = Program::assembly(&format!("get_shares; {BRANCH_ON_MASK}"));
-    for label in ["mask", "public"] {
-        program.policy(&format!("{KEY}[[{label}]]\nat = \"mask\""));
-        for report in program.expect_on_each_core("--model value", "unknown") {
-            assert_finding(&report, &[("verdict", "unknown"), ("pc", &program.address("branch"))]);
-            report.assert_mentions("findings", "mask");
+fn both_sides_of_a_branch_on_a_mask_or_a_public_are_checked() {
+    for (side, verdict) in [("nop", "secure"), ("mix", "leak")] {
+        for (label, branch) in [("mask", "beqz"), ("public", "bnez")] {
+            let program =
+                Program::assembly(&format!("get_shares; get a0, mask; {branch} a0, 1f; {side}; 1: nop"));
+            program
+                .policy(&format!("{KEY}[[{label}]]\nat = \"mask\""))
+                .expect_on_each_core("--model value", verdict);
         }
     }
 }
 
 #[test]
-fn a_jump_to_a_masked_address_is_unknown() {
-    let body = "get_shares; get a0, mask; andi a0, a0, 4; la a1, 1f; add a1, a1, a0; jr a1; 1: nop; nop";
-    Program::assembly(body).policy(&format!("{KEY}{MASK}")).expect_on_each_core("--model value", "unknown");
+fn a_branch_on_a_share_is_unknown_and_is_named() {
+    let program = Program::assembly(&format!("get_shares; {BRANCH_ON_SHARE}"));
+    for report in program.policy(KEY).expect_on_each_core("--model value", "unknown") {
+        assert_finding(&report, &[("verdict", "unknown"), ("pc", &program.address("branch"))]);
+        report.assert_mentions("findings", "have met no secret");
+    }
+}
+
+#[test]
+fn each_target_of_a_jump_to_a_masked_address_is_checked() {
+    for (skipped, verdict) in [("nop; nop", "secure"), ("mix", "leak")] {
+        let jump = "get_shares; get a0, mask; andi a0, a0, 16; la a1, 1f; add a1, a1, a0; jr a1";
+        let program = Program::assembly(&format!("{jump}; .balign 16; 1: {skipped}; .balign 16; nop"));
+        program.policy(&format!("{KEY}{MASK}")).expect_on_each_core("--model value", verdict);
+    }
 }
 
 #[test]
@@ -43,7 +57,7 @@ fn a_leak_before_a_masked_branch_is_still_a_leak() {
 
 #[test]
 fn control_may_follow_the_concrete_run_only_after_the_last_window() {
-    let program = Program::assembly(&format!("get_shares; a: nop; b: {BRANCH_ON_MASK}; c: nop; d: nop"));
+    let program = Program::assembly(&format!("get_shares; a: nop; b: {BRANCH_ON_SHARE}; c: nop; d: nop"));
     for (window, verdict) in [
         ("to = \"b\"", "secure"),
         ("from = \"c\"", "unknown"),

@@ -7,6 +7,7 @@ mod firmware;
 mod mapped;
 mod moduli;
 mod netlists;
+mod paths;
 
 use std::fs;
 use std::process::Command;

@@ -91,6 +91,14 @@ pub fn gcc(core: &Core, sandbox: &Sandbox, arguments: &str) {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
+/// Of a symbol, perhaps with an offset.
+pub fn address(elf: &[u8], place: &str) -> usize {
+    let (symbol, offset) = place.split_once('+').unwrap_or((place, "0"));
+    let file = object::File::parse(elf).expect("an ELF");
+    let start = file.symbol_by_name(symbol).expect("a symbol").address() as usize & !1;
+    start + offset.parse::<usize>().expect("an offset")
+}
+
 impl Firmware {
     /// Panics with a shrunk program unless `aleak` agrees with the oracle.
     pub fn assert_agreement(&self, setting: Setting) -> Verdict {
@@ -120,7 +128,7 @@ impl Firmware {
         self.lines.iter().map(|(line, _)| format!("{line}\n")).collect()
     }
 
-    fn build(&self) -> Sandbox {
+    pub fn build(&self) -> Sandbox {
         let sandbox = Sandbox::new();
         let frame = if self.core.is_arm() { THUMB_FRAME } else { RISCV_FRAME };
         sandbox.write("frame.s", frame.replace("FUNCTION", self.function));
@@ -169,7 +177,7 @@ impl Firmware {
         Err((symptom, format!("expected {expected:?}\nfound {:?}\n{report}", report.leaking_cycles())))
     }
 
-    fn judge(&self, elf: &[u8], cycles: usize, setting: Setting) -> Verdict {
+    pub fn oracle(&self) -> Oracle {
         let mut circuit = Circuit::new(1);
         circuit.modulus = self.inputs.iter().find_map(|input| input.modulus);
         for input in &self.inputs {
@@ -185,25 +193,31 @@ impl Firmware {
                 renewal: Renewal::Never,
             });
         }
-        let (mut oracle, mut ram) = (Oracle::new(&circuit), Ram::default());
+        Oracle::new(&circuit)
+    }
+
+    /// With `values` in the places of the inputs' shares.
+    pub fn ram(&self, elf: &[u8], values: &[Vec<Function>]) -> Ram {
+        let mut ram = Ram::default();
         let file = object::File::parse(elf).expect("an ELF");
         for segment in file.segments() {
             for (address, byte) in (segment.address() as usize..).zip(segment.data().expect("a segment")) {
                 (0..8).for_each(|bit| ram.set_bit(address, bit, Function::constant(byte >> bit & 1 == 1)));
             }
         }
-        let address = |place: &str| {
-            let (symbol, offset) = place.split_once('+').unwrap_or((place, "0"));
-            let start = file.symbol_by_name(symbol).expect("a symbol").address() as usize & !1;
-            start + offset.parse::<usize>().expect("an offset")
-        };
         let places =
             self.inputs.iter().flat_map(|input| input.shares.iter().map(|place| (place, input.bits.clone())));
-        for ((place, bits), values) in places.zip(&oracle.stimulus.ports[0]) {
-            bits.zip(values).for_each(|(bit, &value)| ram.set_bit(address(place), bit, value));
+        for ((place, bits), values) in places.zip(values) {
+            bits.zip(values).for_each(|(bit, &value)| ram.set_bit(address(elf, place), bit, value));
         }
-        let machine = Machine::boot(self.core, ram, address("run"), &mut oracle.tables);
-        let sightings = machine.watch(cycles, address("end"), setting, &mut oracle);
+        ram
+    }
+
+    fn judge(&self, elf: &[u8], cycles: usize, setting: Setting) -> Verdict {
+        let mut oracle = self.oracle();
+        let ram = self.ram(elf, &oracle.stimulus.ports[0]);
+        let machine = Machine::boot(self.core, ram, address(elf, "run"), &mut oracle.tables);
+        let sightings = machine.watch(cycles, address(elf, "end"), setting, &mut oracle);
         oracle.conclude(sightings, setting)
     }
 }

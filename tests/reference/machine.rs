@@ -15,6 +15,22 @@ type Word = [Function; 32];
 #[derive(Clone, Default)]
 pub struct Ram(HashMap<usize, Word>);
 
+/// A word that gives the content of another at each read.
+#[derive(Clone, Default)]
+pub struct Stream {
+    pub address: usize,
+    /// The next is last.
+    pub draws: Vec<usize>,
+    pub has_run_dry: bool,
+}
+
+/// Why a run on some rows has no one length.
+pub enum Unfinished {
+    /// This function steers the core.
+    Forks(Function),
+    RunsDry,
+}
+
 impl Ram {
     pub fn set_bit(&mut self, address: usize, bit: usize, value: Function) {
         let position = 8 * address + bit;
@@ -48,7 +64,9 @@ impl Ram {
 /// A word of the RAM that can be probed: its old and new content, and the address that is seen with it.
 struct Held([Word; 2], Vec<Function>);
 
+#[derive(Clone)]
 pub struct Machine<'a> {
+    pub stream: Option<Stream>,
     core: &'a Core,
     ram: Ram,
     inputs: Vec<Vec<Function>>,
@@ -65,7 +83,8 @@ impl<'a> Machine<'a> {
             core.inputs.iter().map(|port| vec![ZERO; port.wires.len()]).collect();
         inputs[core.input("reset")] = vec![ONE];
         let now = domains::settle(&core.gates, &inputs, None, tables);
-        let mut machine = Self { core, ram, inputs, before: vec![], now, registers: [[[ZERO; 32]; 3]; 2] };
+        let mut machine =
+            Self { stream: None, core, ram, inputs, before: vec![], now, registers: [[[ZERO; 32]; 3]; 2] };
         (1..core.profile.reset_cycles).for_each(|_| machine.tick(tables));
         machine.inputs[core.input("reset")] = vec![ZERO];
         for _ in 0..100 {
@@ -110,6 +129,13 @@ impl<'a> Machine<'a> {
             if !master.fetches {
                 self.registers[0][2] = address;
             }
+            if let Some(stream) = &mut self.stream
+                && Ram::targets(&address, tables).iter().any(|&(target, _)| target == stream.address)
+            {
+                stream.has_run_dry |= stream.draws.is_empty();
+                let drawn = stream.draws.pop().map(|draw| (stream.address, self.ram.0[&draw]));
+                self.ram.0.extend(drawn);
+            }
             let old = self.ram.read(&address, tables);
             if self.control(&name("we")) == 0 {
                 self.inputs[self.core.input(&name("rdata"))] = old.to_vec();
@@ -121,6 +147,36 @@ impl<'a> Machine<'a> {
             written.push(Held([old, self.ram.read(&address, tables)], address.to_vec()));
         }
         written
+    }
+
+    /// A control signal of this cycle that is not constant.
+    fn steering(&self) -> Option<Function> {
+        let mut ports = ["pc_valid", "issue", "pending"].map(str::to_owned).to_vec();
+        ports.extend((self.port("pc_valid") == [ONE]).then(|| "pc".to_owned()));
+        for master in &self.core.profile.masters {
+            let asks = self.port(&format!("{}_req", master.name)) == [ONE];
+            let suffixes = [("req", true), ("we", asks), ("addr", asks && master.fetches)];
+            ports.extend(
+                suffixes.iter().filter(|it| it.1).map(|(suffix, _)| format!("{}_{suffix}", master.name)),
+            );
+        }
+        ports.iter().flat_map(|port| self.port(port)).find(|bit| !bit.is_constant())
+    }
+
+    /// The cycles up to and with the one in which the instruction at `end` begins.
+    pub fn length(mut self, end: usize, tables: &mut Tables) -> Result<usize, Unfinished> {
+        for cycle in 1..1000 {
+            self.steering().map_or(Ok(()), |signal| Err(Unfinished::Forks(signal)))?;
+            if self.is_at(end) {
+                return Ok(cycle);
+            }
+            self.serve(tables);
+            if self.stream.as_ref().is_some_and(|stream| stream.has_run_dry) {
+                return Err(Unfinished::RunsDry);
+            }
+            self.tick(tables);
+        }
+        panic!("the program does not end");
     }
 
     /// Probes `cycles` cycles, in the last of which the instructions before `end` have finished.

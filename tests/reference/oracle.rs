@@ -8,7 +8,7 @@ use crate::gates::{Gates, Wire};
 use crate::halves;
 use crate::setting::{Model, Notion, Scope, Setting};
 use crate::stimulus::Stimulus;
-use crate::truth::{Function, Tables};
+use crate::truth::{Function, ONE, Tables, ZERO};
 
 type Simulate = fn(&Gates, &Stimulus, Setting, &mut Tables) -> Vec<Vec<Domains>>;
 type Observation = BTreeSet<Function>;
@@ -42,6 +42,8 @@ pub struct Oracle {
     pub stimulus: Stimulus,
     /// A probe leaks only if two secrets lie further apart than this statistical distance.
     pub tolerance: f64,
+    /// The rows in which firmware takes the path that is being watched. Each probe also shows whether it does.
+    pub path: Function,
     /// For each row, the secret bits and then the public ones as a number.
     secrets: Vec<usize>,
     /// For each row, the share bits and then the public ones as a number.
@@ -61,6 +63,7 @@ impl Oracle {
             tables,
             stimulus,
             tolerance: 0.0,
+            path: ONE,
             secrets,
             shares,
             leaks: HashMap::new(),
@@ -173,6 +176,13 @@ impl Oracle {
             };
             sees.extend(values.into_iter().filter(|function| !function.is_constant()));
         }
+        if self.path != ONE && !sees.is_empty() {
+            sees = sees
+                .into_iter()
+                .map(|seen| self.tables.mux(self.path, ZERO, seen))
+                .chain([self.path])
+                .collect();
+        }
         sees
     }
 
@@ -214,7 +224,7 @@ impl Oracle {
             .any(|(sharing, _)| needed.iter().filter(|(other, _)| other == sharing).count() > internal)
     }
 
-    fn leaks(&mut self, sees: &Observation) -> bool {
+    pub fn leaks(&mut self, sees: &Observation) -> bool {
         if !self.leaks.contains_key(sees) {
             let secret_bits = influences(&self.tables, sees, &self.secrets, self.stimulus.secret_bits.len());
             let leaks =

@@ -104,6 +104,7 @@ impl Store {
     /// A nested value that is nearly constant, such as a zero flag, is no share and would gain nothing from a name.
     fn is_renamable(&self, expr: Expr) -> bool {
         !self.usage[expr.sum_index()].is_passive
+            && !self.is_shuffled(self.sum(expr))
             && match self.nesting(self.sum(expr)) {
                 0..=2 => true,
                 nesting => nesting <= DEEPEST && (3..=61).contains(&self.signature(expr).count_ones()),
@@ -244,7 +245,7 @@ impl<'a> Pass<'a> {
             pinned = pinned.or(&store.operand_atoms(look_ups));
         }
         pinned = pinned.or(&store.masked_cone(&pinned, 0, usize::MAX).unwrap_or_default());
-        pinned = pinned.or(&store.clean_masks());
+        pinned = pinned.or(&store.clean_masks()).or(&store.order_masks());
         Self { store, roots, pinned }
     }
 

@@ -41,7 +41,7 @@ pub(crate) struct Branch {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Pause {
     Branch(Branch),
-    /// It has run as many instructions as it was asked to.
+    /// It has run as many instructions as it was asked to, or needs a store that tracks contacts.
     Meeting,
 }
 
@@ -203,9 +203,7 @@ impl FirmwareRun {
             self.bus.tick(sim);
             self.branching.fresh_cycles = self.branching.fresh_cycles.saturating_sub(1);
             self.branching.counters.watch(sim, labels, &[]);
-            if !self.ending.concrete
-                && self.branching.pause_after.is_some_and(|it| self.driver.trace.issued() >= it)
-            {
+            if !self.ending.concrete && self.is_due_to_pause(sim.store()) {
                 self.phase = Phase::Paused(Pause::Meeting);
                 return Ok(None);
             }
@@ -227,6 +225,13 @@ impl FirmwareRun {
             }
         }
         Ok(None)
+    }
+
+    fn is_due_to_pause(&self, store: &Store) -> bool {
+        // Renaming may have mixed up the masks of an order, unless the store knew that they were clean.
+        let must_start_again =
+            self.branching.mode == BranchMode::Pause && store.has_order() && !store.tracks_contacts();
+        must_start_again || self.branching.pause_after.is_some_and(|it| self.driver.trace.issued() >= it)
     }
 
     fn assume(&self, store: &mut Store) {

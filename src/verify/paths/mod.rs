@@ -1,6 +1,6 @@
 //! First-order probing of firmware that branches on masks or publics.
 //!
-//! A run that meets such a branch starts again, now with a record of which masks meet secrets. It follows the path of the
+//! A run that meets such a branch, or a shuffle, starts again, now with a record of which masks meet secrets. It follows the path of the
 //! concrete run, and that gives the report. If it finds nothing, [`explore`] proves all paths, this one included, and only
 //! that can make the verdict `secure`. The search joins paths and widens counters, so what fails there refutes nothing. A
 //! path that leads to the failure is therefore run on its own, exactly, and only such a run says `leak`.
