@@ -142,6 +142,7 @@ impl Store {
             && matches!(self.signature(expr), 0 | u64::MAX)
             && self.is_ranged(self.sum(expr))
             && !self.has_block(expr)
+            && !self.has_mask(self.sum(expr))
             && self.cone_within(self.sum(expr), SMALL_CONE).is_some();
         match is_candidate.then(|| self.constancy(expr, 1)) {
             Some(Constancy::Constant(value)) => {

@@ -12,6 +12,8 @@ use super::{Bdd, Constancy, Diagram, Edge, Expr, Forgotten, Formula, MaskDomain,
 
 const MOST_ATOMS: usize = 20_000;
 const STEPS: u64 = 200_000;
+/// A test of a word has fewer atoms. A wire that is left unfolded only costs time.
+const SMALL_CONE: usize = 300;
 /// So many of the latest facts are also sought in other forms.
 const FRESH_FACTS: usize = 2;
 
@@ -146,11 +148,12 @@ impl Store {
         if let Some(&fact) = self.path.facts.iter().find(|fact| fact.plain() == expr.plain()) {
             return Some(fact == expr);
         }
-        self.path.is_fresh.then_some(())?;
+        (self.path.is_fresh && !self.has_secret(self.sum(expr))).then_some(())?;
         let latest = Vec::from_iter(self.path.facts.iter().rev().take(FRESH_FACTS).copied());
         [Expr::ONE].into_iter().chain(latest).find_map(|fact| {
             matches!(self.signature(expr) ^ self.signature(fact), 0 | u64::MAX).then_some(())?;
             let difference = self.add_up(expr, fact);
+            self.cone_within(self.sum(difference), SMALL_CONE)?;
             if let Constancy::Constant(differs) = self.constancy(difference, 1) {
                 Some(!differs)
             } else {

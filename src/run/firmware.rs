@@ -116,7 +116,7 @@ impl FirmwareRun {
             polling: Polling::default(),
             unchecked: Unchecked::default(),
             ending,
-            branching: Branching::default(),
+            branching: Branching::new(&core.netlist),
         })
     }
 

@@ -49,22 +49,32 @@ impl Simulator {
         }
         cells.retain(|&cell| !self.is_counter(cell));
         let next = |&cell: &u32| self.pin_value(self.program.next[cell as usize]);
-        let mut stack: Vec<Settled> = self.counters.cells.iter().map(next).collect();
+        let next: Vec<Settled> = self.counters.cells.iter().map(next).collect();
+        // The condition of a branch may feed a counter, and then has folded.
+        if self.has_labelled_source(next.clone()) {
+            let exprs = Vec::from_iter(next.into_iter().map(|value| self.expr_of(value)));
+            self.counters.is_overwritten |= exprs.into_iter().any(|expr| self.is_labelled(expr));
+        }
+    }
+
+    fn is_labelled(&self, expr: Expr) -> bool {
+        let (store, sum) = (&self.store, self.store.sum(expr));
+        store.has_mask(sum) || store.has_secret(sum) || store.is_ranged(sum)
+    }
+
+    fn has_labelled_source(&mut self, mut values: Vec<Settled>) -> bool {
         self.counters.seen.clear();
-        while let Some(value) = stack.pop() {
+        while let Some(value) = values.pop() {
             match value.term() {
                 Term::Gate(gate) if self.counters.seen.get(gate).is_none() => {
                     self.counters.seen.set(gate, true);
-                    stack.extend(self.residual_inputs(gate));
+                    values.extend(self.residual_inputs(gate));
                 }
-                Term::Stored(expr) => {
-                    let (store, sum) = (&self.store, self.store.sum(expr));
-                    self.counters.is_overwritten |=
-                        store.has_mask(sum) || store.has_secret(sum) || store.is_ranged(sum);
-                }
+                Term::Stored(expr) if self.is_labelled(expr) => return true,
                 _ => {}
             }
         }
+        false
     }
 
     pub(super) fn advance_counters(&mut self) {

@@ -55,6 +55,10 @@ impl Driver {
         self.reads.extend(last.reads.iter().filter(|(word, _)| !last.is_read_in_step(**word)));
     }
 
+    pub(in crate::run) fn is_dividing(&mut self) -> bool {
+        self.monitor.as_mut().is_some_and(|monitor| monitor.divides(self.trace.executing))
+    }
+
     pub(in crate::run) fn has_gaps(&self) -> bool {
         self.monitor.as_ref().is_some_and(|monitor| monitor.has_gaps())
     }

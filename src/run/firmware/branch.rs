@@ -8,14 +8,14 @@
 //!
 //! No label of the policy may bring a replaced variable back. A run that would is refused.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::counters::CounterLabels;
 use super::{FirmwareRun, PathState, Phase};
 use crate::base::error::Result;
-use crate::cpu::{LinkedCore, SymbolicControl, find_counters};
+use crate::cpu::{LinkedCore, SymbolicControl, control, find_counters};
 use crate::expr::{Atom, Constancy, Expr, NarrowedBit, Narrowing, Role, Solutions, Store, Variable};
-use crate::netlist::Net;
+use crate::netlist::{Net, Netlist};
 use crate::run::{Cycle, Labels};
 use crate::sim::{Holder, Simulator, Visitor};
 
@@ -23,6 +23,7 @@ use crate::sim::{Holder, Simulator, Visitor};
 const FRESH_CYCLES: u32 = 4;
 /// Enough for each bit of an address and of the handshakes, several times.
 const MOST_BRANCHES_IN_A_CYCLE: usize = 256;
+const STEP_COUNT_BITS: usize = 6;
 
 const MET_A_SECRET: &str = "A branch on masks is followed only while they have met no secret and no share. Draw the \
     masks that steer the program apart from those that hide data, and test them first.";
@@ -78,9 +79,18 @@ pub(super) struct Branching {
     has_branched: bool,
     fresh_cycles: u32,
     pause_after: Option<u64>,
+    /// The flip-flops of the core's words that could count the steps of a division.
+    short_words: Vec<Net>,
 }
 
 impl Branching {
+    pub fn new(Netlist { registers, words, .. }: &Netlist) -> Self {
+        let flops: HashSet<Net> = registers.iter().map(|register| register.output).collect();
+        let is_short =
+            |word: &&Vec<Net>| word.len() <= STEP_COUNT_BITS && word.iter().all(|net| flops.contains(net));
+        Self { short_words: words.iter().filter(is_short).flatten().copied().collect(), ..Self::default() }
+    }
+
     pub fn resume(&mut self, facts: Vec<Expr>, pause_after: Option<u64>) {
         (self.facts, self.pause_after, self.refusal) = (facts, pause_after, None);
         (self.has_branched, self.fresh_cycles) = (true, FRESH_CYCLES);
@@ -194,6 +204,24 @@ impl FirmwareRun {
         pauses
     }
 
+    /// A divider loads the number of its steps long before the last one shows it. Branching there spares a division by an
+    /// unknown alignment.
+    fn pause_at_divider(&mut self, sim: &mut Simulator) -> bool {
+        if !sim.store().tracks_contacts() || !self.driver.is_dividing() {
+            return false;
+        }
+        self.driver.trace.find_executing(sim);
+        let is_new = |&net: &Net| sim.value(sim.program.cell(net)) != sim.previous(sim.program.cell(net));
+        let loaded = Vec::from_iter(self.branching.short_words.iter().copied().filter(is_new));
+        self.driver.is_dividing()
+            && loaded.into_iter().any(|net| {
+                let steps = control(sim, &[net], "", self.effort);
+                steps.is_err_and(|steps| {
+                    sim.store_mut().is_clean(steps.members[0]) && self.pause_at(sim, &steps)
+                })
+            })
+    }
+
     /// Settles the next cycle, unless the last is unfinished, and reacts to it. `None` if the run pauses instead.
     pub(super) fn advance(&mut self, sim: &mut Simulator, labels: &mut Labels) -> Result<Option<Cycle>> {
         let mut is_resumed = std::mem::replace(&mut self.phase, Phase::Running) == Phase::Resumed;
@@ -210,18 +238,18 @@ impl FirmwareRun {
         }
         for branches in 0.. {
             self.assume(sim.store_mut());
-            let mut cycle = self.act(sim, labels)?;
-            match (self.pause(), &self.branching.mode) {
-                (Some(Pause::Branch(branch)), BranchMode::Follow(_)) => {
+            let cycle = if self.pause_at_divider(sim) { None } else { Some(self.act(sim, labels)?) };
+            match (self.pause(), &self.branching.mode, cycle) {
+                (Some(Pause::Branch(branch)), BranchMode::Follow(_), _) => {
                     self.take_branch(sim, labels, branch, branches < MOST_BRANCHES_IN_A_CYCLE);
                     (self.phase, is_resumed) = (Phase::Running, true);
                 }
-                (Some(_), _) => break,
-                (None, _) => {
+                (None, _, Some(mut cycle)) => {
                     self.branching.counters.watch(sim, labels, &cycle.ram);
                     cycle.rewritten |= is_resumed;
                     return Ok(Some(cycle));
                 }
+                _ => break,
             }
         }
         Ok(None)
@@ -310,14 +338,10 @@ impl FirmwareRun {
         let outcome = state.facts.pop().expect("it was pushed");
         if is_exact {
             // With the publics at their values, masks may be left to decide.
-            let is_open =
-                is_following && !matches!(store.constancy(outcome, self.effort), Constancy::Constant(_));
             let was_public = images.keys().any(|it| labels.group_of(*it).role == Role::Public);
-            return if is_open && was_public {
-                self.outcome(store, labels, state, outcome)
-            } else {
-                Ok(Some(state))
-            };
+            let is_open =
+                was_public && !matches!(store.constancy(outcome, self.effort), Constancy::Constant(_));
+            return if is_open { self.outcome(store, labels, state, outcome) } else { Ok(Some(state)) };
         }
         self.branching.followed.inexact_from.get_or_insert(self.cycle);
         state.facts.push(outcome);

@@ -2,6 +2,7 @@
 
 use super::Monitor;
 use crate::cpu::Trace;
+use crate::isa::Unit;
 
 impl Monitor {
     /// Appends what two paths must agree in before one record can serve for both.
@@ -34,6 +35,10 @@ impl Monitor {
             theirs.iter().for_each(|(&pc, &registers)| *ours.entry(pc).or_default() |= registers);
         }
         self.tracker.absorb(&other.tracker) | self.uses.absorb(&other.uses) | (facts(self) != before)
+    }
+
+    pub fn divides(&mut self, pc: u32) -> bool {
+        matches!(self.code.effect(pc).unit, Some(Unit::Divider))
     }
 
     /// Whether it has met a gap on its way. Those are not absorbed.
