@@ -137,6 +137,10 @@ impl Store {
         self.path.is_fresh = is_fresh;
     }
 
+    pub fn has_just_branched(&self) -> bool {
+        self.path.is_fresh
+    }
+
     /// The literal that `expr` is on the present path, or else `expr`.
     #[inline]
     pub fn folded_on_path(&mut self, expr: Expr) -> Expr {

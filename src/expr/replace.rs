@@ -29,6 +29,13 @@ impl Store {
         variables.filter(|variable| !variable.is_name()).collect()
     }
 
+    /// Whether a name for a mask is among the same atoms. Its definition may hold any older variable.
+    pub fn has_mask_names_from(&self, roots: &[Expr], oldest: Atom) -> bool {
+        let is_name =
+            |atom: Atom| self.masks.has(atom) && self.as_variable(atom).is_some_and(Variable::is_name);
+        self.epoch() > 0 && self.atoms_from(roots, oldest).into_iter().any(is_name)
+    }
+
     /// The variable that the expression is, or is the inverse of.
     pub fn sole_variable(&self, expr: Expr) -> Option<Variable> {
         let sum = self.sum(expr);

@@ -87,6 +87,8 @@ impl Arithmetic {
     pub fn build(&mut self, residual: &mut Residual, store: &mut Store, stored: &[Settled]) {
         let (heavy, multiplier, flags) =
             if eager_history().is_some() { (3, 2, 0) } else { (HEAVY, u8::MAX, FLAGS) };
+        // The test of a branch that was just taken must fold wherever it leads.
+        let heavy = if store.has_just_branched() { u8::MAX } else { heavy };
         let unbuilt = |residual: &Residual| {
             Vec::from_iter(stored.iter().filter_map(|&value| residual.built(value).err()))
         };

@@ -9,6 +9,9 @@ use super::stamped::Stamped;
 use super::{Holder, Simulator, Visitor};
 use crate::expr::Expr;
 
+const PUBLIC: u8 = 1;
+const LABELLED: u8 = 1 << 1;
+
 #[derive(Default)]
 pub(super) struct FreeCounters {
     /// In order.
@@ -16,7 +19,8 @@ pub(super) struct FreeCounters {
     /// For this cycle and the next.
     pub values: [Vec<Expr>; 2],
     is_overwritten: bool,
-    seen: Stamped<bool>,
+    /// By gate, what its sources hold.
+    seen: Stamped<u8>,
 }
 
 impl FreeCounters {
@@ -48,33 +52,40 @@ impl Simulator {
             return;
         }
         cells.retain(|&cell| !self.is_counter(cell));
-        let next = |&cell: &u32| self.pin_value(self.program.next[cell as usize]);
-        let next: Vec<Settled> = self.counters.cells.iter().map(next).collect();
-        // The condition of a branch may feed a counter, and then has folded.
-        if self.has_labelled_source(next.clone()) {
-            let exprs = Vec::from_iter(next.into_iter().map(|value| self.expr_of(value)));
-            self.counters.is_overwritten |= exprs.into_iter().any(|expr| self.is_labelled(expr));
-        }
-    }
-
-    fn is_labelled(&self, expr: Expr) -> bool {
-        let (store, sum) = (&self.store, self.store.sum(expr));
-        store.has_mask(sum) || store.has_secret(sum) || store.is_ranged(sum)
-    }
-
-    fn has_labelled_source(&mut self, mut values: Vec<Settled>) -> bool {
         self.counters.seen.clear();
-        while let Some(value) = values.pop() {
-            match value.term() {
-                Term::Gate(gate) if self.counters.seen.get(gate).is_none() => {
-                    self.counters.seen.set(gate, true);
-                    values.extend(self.residual_inputs(gate));
-                }
-                Term::Stored(expr) if self.is_labelled(expr) => return true,
-                _ => {}
-            }
+        for at in 0..self.counters.cells.len() {
+            let next = self.pin_value(self.program.next[self.counters.cells[at] as usize]);
+            let is_labelled = self.sources_of(next) & LABELLED != 0 && self.contents_of(next) == LABELLED;
+            self.counters.is_overwritten |= is_labelled;
         }
-        false
+    }
+
+    /// What the expression of a value holds.
+    fn contents_of(&mut self, value: Settled) -> u8 {
+        let expr = self.expr_of(value);
+        let (store, sum) = (&self.store, self.store.sum(expr));
+        let is_labelled = store.has_mask(sum) || store.has_secret(sum) || store.is_ranged(sum);
+        if is_labelled { LABELLED } else { PUBLIC * u8::from(!expr.is_literal()) }
+    }
+
+    /// At least as much, without building the carries.
+    fn sources_of(&mut self, value: Settled) -> u8 {
+        let Term::Gate(gate) = value.term() else { return self.contents_of(value) };
+        if let Some(known) = self.counters.seen.get(gate) {
+            return known;
+        }
+        let inputs = self.residual_inputs(gate).map(|input| (input, self.sources_of(input)));
+        let counts = inputs.iter().any(|&(_, sources)| sources & PUBLIC != 0);
+        // The condition of a branch may enable a counter, and then folds.
+        let refined =
+            inputs.map(
+                |(input, sources)| {
+                    if counts && sources == LABELLED { self.contents_of(input) } else { sources }
+                },
+            );
+        let sources = refined[0] | refined[1] | refined[2];
+        self.counters.seen.set(gate, sources);
+        sources
     }
 
     pub(super) fn advance_counters(&mut self) {

@@ -6,8 +6,13 @@ use crate::run::places::PlaceBit;
 
 /// Each read of such a label gives bits that no other read gives, so nothing depends on which instance they are from.
 fn is_stream(label: &Label, shares: &[Vec<PlaceBit>]) -> bool {
-    let in_memory = shares.iter().flatten().all(|bit| matches!(bit, PlaceBit::Memory { .. }));
-    label.fresh && shares.len() == 1 && label.role != LabelRole::Secret && in_memory
+    let word =
+        |bit: &PlaceBit| if let PlaceBit::Memory { address, .. } = bit { Some(address & !3) } else { None };
+    // The digits of a number in a range belong together.
+    let fits = |bit: &PlaceBit| {
+        word(bit).is_some() && (label.sharing.layout().is_none() || word(bit) == word(&shares[0][0]))
+    };
+    label.fresh && shares.len() == 1 && label.role != LabelRole::Secret && shares[0].iter().all(fits)
 }
 
 impl Driver {
@@ -68,10 +73,15 @@ impl Driver {
         self.is_labelled
     }
 
-    /// Whether a later call gets the same variables of this label in its registers again.
+    /// Whether a later call or a later read may give more of what this label has given already.
     pub(in crate::run) fn will_reapply(&self, name: &str) -> bool {
-        let mut labels = self.places.registers.iter().map(|&(_, label)| &self.places.labels[label].0);
-        self.caller.made < self.caller.calls && labels.any(|label| label.name == name && !label.fresh)
+        self.places.labels.iter().filter(|(label, _)| label.name == name).any(|(label, shares)| {
+            let in_register = |bit: &PlaceBit| matches!(bit, PlaceBit::Register(_));
+            match label.fresh {
+                true => !is_stream(label, shares) && !shares.iter().flatten().all(in_register),
+                false => self.caller.made < self.caller.calls && shares.iter().flatten().any(in_register),
+            }
+        })
     }
 
     /// Whether the policy ties the variables of this name to places, so that no others can stand for them.

@@ -28,7 +28,7 @@ const STEP_COUNT_BITS: usize = 6;
 const MET_A_SECRET: &str = "A branch on masks is followed only while they have met no secret and no share. Draw the \
     masks that steer the program apart from those that hide data, and test them first.";
 const COMES_BACK: &str =
-    "A branch on a mask in a register is followed only in the last call, or if the mask is `fresh`.";
+    "A branch is not followed on a label that a later call or read applies again. Make it one `fresh` word.";
 const STEERS_A_STORE: &str =
     "A branch on a mask is not followed once that mask has chosen the address of a store.";
 
@@ -245,7 +245,9 @@ impl FirmwareRun {
                     (self.phase, is_resumed) = (Phase::Running, true);
                 }
                 (None, _, Some(mut cycle)) => {
-                    self.branching.counters.watch(sim, labels, &cycle.ram);
+                    if self.has_branched() {
+                        self.branching.counters.watch(sim, labels, &self.bus.probes());
+                    }
                     cycle.rewritten |= is_resumed;
                     return Ok(Some(cycle));
                 }

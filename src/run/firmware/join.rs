@@ -17,6 +17,9 @@ use crate::netlist::Netlist;
 use crate::run::Labels;
 use crate::sim::{Program, Word};
 
+/// A shorter word is taken for flags.
+const COUNTER_BITS: usize = 8;
+
 /// The sources of a core by their positions in a state, each in its words or else alone.
 pub(crate) struct SourceWords(Vec<Vec<usize>>);
 
@@ -32,6 +35,19 @@ impl SourceWords {
         words.extend(all.filter(|at| !in_words.contains(at)).map(|at| vec![at]));
         Self(words)
     }
+}
+
+/// The values of a word that is literal, or that one condition chooses from two, as after a conditional increment.
+fn constants(bits: &[Expr], word: &[usize]) -> Option<[u32; 2]> {
+    let condition = word.iter().map(|&at| bits[at].plain()).max().filter(|_| word.len() >= COUNTER_BITS);
+    let mut values = [0; 2];
+    for bit in word.iter().map(|&at| bits[at]) {
+        (bit.is_literal() || Some(bit.plain()) == condition).then_some(())?;
+        let chosen = [bit.is_inverted(), bit.is_inverted() == bit.is_literal()];
+        values = [0, 1].map(|side| values[side] << 1 | u32::from(chosen[side]));
+    }
+    values.sort_unstable();
+    Some(values)
 }
 
 type MemoryPairs = Vec<(u32, [Word; 2])>;
@@ -117,6 +133,9 @@ impl PathState {
         let groups =
             self.guess_groups(other, &self.bus.memory.paired_words(&other.bus.memory)?, store, labels);
         let (mut other, mut clean) = (other.clone(), Vec::new());
+        let exchanged = || groups.iter().flat_map(|(&theirs, &ours)| [theirs, ours]);
+        let oldest = store.first_atom_of(exchanged());
+        let has_names = store.epoch() > 0 && store.has_mask_names_from(&other.roots(), oldest);
         store.assume(&[], false);
         let image = |store: &mut Store, variable: Variable, old: Expr| {
             let Some(&group) = groups.get(&variable.label) else {
@@ -125,11 +144,13 @@ impl PathState {
             };
             let new = labels.variable(store, group, variable.bit);
             let is_clean = store.is_clean(old);
+            // Only a clean mask is sure to be in no definition, where it could not be exchanged.
+            (!has_names || is_clean && labels.group_of(variable).role == Role::Mask).then_some(())?;
             clean.extend(is_clean.then_some(variable));
             (store.is_unnamed(old) && store.is_unnamed(new) && store.is_clean(new) == is_clean).then_some(new)
         };
         if !groups.is_empty() {
-            other.substitute(store, groups.iter().flat_map(|(&theirs, &ours)| [theirs, ours]), image)?;
+            other.substitute(store, exchanged(), image)?;
         }
         Some((other, clean))
     }
@@ -163,10 +184,7 @@ impl PathState {
     /// Whether a join would keep every word literal that is so in both.
     pub fn can_join(&self, other: &Self, words: &SourceWords) -> bool {
         let [ours, theirs] = [&self.core[1], &other.core[1]];
-        let conflicts = |word: &Vec<usize>| {
-            word.iter().any(|&at| ours[at] != theirs[at])
-                && word.iter().all(|&at| ours[at].is_literal() && theirs[at].is_literal())
-        };
+        let conflicts = |word: &Vec<usize>| matches!([ours, theirs].map(|bits| constants(bits, word)), [Some(ours), Some(theirs)] if ours != theirs);
         self.key == other.key
             && !words.0.iter().any(conflicts)
             && self.bus.memory.paired_words(&other.bus.memory).is_some()

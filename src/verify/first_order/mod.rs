@@ -108,6 +108,11 @@ impl<'a> FirstOrder<'a> {
         self.budget.may_count_bounds()
     }
 
+    /// Call it when the next cycle does not follow the last one that was checked, whatever its number.
+    pub fn change_path(&mut self) {
+        self.cleared = None;
+    }
+
     /// Call it when the store has been collected.
     pub fn forget(&mut self) {
         (self.state, self.answers) = (WholeState::default(), Answers::new(self.prover));

@@ -29,8 +29,9 @@ const STEPS_PER_STATE: u64 = 20;
 const MOST_WAITING: u64 = 400;
 /// How many explored states are remembered, and how many of them outlast a collection.
 const REMEMBERED: [usize; 2] = [192, 24];
-/// Fewer states that could be joined are explored apart, unless they have run for long. A loop closes sooner without joins.
-const JOINED_FROM: usize = 4;
+/// Fewer states that could be joined are explored apart, unless they have run for long. The second number holds once
+/// a loop has closed, since a join within a loop may keep it from closing.
+const JOINED_FROM: [usize; 2] = [4, 24];
 /// The instructions from a branch to the first meeting, and the factor by which each later one is further.
 const MEETINGS: [u64; 2] = [48, 8];
 /// How many branches a path gives way for at a meeting.
@@ -307,6 +308,7 @@ impl<'a> Exploration<'a> {
         let (state, lineage) = self.ready.pop().expect("a path is ready");
         let Session { sim, run, .. } = &mut self.session;
         run.firmware().expect("only firmware has paths").resume(sim, state, lineage.next_meeting());
+        self.checker.change_path();
         self.lineage = lineage;
         Ok(true)
     }
@@ -320,7 +322,7 @@ impl<'a> Exploration<'a> {
         let mut fitting = Vec::from_iter(
             (0..self.waiting.len()).filter(|&at| state.can_join(&self.waiting[at].state, &self.words)),
         );
-        if fitting.len() + 1 < JOINED_FROM && !is_late {
+        if fitting.len() + 1 < JOINED_FROM[usize::from(self.counts[2] > 0)] && !is_late {
             fitting.clear();
         }
         fitting.retain(|&at| state.join(&self.waiting[at].state, store, labels));
