@@ -161,7 +161,7 @@ impl Harness {
                 *count += usize::from(sink.any);
             }
             compaction.rename(start, &mut session, &cycle, checker.has_counted())?;
-            if compaction.collect(&mut session) {
+            if compaction.collect(&mut session, &mut []) {
                 prover.forget();
                 checker.forget();
             }

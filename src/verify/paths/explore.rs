@@ -239,8 +239,8 @@ impl<'a> Exploration<'a> {
             } else if self.session.sim.has_labelled_counter() {
                 return Ok(self.fail("labelled data is written to a counter of the core"));
             }
-            let has_counted = self.checker.budget.may_count_bounds();
-            self.compaction.rename(self.verification, &mut self.session, &cycle, has_counted)?;
+            let has_counted = self.checker.has_counted();
+            self.compaction.rename(|| self.verification.start(), &mut self.session, &cycle, has_counted)?;
             self.collect();
             self.verification.progress.advance(1);
         }
