@@ -47,7 +47,7 @@ pub(crate) use lanes::{Lanes, counting_word, noise};
 pub(crate) use levels::{FlatDiagrams, Level};
 pub(crate) use modulus::Modulus;
 pub(crate) use names::PUBLIC_VALUES;
-pub(crate) use outcome::{NarrowedBit, Narrowing, Solutions};
+pub(crate) use outcome::{NarrowedBit, NarrowedMasks, Solutions};
 pub(crate) use ranged::{ModularShare, RangedGroup};
 pub(crate) use rename::{Liveness, Renamed};
 pub(crate) use rules::Rule;

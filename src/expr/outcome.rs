@@ -26,7 +26,7 @@ pub(crate) enum NarrowedBit {
     Ranged,
 }
 
-pub(crate) struct Narrowing {
+pub(crate) struct NarrowedMasks {
     /// Each bit that changes, with a value that it has under the outcome. Those are the concrete ones if they will do.
     pub bits: Vec<(Variable, NarrowedBit, bool)>,
     pub domain: Option<MaskDomain>,
@@ -34,7 +34,7 @@ pub(crate) struct Narrowing {
 
 pub(crate) enum Solutions {
     None,
-    Masks(Narrowing),
+    Masks(NarrowedMasks),
     /// Publics take part, and these values of them allow the outcome.
     Publics(Vec<(Variable, bool)>),
     TooMany,
@@ -128,7 +128,7 @@ impl Store {
         let digits = ranged.steps.len();
         ranged.outputs = ranged.inline(formula, |_, digit| edges[digit]);
         let domain = if digits == 0 { None } else { Some(ValueSet::of(self, &ranged, digits, steps)?) };
-        Some(Solutions::Masks(Narrowing { bits, domain }))
+        Some(Solutions::Masks(NarrowedMasks { bits, domain }))
     }
 
     /// From now on, what `facts` decide folds to a literal. With `is_fresh`, so does all that is proved constant.

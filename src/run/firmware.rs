@@ -24,7 +24,7 @@ use crate::netlist::Net;
 use crate::policy::{self, Moment, Policy};
 use crate::sim::{Fault, Simulator, Visitor};
 use branch::Branching;
-pub(crate) use branch::{Branch, BranchMode, FollowedPath, Pause};
+pub(crate) use branch::{BranchMode, BranchSite, FollowedPath, Pause};
 pub(crate) use join::SourceWords;
 pub(crate) use state::PathState;
 

@@ -29,7 +29,7 @@ pub(crate) use boot::BootState;
 pub(crate) use coverage::{Coverage, Doubt, Gap, Grant, RunEnd, Usage};
 pub(crate) use design::{Design, load_core, load_policy};
 pub(crate) use driver::{Backend, CycleEvents, Driver, Targets, Termination};
-pub(crate) use firmware::{Branch, BranchMode, FirmwareRun, FollowedPath, PathState, Pause, SourceWords};
+pub(crate) use firmware::{BranchMode, BranchSite, FirmwareRun, FollowedPath, PathState, Pause, SourceWords};
 pub(crate) use labels::{Labels, combine, hex, list_numbers, unshare};
 pub(crate) use layout::moved_points;
 pub(crate) use netlist::NetlistRun;

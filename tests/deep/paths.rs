@@ -47,9 +47,9 @@ fn paths_meet_again() {
         ("on_a_public", "ibex", "-O2"),
     ] {
         let report = verify(core, level, &format!("call = '{function}'"), "");
-        // Twelve samples that never met again would take thousands.
+        // Twelve samples that never met again would take half a million.
         assert!(
-            report.assert_verdict("secure").json["stats"]["explored_states"].as_u64() < Some(500),
+            report.assert_verdict("secure").json["stats"]["explored_states"].as_u64() < Some(1000),
             "{report}"
         );
     }

@@ -14,7 +14,7 @@ use super::counters::CounterLabels;
 use super::{FirmwareRun, PathState, Phase};
 use crate::base::error::Result;
 use crate::cpu::{LinkedCore, SymbolicControl, control, find_counters};
-use crate::expr::{Atom, Constancy, Expr, NarrowedBit, Narrowing, Role, Solutions, Store, Variable};
+use crate::expr::{Atom, Constancy, Expr, NarrowedBit, NarrowedMasks, Role, Solutions, Store, Variable};
 use crate::netlist::{Net, Netlist};
 use crate::run::{Cycle, Labels};
 use crate::sim::{Holder, Simulator, Visitor};
@@ -34,14 +34,14 @@ const STEERS_A_STORE: &str =
 
 /// One control wire under one instruction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Branch {
+pub(crate) struct BranchSite {
     pub pc: u32,
     pub(super) net: Net,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Pause {
-    Branch(Branch),
+    Branch(BranchSite),
     /// It has run as many instructions as it was asked to, or needs a store that tracks contacts.
     Meeting,
 }
@@ -54,7 +54,7 @@ pub(crate) enum BranchMode {
     Stop,
     Pause,
     /// It takes these outcomes, the last first, and otherwise those of the concrete run. Publics that it tests get values.
-    Follow(Vec<(Branch, bool)>),
+    Follow(Vec<(BranchSite, bool)>),
 }
 
 /// The path that a run has followed.
@@ -121,7 +121,7 @@ fn is_ruled_out(store: &mut Store, facts: &[Expr], outcome: Expr, effort: u64) -
 fn narrowed(
     store: &mut Store,
     labels: &mut Labels,
-    Narrowing { bits, domain }: Narrowing,
+    NarrowedMasks { bits, domain }: NarrowedMasks,
 ) -> HashMap<Variable, Expr> {
     let mut images = HashMap::new();
     for kind in [NarrowedBit::Literal, NarrowedBit::Uniform, NarrowedBit::Ranged] {
@@ -198,8 +198,10 @@ impl FirmwareRun {
             && self.polling.has_labels(store, &control.members)
             && !self.driver.is_past_windows();
         if pauses {
-            self.phase =
-                Phase::Paused(Pause::Branch(Branch { pc: self.driver.trace.executing, net: control.net }));
+            self.phase = Phase::Paused(Pause::Branch(BranchSite {
+                pc: self.driver.trace.executing,
+                net: control.net,
+            }));
         }
         pauses
     }
@@ -271,7 +273,7 @@ impl FirmwareRun {
     }
 
     /// Takes the outcome that the route has for this branch, if that is possible, or else that of the concrete run.
-    fn take_branch(&mut self, sim: &mut Simulator, labels: &mut Labels, branch: Branch, may_go_on: bool) {
+    fn take_branch(&mut self, sim: &mut Simulator, labels: &mut Labels, branch: BranchSite, may_go_on: bool) {
         let BranchMode::Follow(route) = &mut self.branching.mode else { return };
         let asked =
             route.iter().rposition(|&(known, _)| known == branch).and_then(|at| route.drain(at..).next());
@@ -295,7 +297,7 @@ impl FirmwareRun {
         sim: &mut Simulator,
         labels: &mut Labels,
         state: PathState,
-        branch: Branch,
+        branch: BranchSite,
     ) -> std::result::Result<[Option<PathState>; 2], &'static str> {
         self.resume(sim, state.clone(), None);
         self.assume(sim.store_mut());

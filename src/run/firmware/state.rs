@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashMap;
 
-use super::branch::{Branch, Pause};
+use super::branch::{BranchSite, Pause};
 use super::{FirmwareRun, Phase};
 use crate::cpu::{Bus, Fence};
 use crate::expr::{Expr, Store, Variable};
@@ -106,7 +106,7 @@ impl FirmwareRun {
         key.extend(
             declassifications.iter().map(|due| due.map_or(!0, |fence| self.driver.trace.key_of(fence))),
         );
-        key.push(if let Some(Pause::Branch(Branch { net, .. })) = self.pause() {
+        key.push(if let Some(Pause::Branch(BranchSite { net, .. })) = self.pause() {
             net.index() as u64
         } else {
             !0

@@ -16,7 +16,7 @@ use crate::base::error::Result;
 use crate::leakage::Session;
 use crate::prove::Distinguisher;
 use crate::report::Report;
-use crate::run::{Branch, BranchMode, Checked, Coverage, Design, PathState, Pause, SourceWords};
+use crate::run::{BranchMode, BranchSite, Checked, Coverage, Design, PathState, Pause, SourceWords};
 use crate::sim::Simulator;
 use crate::verify::compaction::Compaction;
 use crate::verify::findings::FailedProbe;
@@ -41,7 +41,7 @@ const KEPT_TRAILS: usize = 4;
 
 /// The outcomes that led to a state, the last first.
 #[derive(Clone, Default)]
-struct Trail(Option<Rc<(Branch, bool, Trail)>>);
+struct Trail(Option<Rc<(BranchSite, bool, Trail)>>);
 
 impl Trail {
     fn route(&self) -> Route {

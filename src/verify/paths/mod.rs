@@ -16,11 +16,11 @@ use crate::explain::describe;
 use crate::expr::Role;
 use crate::leakage::Session;
 use crate::report::{Finding, Kind, Report, Verdict};
-use crate::run::{Branch, BranchMode, Doubt, Ending, FirmwareRun, FollowedPath, Gap};
+use crate::run::{BranchMode, BranchSite, Doubt, Ending, FirmwareRun, FollowedPath, Gap};
 use explore::{Exploration, Unproved};
 
 /// The outcomes of a path's branches, the last first.
-type Route = Vec<(Branch, bool)>;
+type Route = Vec<(BranchSite, bool)>;
 
 /// A note lists so many of a path's branches.
 const LISTED_BRANCHES: usize = 4;
