@@ -37,6 +37,7 @@ use check::Checker;
 use eliminate::{Combination, Rows};
 pub(crate) use exact::CountingEffort;
 use exact::Dependence;
+pub(crate) use ranged::FORGOTTEN;
 use ranged::{Histograms, Nearness, RangedBudget, RangedProver};
 use search::WitnessSearch;
 use substitute::PlainParts;

@@ -16,8 +16,8 @@ use crate::sim::{Holder, Simulator, Term};
 const SLACK: u64 = 6 << 20;
 /// The bytes that are kept of old plain values, and of old changes of masks.
 const HISTORY: u64 = 3 << 20;
-/// Shares modulo q are plain values, and a witness needs all their history. This holds that of an NTT.
-const RANGED_HISTORY_FACTOR: u64 = 48;
+/// Shares modulo q are plain values, and a proof across shares needs their past.
+const RANGED_HISTORY_FACTOR: u64 = 8;
 const LONGEST_PAUSE: u32 = 1024;
 
 /// Exponential back-off: how many more triggers of a pass to ignore, and how many after the next useless pass.
@@ -38,8 +38,8 @@ pub(crate) struct Compaction {
 }
 
 impl Compaction {
-    pub fn new(effort: u64) -> Self {
-        let history = HISTORY.saturating_mul(effort);
+    pub fn new(factor: u64) -> Self {
+        let history = HISTORY.saturating_mul(factor);
         let collect_at = history.saturating_add(SLACK);
         Self { history, collect_at, is_eager: false, pauses: HashMap::new(), lookahead: None }
     }

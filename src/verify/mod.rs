@@ -26,7 +26,7 @@ use crate::explain::describe;
 use crate::leakage::{Leakage, Session};
 use crate::policy::Options;
 use crate::policy::{Notion, Policy, Settings, Tolerance};
-use crate::prove::Prover;
+use crate::prove::{FORGOTTEN, Prover};
 use crate::report::{Finding, Report};
 use crate::run::{Checked, Cycle, Design, Ending, Grant, Half};
 pub(crate) use compaction::Compaction;
@@ -38,6 +38,9 @@ pub(crate) use tuples::{FailedSet, failed_sets};
 
 /// At order 1, a shard takes this many cycles in a row, because a cycle is cheapest after its predecessor.
 const CYCLES_PER_PIECE: u64 = 16;
+/// A witness about shares modulo q needs their whole past. A run that lacked it is made again with so many times as much,
+/// which holds an NTT.
+const LONG_HISTORY: u64 = 20;
 
 /// Verifies a netlist, or firmware on a core.
 pub fn verify(input: &Path, options: &Options, progress: &dyn Progress) -> Result<Report> {
@@ -90,7 +93,8 @@ pub(crate) fn verify_design(
     if let Design::Firmware(core, _) = design {
         report.cpu = Some(describe::provenance(core));
     }
-    let verification = Verification {
+    let mut verification = Verification {
+        history: settings.effort,
         design,
         policy,
         settings,
@@ -102,7 +106,13 @@ pub(crate) fn verify_design(
         observer,
     };
     let blank = report.clone();
-    let grant = verification.limits.guard(&verification.halt, || verification.verify(&mut report))?;
+    let mut grant = verification.limits.guard(&verification.halt, || verification.verify(&mut report))?;
+    let needs_history = report.findings.iter().any(|finding| finding.reason.as_deref() == Some(FORGOTTEN));
+    if needs_history && !verification.limits.is_hit() {
+        let (history, prover) = (settings.effort.saturating_mul(LONG_HISTORY), prover(settings));
+        (verification, report) = (Verification { history, prover, ..verification }, blank.clone());
+        grant = verification.limits.guard(&verification.halt, || verification.verify(&mut report))?;
+    }
     let mut report = verification.confirm_leak(report.decide(grant), &blank)?;
     describe::keep_former_instructions(design, &mut report.findings);
     Ok(report)
@@ -119,6 +129,8 @@ struct Verification<'a> {
     settings: &'a Settings,
     leakage: Leakage,
     prover: Prover,
+    /// Multiplies what a collection keeps of the past.
+    history: u64,
     limits: Limits,
     /// Set once a limit is hit.
     halt: Arc<AtomicBool>,
@@ -193,7 +205,7 @@ impl Verification<'_> {
     ) -> Result<Option<Ending>> {
         let mut checker = FirstOrder::new(self.leakage, &self.prover, &self.limits, &session.sim);
         let (mut groups, mut compaction) =
-            (Groups::new(self.settings.all_causes), Compaction::new(self.settings.effort));
+            (Groups::new(self.settings.all_causes), Compaction::new(self.history));
         self.run(session, report, status, |session, cycle, status| {
             let Session { sim, labels, .. } = session;
             groups.follow(self.design, sim, cycle);

@@ -24,7 +24,8 @@ use narrow::Narrowing;
 /// What a gate counts as in the work of a whole run, whether its diagram is made or remembered.
 const NOMINAL_STEPS: u64 = 300;
 const OPENED_LAYERS: usize = 64;
-const FORGOTTEN: &str = "it depends on values from so long ago that their expressions are no longer kept";
+pub(crate) const FORGOTTEN: &str =
+    "it depends on values from so long ago that their expressions are no longer kept";
 
 /// How much one question may cost, before `--effort`.
 #[derive(Clone, Copy)]

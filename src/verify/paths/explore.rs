@@ -156,7 +156,7 @@ impl<'a> Exploration<'a> {
         let mut exploration = Self {
             verification,
             checker: FirstOrder::new(*leakage, prover, limits, &session.sim),
-            compaction: Compaction::new(settings.effort),
+            compaction: Compaction::new(verification.history),
             words: SourceWords::new(design.netlist(), &session.sim.program),
             session,
             ready: Vec::new(),

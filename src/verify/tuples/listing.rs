@@ -37,6 +37,7 @@ pub(crate) fn failed_sets(
     is_exact: bool,
 ) -> Result<(Vec<FailedSet>, Session, Option<String>)> {
     let verification = Verification {
+        history: settings.effort,
         design,
         policy,
         settings,
