@@ -148,6 +148,8 @@ fn assert_vectors_are_what_was_verified(
             text.lines().filter(|line| line.starts_with('\t') && !line.contains("aleak_")).map(String::from),
         );
         if statements.len() > known {
+            // Each in its own section, as if it were a file.
+            let text = text.replace("\t.text", &format!("\t.section .text.{known}, \"ax\""));
             source += &["vector", "begin", "end"]
                 .iter()
                 .fold(text, |text, it| text.replace(&format!("\n{it}:"), ""));
