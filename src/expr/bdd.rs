@@ -1,4 +1,4 @@
-//! Decision diagrams whose leaves are probabilities, so that masks can be averaged out exactly.
+//! DiagramNode diagrams whose leaves are probabilities, so that masks can be averaged out exactly.
 //!
 //! Averaging a mask replaces each of its nodes by the mean of the two branches. What is left is the probability of each
 //! value as a function of the secrets and publics, and since diagrams are canonical, it has a secret's node exactly if it
@@ -28,7 +28,7 @@ impl Diagram {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Branch {
+struct DiagramNode {
     level: u32,
     /// In a leaf, the number of its value.
     low: Diagram,
@@ -48,8 +48,8 @@ enum BddOperation {
 
 /// Every method that builds returns `None` once the steps are spent.
 pub(crate) struct Bdd {
-    branches: Vec<Branch>,
-    numbers: HashMap<Branch, Diagram>,
+    branches: Vec<DiagramNode>,
+    numbers: HashMap<DiagramNode, Diagram>,
     values: Vec<u128>,
     leaves: HashMap<u128, Diagram>,
     results: HashMap<(BddOperation, Diagram, Diagram), Diagram>,
@@ -215,7 +215,7 @@ impl Bdd {
         *self.leaves.entry(value).or_insert_with(|| {
             let number = Diagram(self.values.len() as u32);
             self.values.push(value);
-            self.branches.push(Branch { level: LEAF, low: number, high: number });
+            self.branches.push(DiagramNode { level: LEAF, low: number, high: number });
             Diagram(self.branches.len() as u32 - 1)
         })
     }
@@ -224,7 +224,7 @@ impl Bdd {
         if low == high {
             return low;
         }
-        *self.numbers.entry(Branch { level, low, high }).or_insert_with_key(|&branch| {
+        *self.numbers.entry(DiagramNode { level, low, high }).or_insert_with_key(|&branch| {
             self.branches.push(branch);
             Diagram(self.branches.len() as u32 - 1)
         })
@@ -314,7 +314,7 @@ impl Bdd {
         marked: &[bool],
         done: &mut HashMap<Diagram, Diagram>,
     ) -> Option<Diagram> {
-        let Branch { level, low, high } = self.branches[diagram.0 as usize];
+        let DiagramNode { level, low, high } = self.branches[diagram.0 as usize];
         if level == LEAF {
             return Some(diagram);
         }
@@ -334,7 +334,7 @@ impl Bdd {
 
     /// The top level and the two branches. `None` for a leaf.
     pub fn split(&self, diagram: Diagram) -> Option<(usize, [Diagram; 2])> {
-        let Branch { level, low, high } = self.branches[diagram.0 as usize];
+        let DiagramNode { level, low, high } = self.branches[diagram.0 as usize];
         (level != LEAF).then_some((level as usize, [low, high]))
     }
 
@@ -361,7 +361,7 @@ impl Bdd {
         fixed: &[Option<bool>],
         done: &mut HashMap<Diagram, Diagram>,
     ) -> Option<Diagram> {
-        let Branch { level, low, high } = self.branches[diagram.0 as usize];
+        let DiagramNode { level, low, high } = self.branches[diagram.0 as usize];
         if let Some(&result) = done.get(&diagram).or((level == LEAF).then_some(&diagram)) {
             return Some(result);
         }
@@ -389,7 +389,7 @@ impl Bdd {
         let mut reached_from: HashMap<Diagram, (Diagram, bool)> = HashMap::new();
         let mut stack = vec![diagram];
         while let Some(here) = stack.pop() {
-            let Branch { level, low, high } = self.branches[here.0 as usize];
+            let DiagramNode { level, low, high } = self.branches[here.0 as usize];
             if level == LEAF {
                 continue;
             }

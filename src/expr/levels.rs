@@ -14,7 +14,7 @@ const SAMPLE_WORDS: u64 = 8;
 const STEPS: u64 = 400_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Level {
+pub(crate) enum DiagramLevel {
     Input(usize),
     /// It stands for the value of this output.
     Output(usize),
@@ -23,7 +23,7 @@ pub(crate) enum Level {
 pub(crate) struct FlatDiagrams {
     pub bdd: Bdd,
     /// From the top.
-    pub levels: Vec<Level>,
+    pub levels: Vec<DiagramLevel>,
     pub outputs: Vec<Diagram>,
     /// Each draw lies in its domain.
     pub is_valid: Diagram,
@@ -47,7 +47,7 @@ impl Flattened {
     }
 
     /// `None` for too many.
-    pub fn levels(&self) -> Option<Vec<Level>> {
+    pub fn levels(&self) -> Option<Vec<DiagramLevel>> {
         let inputs = self.all_inputs();
         (inputs.len() + self.formula.outputs.len() <= MOST_LEVELS).then_some(())?;
         let mut ranks = vec![0; self.inputs.len()];
@@ -77,11 +77,12 @@ impl Flattened {
                 .filter(|&(count, _)| count > 0)
                 .map_or(usize::MAX, |it| it.1)
         };
-        let inputs =
-            inputs.iter().map(|&input| (weight(input).unwrap_or_else(|| guess(input)), Level::Input(input)));
+        let inputs = inputs
+            .iter()
+            .map(|&input| (weight(input).unwrap_or_else(|| guess(input)), DiagramLevel::Input(input)));
         let outputs = self.formula.outputs.iter().enumerate();
-        let outputs = outputs.map(|(at, output)| (strongest[output.slot()].1, Level::Output(at)));
-        let mut levels: Vec<(usize, Level)> = inputs.chain(outputs).collect();
+        let outputs = outputs.map(|(at, output)| (strongest[output.slot()].1, DiagramLevel::Output(at)));
+        let mut levels: Vec<(usize, DiagramLevel)> = inputs.chain(outputs).collect();
         levels.sort_by_key(|&(weight, _)| weight);
         Some(levels.into_iter().map(|(_, level)| level).collect())
     }
@@ -103,7 +104,7 @@ impl Flattened {
         let levels = self.levels()?;
         let mut places = vec![0; self.inputs.len()];
         for (place, level) in (0..).zip(&levels) {
-            if let Level::Input(input) = level {
+            if let DiagramLevel::Input(input) = level {
                 places[*input] = place;
             }
         }
@@ -179,10 +180,10 @@ impl Store {
 
 impl Flattened {
     /// For each level, whether it is the digit of a draw.
-    pub fn drawn_levels(&self, levels: &[Level]) -> Vec<bool> {
+    pub fn drawn_levels(&self, levels: &[DiagramLevel]) -> Vec<bool> {
         levels
             .iter()
-            .map(|level| matches!(level, Level::Input(input) if self.inputs[*input].draw.is_some()))
+            .map(|level| matches!(level, DiagramLevel::Input(input) if self.inputs[*input].draw.is_some()))
             .collect()
     }
 }

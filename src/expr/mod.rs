@@ -44,7 +44,7 @@ pub(crate) use echelon::{Echelon, Row};
 pub(crate) use flatten::{Flattened, Forgotten};
 pub(crate) use formula::{Algebra, COUNTED_WORDS, Edge, Formula, Step};
 pub(crate) use lanes::{Lanes, counting_word, noise};
-pub(crate) use levels::{FlatDiagrams, Level};
+pub(crate) use levels::{DiagramLevel, FlatDiagrams};
 pub(crate) use modulus::Modulus;
 pub(crate) use names::PUBLIC_VALUES;
 pub(crate) use outcome::{NarrowedBit, NarrowedMasks, Solutions};

@@ -6,7 +6,7 @@ use super::Job;
 use super::lab::{LabTest, LabTraces};
 use super::report::{GroupTest, Peak, TestedFinding, TraceReport, TraceVerdict, VERSION};
 use super::simulate::Campaign;
-use super::values::Partition;
+use super::values::Split;
 use super::welch::{FEWEST_TRACES, threshold};
 use crate::base::error::Result;
 use crate::explain::describe::provenance;
@@ -159,7 +159,7 @@ pub(super) fn of_lab(
     folder: &Path,
     traces: &LabTraces,
     proof: &Report,
-    partitions: &[(WitnessKey, Partition)],
+    partitions: &[(WitnessKey, Split)],
 ) -> Result<TraceReport> {
     let mut report = TraceReport::new(job, Some(proof), traces.file.rows(), traces.file.columns());
     let whole_run =

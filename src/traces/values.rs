@@ -21,7 +21,7 @@ const CHUNK_TRACES: usize = 2048;
 const FORGOTTEN: &str = "it lies too deep in the cipher, and a higher --effort keeps more of the past";
 
 /// For each trace whether the event holds, or why that cannot be told.
-pub(super) type Partition = std::result::Result<BitVec<u64>, String>;
+pub(super) type Split = std::result::Result<BitVec<u64>, String>;
 
 /// The values of a label or of a share.
 struct ValueFile(NpyReader);
@@ -211,7 +211,7 @@ impl<'a> LabValues<'a> {
         })
     }
 
-    pub fn partition(&self, event: &LeakEvent, limits: &Limits) -> Result<Partition> {
+    pub fn partition(&self, event: &LeakEvent, limits: &Limits) -> Result<Split> {
         let LeakEvent { store, labels, members, witness } = *event;
         let sum_of = |positions: &[usize]| Sum::total(positions.iter().map(|&at| store.sum(members[at])));
         let parities: Vec<(Sum, bool)> =

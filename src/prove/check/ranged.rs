@@ -7,7 +7,7 @@ use biodivine_lib_bdd::{Bdd, BddVariable, BddVariableSet, op_function};
 use num_traits::ToPrimitive;
 
 use super::SIGNIFICANCE;
-use crate::expr::{Edge, Flattened, Forgotten, Formula, Level, Step, Store};
+use crate::expr::{DiagramLevel, Edge, Flattened, Forgotten, Formula, Step, Store};
 use crate::prove::witness::{Candidate, Distinguisher, Method, Parity, Scenario};
 
 /// No search uses these samples, so they did not choose the event.
@@ -104,8 +104,9 @@ fn weigh(
     scenarios: &[Scenario; 2],
     mut nodes: usize,
 ) -> Option<([f64; 2], f64, Method)> {
-    let is_drawn =
-        |level| if let Level::Input(input) = level { flat.inputs[input].draw.map(|_| input) } else { None };
+    let is_drawn = |level| {
+        if let DiagramLevel::Input(input) = level { flat.inputs[input].draw.map(|_| input) } else { None }
+    };
     let order: Vec<usize> = flat.levels()?.into_iter().filter_map(is_drawn).collect();
     let (variables, formula) = (BddVariableSet::new_anonymous(order.len() as u16), flat.with_validity());
     let mut count = |scenario: &Scenario| {

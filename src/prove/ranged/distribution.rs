@@ -4,7 +4,7 @@
 //! their domains. That scales each probability by one factor, which no secret changes.
 
 use super::automaton::{self, LevelUse};
-use crate::expr::{Bdd, Diagram, FlatDiagrams, Flattened, Level, Role, Store, Variable};
+use crate::expr::{Bdd, Diagram, DiagramLevel, FlatDiagrams, Flattened, Role, Store, Variable};
 use crate::prove::witness::{Candidate, Parity, Scenario};
 
 /// Covers the rounding of a few operations on `f64`.
@@ -14,22 +14,22 @@ const AUTOMATON_STEPS: u64 = 8;
 /// The standard secrets that are compared with 0, for the size of a leak.
 const TRIED_SECRETS: std::ops::Range<u8> = 3..9;
 
-pub(super) struct Distribution<'a> {
+pub(super) struct RangedDistribution<'a> {
     store: &'a Store,
     flat: &'a Flattened,
     bdd: Bdd,
-    levels: Vec<Level>,
+    levels: Vec<DiagramLevel>,
     relation: Diagram,
     /// For each question.
     steps: u64,
 }
 
-impl<'a> Distribution<'a> {
+impl<'a> RangedDistribution<'a> {
     pub fn new(store: &'a Store, flat: &'a Flattened, steps: u64) -> Option<Self> {
         let FlatDiagrams { mut bdd, levels, outputs, is_valid } = flat.diagrams(store, steps)?;
         let mut relation = is_valid;
         for (place, level) in levels.iter().enumerate() {
-            let Level::Output(output) = *level else { continue };
+            let DiagramLevel::Output(output) = *level else { continue };
             let value = bdd.variable(place as u32);
             let differs = bdd.xor(outputs[output], value)?;
             let agrees = bdd.xor(differs, Diagram::TRUE)?;
@@ -40,7 +40,7 @@ impl<'a> Distribution<'a> {
 
     /// The secret or public at a level.
     fn given(&self, place: usize) -> Option<Variable> {
-        let Level::Input(input) = self.levels[place] else { return None };
+        let DiagramLevel::Input(input) = self.levels[place] else { return None };
         Some(self.flat.inputs[input]).filter(|input| input.draw.is_none()).map(|input| input.variable)
     }
 
@@ -85,8 +85,8 @@ impl<'a> Distribution<'a> {
             )
         };
         let event = self.levels.iter().zip(&points[0]).filter_map(|(level, &value)| match *level {
-            Level::Output(output) => Some(Parity { members: vec![output], value }),
-            Level::Input(_) => None,
+            DiagramLevel::Output(output) => Some(Parity { members: vec![output], value }),
+            DiagramLevel::Input(_) => None,
         });
         Candidate { scenarios: points.each_ref().map(scenario), event: event.collect() }
     }
@@ -101,7 +101,8 @@ impl<'a> Distribution<'a> {
 
     /// The greatest half sum of `gaps` over the outputs' values, and where it is reached.
     fn half_sum(&mut self, gaps: Diagram) -> Option<(f64, Vec<bool>)> {
-        let outputs: Vec<bool> = self.levels.iter().map(|level| matches!(level, Level::Output(_))).collect();
+        let outputs: Vec<bool> =
+            self.levels.iter().map(|level| matches!(level, DiagramLevel::Output(_))).collect();
         let mean = self.bdd.average(gaps, &outputs)?;
         let (mean, point) = self.bdd.peak(mean)?;
         let density: f64 =

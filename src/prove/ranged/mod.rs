@@ -17,9 +17,9 @@ use super::memo::remembered_flat;
 use super::witness::Candidate;
 use super::{CountingEffort, Decision, Goal, Rows, UNCONFIRMED};
 use crate::expr::{Atom, Flattened, Forgotten, Role, Rule, Store, Sum, Variable};
-use distribution::{Distribution, ROUNDING};
+use distribution::{ROUNDING, RangedDistribution};
 pub(super) use narrow::Histograms;
-use narrow::Narrowing;
+use narrow::Narrower;
 
 /// What a gate counts as in the work of a whole run, whether its diagram is made or remembered.
 const NOMINAL_STEPS: u64 = 300;
@@ -99,8 +99,8 @@ impl RangedProver<'_> {
         Ok(parts)
     }
 
-    fn narrowing(&self) -> Narrowing<'_> {
-        Narrowing { store: self.store, histograms: self.histograms, steps: self.budget.enumerated }
+    fn narrowing(&self) -> Narrower<'_> {
+        Narrower { store: self.store, histograms: self.histograms, steps: self.budget.enumerated }
     }
 
     fn narrowed(&self, part: &IndependentPart) -> Flattened {
@@ -112,7 +112,7 @@ impl RangedProver<'_> {
         let steps = self.budget.diagram;
         self.store.spend(steps.min(NOMINAL_STEPS * flat.formula.steps.len() as u64));
         remembered_flat(self.store, flat, steps, || {
-            Some(Distribution::new(self.store, flat, steps)?.difference(|_| true)?.is_none())
+            Some(RangedDistribution::new(self.store, flat, steps)?.difference(|_| true)?.is_none())
         })
     }
 
@@ -218,7 +218,7 @@ impl RangedProver<'_> {
         let flat = self.narrowed(part);
         let distribution = match self.is_secure(&flat) {
             Some(true) => return Decision::Secure,
-            Some(false) => Distribution::new(self.store, &flat, self.budget.diagram),
+            Some(false) => RangedDistribution::new(self.store, &flat, self.budget.diagram),
             None => None,
         };
         let Some(mut distribution) = distribution else { return too_large(&flat) };
@@ -254,8 +254,8 @@ impl RangedProver<'_> {
         for part in &parts {
             let by_masks = self.distance_by_masks(part);
             let flat = self.narrowed(part);
-            let mut distribution = Distribution::new(self.store, &flat, self.budget.diagram);
-            let widest = distribution.as_mut().and_then(Distribution::widest_distance);
+            let mut distribution = RangedDistribution::new(self.store, &flat, self.budget.diagram);
+            let widest = distribution.as_mut().and_then(RangedDistribution::widest_distance);
             let bound = widest.iter().map(|&(bound, _)| bound).chain(by_masks).reduce(f64::min);
             let beyond =
                 distribution.filter(|_| bound.is_none_or(|bound| bound > tolerance)).and_then(|mut it| {

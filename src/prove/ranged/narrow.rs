@@ -24,10 +24,10 @@ const STREAM: u64 = 16 << 48;
 
 /// By the gates of a word. `None` where they have too many results, or the samples misled.
 #[derive(Default)]
-pub(in crate::prove) struct Histograms(Mutex<HashMap<Formula, Option<Histogram>>>);
+pub(in crate::prove) struct Histograms(Mutex<HashMap<Formula, Option<Frequencies>>>);
 
 #[derive(Clone)]
-struct Histogram {
+struct Frequencies {
     exact: MaskDomain,
     /// The same values, each as likely as the others.
     even: MaskDomain,
@@ -35,7 +35,7 @@ struct Histogram {
     bias: f64,
 }
 
-impl Histogram {
+impl Frequencies {
     fn new(counts: BTreeMap<u128, u128>, digits: usize) -> Self {
         let common = counts.values().fold(0, |common, &count| greatest_common_divisor(common, count));
         let weights = Vec::from_iter(counts.iter().map(|(&value, count)| (value, count / common)));
@@ -49,14 +49,14 @@ impl Histogram {
     }
 }
 
-pub(super) struct Narrowing<'a> {
+pub(super) struct Narrower<'a> {
     pub store: &'a Store,
     pub histograms: &'a Histograms,
     /// Gates times words.
     pub steps: u64,
 }
 
-impl Narrowing<'_> {
+impl Narrower<'_> {
     /// The same joint distribution.
     pub fn exactly(&self, flat: &Flattened) -> Flattened {
         let is_eager = crate::base::self_check::eager_history().is_some();
@@ -104,10 +104,10 @@ fn sole_words(flat: &Flattened) -> Vec<Option<RandomWord>> {
 
 /// `choose` gives the domain of a word's results, if that word is to be replaced.
 fn narrowed(
-    narrowing: &Narrowing,
+    narrowing: &Narrower,
     flat: &Flattened,
     gates_per_bit: usize,
-    mut choose: impl FnMut(Histogram) -> Option<MaskDomain>,
+    mut choose: impl FnMut(Frequencies) -> Option<MaskDomain>,
 ) -> Flattened {
     let words = sole_words(flat);
     // For each word: its inputs, its gates, and those of its slots that the rest reads.
@@ -142,9 +142,9 @@ fn narrowed(
 
 /// Adds a draw to `narrow`, and returns the outputs of `word` as functions of that.
 fn draw_results(
-    narrowing: &Narrowing,
+    narrowing: &Narrower,
     word: Flattened,
-    choose: impl FnOnce(Histogram) -> Option<MaskDomain>,
+    choose: impl FnOnce(Frequencies) -> Option<MaskDomain>,
     narrow: &mut Flattened,
 ) -> Option<Vec<Edge>> {
     let (draws, wires) = (word.used_draws(), word.formula.outputs.clone());
@@ -194,7 +194,7 @@ fn draw_results(
 
 impl Histograms {
     /// The outputs of `formula` are whether to count a value, whether to give up at it, and its digits.
-    fn of(&self, store: &Store, formula: Formula, steps: u64) -> Option<Histogram> {
+    fn of(&self, store: &Store, formula: Formula, steps: u64) -> Option<Frequencies> {
         // Probes of one word come together, and the others wait for the first one's count.
         let mut known = lock(&self.0);
         if let Some(domain) = known.get(&formula) {
@@ -218,7 +218,7 @@ impl Histograms {
                 .into_iter()
                 .flatten()
                 .for_each(|(value, count)| *weights.entry(value.into()).or_default() += u128::from(count));
-            (weights.len() <= MOST_VALUES).then(|| Histogram::new(weights, formula.outputs.len() - 2))
+            (weights.len() <= MOST_VALUES).then(|| Frequencies::new(weights, formula.outputs.len() - 2))
         });
         known.extend((!store.is_halted()).then(|| (formula, domain.clone())));
         domain
