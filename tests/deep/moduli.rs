@@ -59,6 +59,28 @@ fn the_overflow_flag_does_not_gather_the_shares() {
     assert_eq!(report.assert_verdict("secure").json["numbers"]["y"], "[5, 10, 15, 20]");
 }
 
+/// Shares of different numbers are independent. The product of one number's two shares is 0 less often if that number is 0.
+#[test]
+fn shares_may_meet_if_they_belong_to_different_numbers() {
+    for (first, second) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+        let sandbox = Sandbox::new();
+        let design = format!(
+            "module meet (input clk, input [5:0] a0, a1, output reg [5:0] y);
+              always @(posedge clk) y <= a0[3 * {first} +: 3] * a1[3 * {second} +: 3];
+            endmodule"
+        );
+        sandbox.write("meet.v", design);
+        sandbox.write(
+            "meet.aleak.toml",
+            "[netlist]\ninitial = 0\n[[secret]]\nname = 'x'\nshares = ['a0', 'a1']
+            sharing = 'arithmetic'\nmodulus = 5\nwidth = 3",
+        );
+        let report = decide(&sandbox, "meet.v");
+        report.assert_verdict(if first == second { "leak" } else { "secure" });
+        assert!(first == second || report.json["stats"].get("share_wise_by_number").is_some(), "{report}");
+    }
+}
+
 const REFRESH: &str = "
     module refresh (input clk, input [7:0] a0, a1, r, output reg [7:0] b0, b1);
       wire [8:0] sum = a0 + r, difference = a1 - r;

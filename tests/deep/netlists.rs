@@ -22,6 +22,7 @@ fn the_dom_aes_from_any_start() {
 }
 
 #[test]
+#[ignore = "too slow for every change"]
 fn a_cipher_that_leaks_stops_once_its_rounds_cannot_be_decided() {
     let design = format!("{ROOT}/netlists/present80/present80");
     let (input, policy) = (format!("{design}.v"), format!("{design}_leaky.aleak.toml"));

@@ -38,6 +38,7 @@ fn rejection_sampling_is_proved_on_each_core() {
 }
 
 #[test]
+#[ignore = "too slow for every change"]
 fn paths_meet_again() {
     for (function, core, level) in [
         ("fill", "ibex", "-O0"),

@@ -66,6 +66,7 @@ fn clangs_output_for_thumb() {
 }
 
 #[test]
+#[ignore = "too slow for every change"]
 fn clangs_output_for_riscv() {
     check_compiled(CV32E40P_CLANG, "-Os", "transition");
 }

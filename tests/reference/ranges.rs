@@ -157,7 +157,7 @@ fn circuits_cycle_by_cycle() {
         assert_agreement(&circuit, setting, &mut grower.oracle);
         tally.add(&verify(&circuit, &format!("{} {}", setting.arguments(), setting.environment)).report());
     });
-    tally.assert_has(&["secure", "leak", "share_wise", "share_wise_by_number", "counted_in_range"]);
+    tally.assert_has(&["secure", "leak", "share_wise", "counted_in_range"]);
     tally.assert_has(&["blocks", "narrowed_masks", "folded_in_range", "swept_flags", "demoted_masks"]);
 }
 

@@ -11,8 +11,7 @@ fn the_concrete_run_does_not_decide_that_no_window_follows() {
     let policy = format!("{CALL}within = ['touch']\n{X}[[public]]\nat = 'ready'\n");
     let touch = "__attribute__((noinline)) void touch(volatile unsigned *p) { out = out ^ *p; }
         void (*volatile pointer)(volatile unsigned *) = touch;\n";
-    for (later, verdict) in [("touch(&x1);", "unknown"), ("pointer(&x1);", "unknown"), ("out = 1;", "secure")]
-    {
+    for (later, verdict) in [("touch(&x1);", "leak"), ("pointer(&x1);", "leak"), ("out = 1;", "secure")] {
         let pause = "__asm__ volatile(\"nop; nop; nop; nop\");";
         let source =
             format!("{touch} void f(void) {{ touch(&x0); {pause} if (ready & 1) {later} out = 0; }}");
