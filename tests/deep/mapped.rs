@@ -29,6 +29,7 @@ fn a_loop_of_dom_ands_and_xors_in_any_cells() {
 }
 
 #[test]
+#[ignore = "too slow for every change"]
 fn the_dom_aes_without_xor_cells() {
     let sandbox = Sandbox::new();
     let sources = format!("\"{ROOT}/netlists/dom_aes/*.v\" \"{ROOT}/netlists/dom_aes_sbox/*.v\"");

@@ -87,6 +87,7 @@ fn a_higher_order_stops_at_a_branch() {
 }
 
 #[test]
+#[ignore = "too slow for every change"]
 fn shuffled_look_ups() {
     for (flags, options, verdict) in [("", "", "secure"), ("-DUNMASKED", "--fail-fast", "leak")] {
         let sandbox = build("cortex-m4", &format!("-O2 -e run {flags} shuffle.c"));

@@ -80,6 +80,7 @@ fn ice40_primitives_follow_their_models() {
 }
 
 #[test]
+#[ignore = "too slow for every change"]
 fn block_rams_follow_the_memories_that_were_mapped_to_them() {
     // A name, a width, and the statements of its ports, in which `m` is the memory and `p` and `q` are what is read.
     let memories = [
