@@ -1,10 +1,10 @@
 //! The signals between the cores of all lanes and their memories.
 
 use super::LaneHost;
+use crate::base::lanes::LaneWords;
 use crate::cpu::Request;
 use crate::netlist::Net;
 use crate::run::BootState;
-use crate::sim::LaneWords;
 
 /// All that steers the run in one cycle.
 #[derive(Clone, Default, PartialEq)]

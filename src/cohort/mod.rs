@@ -11,12 +11,12 @@ mod ram;
 use std::cell::Cell;
 use std::convert::Infallible;
 
+use crate::base::lanes::LaneWords;
 use crate::cpu::{RegisterBit, TraceStep};
 use crate::netlist::Net;
 use crate::run::{
     Backend, BootState, CycleEvents, Driver, FreshBit, PeripheralDoubt, PeripheralRead, Targets, Termination,
 };
-use crate::sim::LaneWords;
 pub(crate) use buses::{Buses, ControlSignals, request};
 pub(crate) use ram::{RamWord, RunMemory, ShareValues, register_bits};
 

@@ -7,7 +7,7 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use super::{Edge, Expr, Formula, Node, Store};
+use super::{Edge, Expr, Formula, Node, Step, Store};
 
 /// A formula on operands. Each output is 0 where all operands are, as every atom must be.
 #[derive(Debug, PartialEq, Eq)]
@@ -37,17 +37,14 @@ impl GateBlock {
 }
 
 impl Store {
-    /// The outputs of `formula`, as blocks that share no gate. No input may be literal or inverted.
+    /// The outputs of `formula`, as blocks that share no gate, or as sums where those are only XORs. No input may be literal or inverted.
     pub fn blocks(&mut self, formula: &Formula, inputs: &[Expr]) -> Vec<Expr> {
         let mut exprs = vec![Expr::ZERO; formula.outputs.len()];
         for group in formula.independent_outputs(Some) {
             let mut part = formula.cone(&group.iter().map(|&at| formula.outputs[at]).collect::<Vec<_>>());
             let inputs: Box<[Expr]> = part.renumber_inputs().into_iter().map(|at| inputs[at]).collect();
-            let outputs = if part.steps.len() == inputs.len() {
-                self.expand(&part, &inputs)
-            } else {
-                self.block(part, inputs)
-            };
+            let is_linear = part.steps.iter().all(|step| matches!(step, Step::Input(_) | Step::Xor(_)));
+            let outputs = if is_linear { self.expand(&part, &inputs) } else { self.block(part, inputs) };
             group.into_iter().zip(outputs).for_each(|(at, output)| exprs[at] = output);
         }
         exprs

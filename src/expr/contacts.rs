@@ -7,12 +7,15 @@
 //! later branch test them.
 //!
 //! Each new sum is read once. Before a collection the classes are brought up to date, and only the variables that are
-//! clean then start clean again. Renaming leaves clean masks alone.
+//! clean then start clean again. Renaming leaves alone the clean masks that a branch may yet test.
 
 use hashbrown::{HashMap, HashSet};
 
 use super::sum::AtomSet;
 use super::{Atom, Expr, Role, Store, Sum, Variable};
+
+/// A sampler may join the bits of so many random words before it tests them.
+const TESTED_DRAWS: usize = 2;
 
 #[derive(Default)]
 pub(super) struct Contacts {
@@ -166,10 +169,22 @@ impl Store {
         labels.into_iter().filter_map(|label| contacts.labels.get(&label).copied()).min().unwrap_or(end)
     }
 
-    pub(super) fn clean_masks(&mut self) -> Sum {
-        let Some(Contacts { masks, soiled, .. }) = self.contacts() else { return Sum::default() };
-        masks.retain(|&mask| !soiled.has(mask));
-        masks.iter().copied().collect()
+    /// The clean masks that a branch may yet test. A class with masks of several draws is taken for a gadget's, which works
+    /// on a sharing without a secret. It has to be renamed as any other, and is then no longer clean.
+    pub(super) fn testable_masks(&mut self) -> Sum {
+        self.contacts();
+        let Some(mut contacts) = self.contacts.take() else { return Sum::default() };
+        let mut masks = std::mem::take(&mut contacts.masks);
+        masks.retain(|&mask| !contacts.soiled.has(mask));
+        let label = |mask: Atom| self.as_variable(mask).map(|variable| variable.label);
+        let mut classed =
+            Vec::from_iter(masks.iter().map(|&mask| (contacts.root(mask.0), label(mask), mask)));
+        classed.sort_unstable();
+        contacts.masks = masks;
+        self.contacts = Some(contacts);
+        let classes = classed.chunk_by(|a, b| a.0 == b.0);
+        let testable = classes.filter(|class| class.chunk_by(|a, b| a.1 == b.1).count() <= TESTED_DRAWS);
+        testable.flatten().map(|&(.., mask)| mask).collect()
     }
 
     /// What outlasts a collection. Hand it to [`Self::resume_contacts`] afterwards.

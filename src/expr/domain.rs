@@ -11,6 +11,8 @@ use super::{Bdd, Diagram, Edge, Formula, Modulus, Store, noise};
 
 /// Sizes are counted in 128 bits.
 pub(crate) const MOST_DIGITS: usize = 120;
+/// A larger domain would be of no use in a decision diagram.
+const MOST_FORKS: usize = 1 << 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 struct Fork {
@@ -67,20 +69,24 @@ impl ValueSetBuilder {
         *done.entry(diagram).or_insert(fork)
     }
 
-    fn weigh(&mut self, weights: &[(u128, u128)], digits: usize, extra: usize) -> usize {
-        match weights {
-            [] => 0,
-            &[(_, weight)] if digits == extra && weight >> extra != 0 => 1,
-            &[(_, weight)] if digits == extra => (0..extra).fold(0, |below, digit| {
+    /// The values below `weight`, among those of `digits`.
+    fn below(&mut self, weight: u32, digits: usize) -> usize {
+        match u64::from(weight) >> digits {
+            0 => (0..digits).fold(0, |below, digit| {
                 self.fork(digit + 1, if weight >> digit & 1 == 1 { [1, below] } else { [below, 0] })
             }),
-            _ => {
-                let middle = weights.partition_point(|(value, _)| value >> (digits - 1 - extra) & 1 == 0);
-                let children =
-                    [&weights[..middle], &weights[middle..]].map(|it| self.weigh(it, digits - 1, extra));
-                self.fork(digits, children)
-            }
+            _ => 1,
         }
+    }
+
+    fn weigh(&mut self, weights: &[u32], extra: usize) -> Option<usize> {
+        (self.forks.len() <= MOST_FORKS).then_some(())?;
+        if weights.iter().all(|&weight| weight == weights[0]) {
+            return Some(self.below(weights[0], extra));
+        }
+        let (low, high) = weights.split_at(weights.len() / 2);
+        let children = [self.weigh(low, extra)?, self.weigh(high, extra)?];
+        Some(self.fork(extra + weights.len().ilog2() as usize, children))
     }
 }
 
@@ -106,14 +112,28 @@ impl ValueSet {
         Arc::new(Self { digits, forks: ValueSetBuilder::new().forks, root: 1 })
     }
 
-    /// Values of `digits` bits, in rising order, each with a weight. It is the number of values that some extra digits
-    /// below the value may take.
-    pub fn weighted(weights: &[(u128, u128)], digits: usize) -> MaskDomain {
-        let heaviest = weights.iter().map(|&(_, weight)| weight).max().unwrap_or(1);
-        let extra = heaviest.next_power_of_two().ilog2() as usize;
+    /// `weights` has a power of two as its length. The weight of a value is the number of values that some extra digits
+    /// below it may take. `None` if the weights are too irregular.
+    pub fn weighted(weights: &[u32]) -> Option<MaskDomain> {
+        let extra = u64::from(*weights.iter().max()?).next_power_of_two().ilog2() as usize;
         let mut builder = ValueSetBuilder::new();
-        let root = builder.weigh(weights, digits + extra, extra);
-        Arc::new(Self { digits: digits + extra, forks: builder.forks, root })
+        let root = builder.weigh(weights, extra)?;
+        Some(Arc::new(Self { digits: weights.len().ilog2() as usize + extra, forks: builder.forks, root }))
+    }
+
+    /// The inverse of [`Self::weighted`], for fewer than 32 `extra` digits.
+    pub fn weights(&self, extra: usize) -> Vec<u32> {
+        fn fill(set: &ValueSet, fork: usize, extra: usize, weights: &mut [u32]) {
+            if set.forks[fork].digits <= extra {
+                return weights.fill(set.size_below(fork, extra) as u32);
+            }
+            let children = set.children(fork, extra + weights.len().ilog2() as usize);
+            let halves = weights.chunks_mut(weights.len() / 2);
+            halves.zip(children).for_each(|(half, child)| fill(set, child, extra, half));
+        }
+        let mut weights = vec![0; 1 << (self.digits - extra)];
+        fill(self, self.root, extra, &mut weights);
+        weights
     }
 
     fn size_below(&self, fork: usize, digits: usize) -> u128 {
@@ -142,8 +162,18 @@ impl ValueSet {
         let wide = |seed: u64| u128::from(noise(seed)) << 64 | u128::from(noise(!seed));
         let indices =
             (0..).map(|attempt| wide(noise(seed) ^ attempt) & (self.size().next_power_of_two() - 1));
-        let mut index =
-            indices.into_iter().find(|&index| index < self.size()).expect("the attempts do not end");
+        self.value_at(
+            indices.into_iter().find(|&index| index < self.size()).expect("the attempts do not end"),
+        )
+    }
+
+    /// The domain must not be empty.
+    pub fn lowest(&self) -> u128 {
+        self.value_at(0)
+    }
+
+    /// The value with `index` lower ones.
+    fn value_at(&self, mut index: u128) -> u128 {
         let (mut fork, mut value) = (self.root, 0);
         for digit in (0..self.digits).rev() {
             let [low, high] = self.children(fork, digit + 1);
@@ -187,7 +217,8 @@ mod tests {
 
     #[test]
     fn each_value_is_drawn_by_its_weight() {
-        let domain = ValueSet::weighted(&[(1, 4), (2, 1), (7, 3)], 3);
+        let domain = ValueSet::weighted(&[0, 4, 1, 0, 0, 0, 0, 3]).unwrap();
+        assert_eq!(domain.weights(2), [0, 4, 1, 0, 0, 0, 0, 3]);
         let mut counts = [0u32; 8];
         (0..8000).for_each(|seed| counts[(domain.draw(seed) >> (domain.digits - 3)) as usize] += 1);
         assert_eq!(domain.size(), 8);

@@ -12,6 +12,9 @@ use super::{
     Atom, Edge, Expr, Formula, MaskDomain, Node, Role, Store, Sum, Truth, ValueSet, Variable, noise,
 };
 
+/// An output of a block stands for about as many gates as so many other atoms do.
+const ATOMS_PER_OUTPUT: usize = 16;
+
 #[derive(Clone, Copy)]
 pub(crate) struct FlatInput {
     /// For the digit of a draw that stands for no variable, one that it was made from.
@@ -27,6 +30,8 @@ pub(crate) struct Draw {
     pub domain: MaskDomain,
     /// The input of its lowest digit. The others follow.
     pub first: usize,
+    /// Draws with the same may be bits of one random word. A number of the user's is a word of its own, and has none.
+    pub origin: Option<u32>,
 }
 
 impl Draw {
@@ -61,23 +66,32 @@ struct Flattener<'a> {
     flat: Flattened,
     atoms: HashMap<Atom, (Edge, SoleLabel)>,
     operands: HashMap<Expr, (Edge, SoleLabel)>,
-    blocks: HashMap<*const super::GateBlock, (Vec<Edge>, SoleLabel)>,
+    /// With their places in `block_outputs`.
+    blocks: HashMap<*const super::GateBlock, (usize, SoleLabel)>,
+    block_outputs: Vec<Vec<Edge>>,
     /// By label and lowest bit.
     numbers: HashMap<(u32, usize), Vec<Edge>>,
     bit: MaskDomain,
 }
 
 impl Store {
-    /// The outputs are `sums`. `None` past `limit` atoms, and where masks that lie far apart cannot be related.
+    /// The outputs are `sums`. `None` past `limit` outputs of blocks or as many gates in other atoms, and where masks that lie far apart cannot be related.
     pub fn flattened(&self, sums: &[&Sum], limit: usize) -> Option<Flattened> {
+        let (flat, _) = self.flattened_with_blocks(sums, limit)?;
+        Some(Flattened { formula: flat.formula.cone(&flat.formula.outputs), ..flat })
+    }
+
+    /// The same with all gates of each block, also those that no output needs. The outputs of the blocks come with it.
+    pub fn flattened_with_blocks(&self, sums: &[&Sum], limit: usize) -> Option<(Flattened, Vec<Vec<Edge>>)> {
         let top = Sum::union(sums.iter().copied());
         // A definition has only masks that were alive just before its name was born.
         let epoch = self.first_death(&top);
         let is_open = |atom: Atom| !self.masks.has(atom) || self.birth(atom) >= epoch;
         let (mut cone, mut stack) = (HashSet::new(), Vec::from_iter(top.atoms()));
-        let (mut seen_parts, mut seen_blocks) = (HashSet::new(), HashSet::new());
+        let (mut seen_parts, mut seen_blocks, mut block_outputs) = (HashSet::new(), HashSet::new(), 0);
         while let Some(atom) = stack.pop() {
-            (cone.len() <= limit && !self.is_halted()).then_some(())?;
+            (block_outputs + cone.len() / ATOMS_PER_OUTPUT <= limit && !self.is_halted()).then_some(())?;
+            block_outputs += usize::from(self.block_of(atom).is_some() && !cone.contains(&atom));
             if cone.insert(atom)
                 && is_open(atom)
                 && self.block_of(atom).is_none_or(|block| seen_blocks.insert(Arc::as_ptr(block)))
@@ -95,9 +109,10 @@ impl Store {
             draws: Vec::new(),
             forgotten: Forgotten::Nothing,
         };
-        let (atoms, operands, blocks, numbers) = Default::default();
+        let ((atoms, operands, blocks, block_outputs, numbers), bit) =
+            (Default::default(), ValueSet::full(1));
         let mut flattener =
-            Flattener { store: self, flat, atoms, operands, blocks, numbers, bit: ValueSet::full(1) };
+            Flattener { store: self, flat, atoms, operands, blocks, block_outputs, numbers, bit };
         for atom in cone {
             let value = match self.definition(atom).filter(|_| is_open(atom)) {
                 Some(definition) => flattener.operand(definition),
@@ -105,9 +120,9 @@ impl Store {
             };
             flattener.atoms.insert(atom, value);
         }
-        let outputs: Vec<Edge> = sums.iter().map(|sum| flattener.sum(sum).0).collect();
+        flattener.flat.formula.outputs = sums.iter().map(|sum| flattener.sum(sum).0).collect();
         self.spend(flattener.flat.formula.steps.len() as u64);
-        Some(Flattened { formula: flattener.flat.formula.cone(&outputs), ..flattener.flat })
+        Some((flattener.flat, flattener.block_outputs))
     }
 }
 
@@ -140,9 +155,9 @@ impl Flattener<'_> {
     fn atom(&mut self, atom: Atom) -> (Edge, SoleLabel) {
         let node = self.store.node(atom);
         if let Node::Output { block, output } = node
-            && let Some((outputs, label)) = self.blocks.get(&Arc::as_ptr(block))
+            && let Some(&(place, label)) = self.blocks.get(&Arc::as_ptr(block))
         {
-            return (outputs[*output as usize], *label);
+            return (self.block_outputs[place][*output as usize], label);
         }
         let (inputs, labels): (Vec<Edge>, Vec<SoleLabel>) =
             node.operands().iter().map(|&operand| self.operand(operand)).unzip();
@@ -158,8 +173,9 @@ impl Flattener<'_> {
                 inputs.iter().enumerate().fold(Edge::ONE, agree).inverted_if(*pattern == 0)
             }
             Node::Output { block, output } => {
-                let outputs = formula.inline(&block.formula, |_, input| inputs[input]);
-                self.blocks.entry(Arc::as_ptr(block)).or_insert((outputs, label)).0[*output as usize]
+                self.blocks.insert(Arc::as_ptr(block), (self.block_outputs.len(), label));
+                self.block_outputs.push(formula.inline(&block.formula, |_, input| inputs[input]));
+                self.block_outputs[self.block_outputs.len() - 1][*output as usize]
             }
         };
         (edge, label)
@@ -175,12 +191,13 @@ impl Flattener<'_> {
                     let bit = first + digit;
                     (Variable { bit: bit as u32, concrete: group.concrete[bit], ..variable }, Some(digit))
                 });
-                flat.draw(group.domain.clone(), digits)
+                flat.draw(group.domain.clone(), group.origin, digits)
             });
-            return (digits[digit], Some(variable.label));
+            return (digits[digit], Some(self.store.origin(variable.label)));
         }
         if variable.role == Role::Mask {
-            return (flat.draw(self.bit.clone(), [(variable, None)])[0], Some(variable.label));
+            let origin = Some(variable.label);
+            return (flat.draw(self.bit.clone(), origin, [(variable, None)])[0], origin);
         }
         if variable.is_name() {
             let is_drawn = self.store.is_ranged(&Sum::of(atom));
@@ -208,14 +225,36 @@ impl Flattened {
     pub fn draw(
         &mut self,
         domain: MaskDomain,
+        origin: Option<u32>,
         digits: impl IntoIterator<Item = (Variable, Option<usize>)>,
     ) -> Vec<Edge> {
         let draw = Some(self.draws.len());
-        self.draws.push(Draw { domain, first: self.inputs.len() });
+        self.draws.push(Draw { domain, first: self.inputs.len(), origin });
         digits
             .into_iter()
             .map(|(variable, digit)| self.add_input(FlatInput { variable, draw, digit }))
             .collect()
+    }
+
+    pub fn first_digit(&self, draw: usize) -> Variable {
+        self.inputs[self.draws[draw].first].variable
+    }
+
+    /// Turns the draws whose first digit is `chosen` into secrets that take any value of their domains. All gates stay.
+    pub fn vary_draws(&mut self, chosen: impl Fn(Variable) -> bool) {
+        let old = std::mem::take(&mut self.formula);
+        let mut edges = self.formula.inputs(0..self.inputs.len());
+        for draw in Vec::from_iter((0..self.draws.len()).filter(|&draw| chosen(self.first_digit(draw)))) {
+            let (domain, inputs) = (&self.draws[draw].domain, self.draws[draw].inputs());
+            let (is_valid, fallback) =
+                (domain.holds(&mut self.formula, &edges[inputs.clone()]), domain.lowest());
+            for (digit, input) in inputs.enumerate() {
+                edges[input] =
+                    self.formula.mux(is_valid, Edge::literal(fallback >> digit & 1 == 1), edges[input]);
+                (self.inputs[input].draw, self.inputs[input].variable.role) = (None, Role::Secret);
+            }
+        }
+        self.formula.outputs = self.formula.inline(&old, |_, input| edges[input]);
     }
 
     /// Those that the outputs depend on, in order.
@@ -242,7 +281,7 @@ impl Flattened {
 
     /// Where all shares of a number occur, computes the last from the number and the others. Then all draws are independent.
     pub fn tie_shares(&mut self, store: &Store) {
-        let lowest = |draw: usize| self.inputs[self.draws[draw].first].variable;
+        let lowest = |draw: usize| self.first_digit(draw);
         let by_place: HashMap<(u32, u32), usize> = self
             .used_draws()
             .into_iter()

@@ -5,10 +5,11 @@
 
 use std::ops::Not;
 
-use super::{Expr, Store, counting_word};
+use super::{Expr, Store};
+use crate::base::bits::counting_word;
 
 /// So many words are counted together: enough for vector instructions, few enough for the cache.
-pub(crate) const COUNTED_WORDS: usize = 8;
+pub(super) const COUNTED_WORDS: usize = 8;
 type CountedWords = [u64; COUNTED_WORDS];
 
 #[inline(always)]
@@ -269,8 +270,8 @@ impl Formula {
         other.outputs.iter().map(|&output| image(&slots, output)).collect()
     }
 
-    /// The steps that `outputs` need, and no other.
-    pub fn cone(&self, outputs: &[Edge]) -> Self {
+    /// By slot, whether `outputs` depend on it.
+    pub fn needed(&self, outputs: &[Edge]) -> Vec<bool> {
         let mut is_needed = vec![false; self.steps.len() + 1];
         outputs.iter().for_each(|output| is_needed[output.slot()] = true);
         for (at, step) in self.steps.iter().enumerate().rev() {
@@ -278,6 +279,12 @@ impl Formula {
                 step.operands().iter().for_each(|operand| is_needed[operand.slot()] = true);
             }
         }
+        is_needed
+    }
+
+    /// The steps that `outputs` need, and no other.
+    pub fn cone(&self, outputs: &[Edge]) -> Self {
+        let is_needed = self.needed(outputs);
         let (mut cone, mut images) = (Self::default(), vec![Edge::ZERO; is_needed.len()]);
         let image = |images: &[Edge], edge: Edge| images[edge.slot()].inverted_if(edge.is_inverted());
         for (at, step) in self.steps.iter().enumerate().filter(|(at, _)| is_needed[at + 1]) {

@@ -18,14 +18,6 @@ pub(crate) fn noise(seed: u64) -> u64 {
     bits ^ bits >> 31
 }
 
-/// Bit `position` of the numbers from `64 * word` to `64 * word + 63`.
-pub(crate) fn counting_word(position: usize, word: usize) -> u64 {
-    match position.checked_sub(6) {
-        None => !(u64::MAX / ((1 << (1 << position)) + 1)),
-        Some(above) => ((word >> above) as u64 & 1).wrapping_neg(),
-    }
-}
-
 /// The values of atoms in `64 * words` lanes. They are kept, so later expressions cost only what is new.
 pub(crate) struct Lanes {
     words: usize,

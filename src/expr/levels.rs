@@ -36,12 +36,16 @@ impl Flattened {
         self.given().map(|(input, _)| input).chain(drawn).collect()
     }
 
-    /// By input. Where there are no numbers, the bits of the first label take their place.
+    /// By input. Where there are no numbers, the bits of the first label take their place. The digits that a branch has kept
+    /// may lie anywhere in a number, so they count only where the user has labelled none.
     pub fn known_weights(&self) -> Vec<Option<usize>> {
         let used = || self.formula.input_numbers().map(|input| self.inputs[input]);
+        let is_tested = |input: &FlatInput| input.draw.is_some_and(|draw| self.draws[draw].origin.is_some());
+        let has_numbers = used().any(|it| it.digit.is_some() && !is_tested(&it));
         let label = used().next().filter(|_| used().all(|it| it.digit.is_none())).map(|it| it.variable.label);
         let weight = |own: &FlatInput| {
-            own.digit.or((Some(own.variable.label) == label).then_some(own.variable.bit as usize))
+            let digit = own.digit.filter(|_| !(has_numbers && is_tested(own)));
+            digit.or((Some(own.variable.label) == label).then_some(own.variable.bit as usize))
         };
         self.inputs.iter().map(weight).collect()
     }

@@ -9,7 +9,8 @@
 use hashbrown::HashMap;
 
 use super::sum::AtomSet;
-use super::{Atom, Constancy, Echelon, Expr, Lanes, Store, Sum, counting_word};
+use super::{Atom, Constancy, Echelon, Expr, Lanes, Store, Sum};
+use crate::base::bits::counting_word;
 
 /// A condition on so many variables is evaluated for all their values, in blocks of so many words.
 const MOST_VARIABLES: usize = 20;

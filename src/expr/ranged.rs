@@ -32,6 +32,8 @@ pub(crate) struct RangedGroup {
     /// By bit.
     pub concrete: Vec<bool>,
     pub share: Option<ModularShare>,
+    /// For the digits that a branch has kept, the label of the random word that it tested.
+    pub origin: Option<u32>,
 }
 
 /// One of the shares that add up to some numbers.
@@ -64,6 +66,9 @@ pub(super) struct Ranges {
     is_used: bool,
     /// The labels of uniform masks that are shares.
     shares: HashSet<u32>,
+    /// The labels of the random words that a branch has cut a ranged mask from.
+    tested: HashSet<u32>,
+    keeps_mask_sums: bool,
 }
 
 impl Ranges {
@@ -102,6 +107,7 @@ impl Store {
         let secret = group.share.as_ref().filter(|share| share.role == Role::Secret);
         let bits = RANGED | secret.map_or(0, |share| self.ranges.bit_of(name, share));
         self.ranges.is_used = true;
+        self.ranges.tested.extend(group.origin);
         self.ranges.groups.insert(label, (group.clone(), bits));
         let number = |first: usize| {
             let lanes =
@@ -122,6 +128,15 @@ impl Store {
         self.ranges.shares.extend(is_share.then_some(label));
     }
 
+    /// From now on, masks that go through an adder by themselves are [demoted](Self::demote_masks) as those of a multiplier.
+    pub fn keep_mask_sums(&mut self) {
+        (self.ranges.is_used, self.ranges.keeps_mask_sums) = (true, true);
+    }
+
+    pub fn keeps_mask_sums(&self) -> bool {
+        self.ranges.keeps_mask_sums
+    }
+
     pub fn has_ranges(&self) -> bool {
         self.ranges.is_used
     }
@@ -131,11 +146,28 @@ impl Store {
     /// A random word that goes into a multiplier will cancel nowhere, and renaming would only tear it apart. Its
     /// distribution stays what it was, and the other methods merely stop using it.
     pub fn demote_masks(&mut self, exprs: &[Expr]) {
+        self.demote_masks_of(exprs, |_, _| true);
+    }
+
+    pub fn has_tested_words(&self) -> bool {
+        !self.ranges.tested.is_empty()
+    }
+
+    /// The same where all masks are bits of sampled words. A test against 3328 leaves eight of them uniform, but an adder
+    /// takes them as one number with the others.
+    pub fn demote_tested_masks(&mut self, exprs: &[Expr]) {
+        self.demote_masks_of(exprs, |ranges, label| ranges.tested.contains(&label));
+    }
+
+    fn demote_masks_of(&mut self, exprs: &[Expr], allows: impl Fn(&Ranges, u32) -> bool) {
         let top = Sum::union(exprs.iter().map(|&expr| self.sum(expr)));
         let masks = self.masked_cone(&top, 0, MOST_ATOMS).unwrap_or_default().sift(&self.masks);
         let is_spare = |mask: Atom| {
-            let is_own =
-                |variable: Variable| !variable.is_name() && !self.ranges.shares.contains(&variable.label);
+            let is_own = |variable: Variable| {
+                !variable.is_name()
+                    && !self.ranges.shares.contains(&variable.label)
+                    && allows(&self.ranges, variable.label)
+            };
             self.as_variable(mask).is_some_and(is_own)
                 && self.names.since[mask.index()] == NEVER
                 && !self.names.retired.has(mask)
@@ -148,6 +180,15 @@ impl Store {
 
     pub fn ranged_group(&self, label: u32) -> Option<&RangedGroup> {
         self.ranges.groups.get(&label).map(|(group, _)| group)
+    }
+
+    pub fn is_modular_share(&self, variable: Variable) -> bool {
+        self.ranged_group(variable.label).is_some_and(|group| group.share.is_some())
+    }
+
+    /// The label of the random word that the variables of `label` were cut from, or else `label`.
+    pub fn origin(&self, label: u32) -> u32 {
+        self.ranged_group(label).and_then(|group| group.origin).unwrap_or(label)
     }
 
     fn shares_in(&self, sum: &Sum) -> u32 {

@@ -25,7 +25,10 @@ pub(crate) enum Rule {
     ShareWise,
     ShareWiseByNumber,
     CountedInRange,
+    FewVariables,
+    Blinded,
     Narrowed,
+    NarrowedAtBlock,
     Block,
     FoldedInRange,
     Swept,
@@ -34,7 +37,7 @@ pub(crate) enum Rule {
 }
 
 impl Rule {
-    const NAMES: [&str; 24] = [
+    const NAMES: [&str; 27] = [
         "proofs_by_cases",
         "stores_by_cases",
         "named_by_pivot",
@@ -53,7 +56,10 @@ impl Rule {
         "share_wise",
         "share_wise_by_number",
         "counted_in_range",
+        "counted_whole",
+        "blinded_numbers",
         "narrowed_masks",
+        "narrowed_at_blocks",
         "blocks",
         "folded_in_range",
         "swept_flags",

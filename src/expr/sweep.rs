@@ -12,7 +12,8 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::formula::{COUNTED_WORDS, Edge, Formula, Step};
-use super::{Expr, GateBlock, Node, Rule, Store, counting_word, noise};
+use super::{Expr, GateBlock, Node, Rule, Store, noise};
+use crate::base::bits::counting_word;
 
 const STREAM: u64 = 18 << 48;
 const SAMPLE_WORDS: usize = 32;

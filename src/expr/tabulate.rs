@@ -5,7 +5,8 @@
 
 use hashbrown::HashMap;
 
-use super::{Atom, Echelon, Expr, Store, Sum, Truth, counting_word};
+use super::{Atom, Echelon, Expr, Store, Sum, Truth};
+use crate::base::bits::counting_word;
 use crate::base::bits::set_bits;
 
 pub(super) struct Tabulator {

@@ -8,7 +8,8 @@ use rayon::prelude::*;
 
 use super::Rows;
 use super::exact::Sensitivity;
-use crate::expr::{Lanes, Role, Store, Variable, counting_word};
+use crate::base::bits::counting_word;
+use crate::expr::{Lanes, Role, Store, Variable};
 
 const MOST_MASKS: usize = 24;
 const MOST_ROWS: usize = 32;

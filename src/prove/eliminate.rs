@@ -282,13 +282,13 @@ impl Rows {
         true
     }
 
-    /// With the operands in the place of the latest atoms that are built on a block and join all shares of a label. The
-    /// operands come first, so that they stay as they are. `None` if there is no such atom.
+    /// With the operands in the place of the latest atoms that join all shares of a label, and are wide ANDs or built on a
+    /// block. The operands come first, so that they stay as they are. `None` if there is no such atom.
     pub fn opened_blocks(&self, store: &Store) -> Option<Self> {
         let is_joining = |&atom: &Atom| {
             let alone = store.alone(atom);
             store.depth(atom) > 0
-                && store.has_block(alone)
+                && (store.has_block(alone) || matches!(store.node(atom), Node::Match { .. }))
                 && !store.lacks_a_share([store.sum(alone)].into_iter())
         };
         let joining = Vec::from_iter(self.atoms().among(&store.secret_holders).filter(is_joining));

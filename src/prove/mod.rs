@@ -7,7 +7,7 @@
 //! | --- | --- | --- |
 //! | [`eliminate`], [`substitute`] | Keeps the distribution, up to parts that are uniform and independent. | secure |
 //! | Opening products, abstracting plain parts, [`view`], [`cases`] | Gives the observer more, or more secrets to choose from. | secure |
-//! | [`count`], decision diagrams ([`exact`]) | Computes the distribution. | secure, or a candidate |
+//! | [`count`], [`few_variables`], decision diagrams ([`exact`]) | Computes the distribution. | secure, or a candidate |
 //! | [`ranged`] | The same over masks that are uniform in a range, which all other methods take for publics. | secure, or a candidate |
 //! | [`search`] | Samples it. | a candidate |
 //!
@@ -20,6 +20,7 @@ mod check;
 mod count;
 mod eliminate;
 mod exact;
+mod few_variables;
 mod memo;
 mod ranged;
 mod samples;
@@ -30,6 +31,7 @@ mod tests;
 mod view;
 mod witness;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::expr::{Atom, Expr, Rule, Store, Sum, Unfold, Variable};
@@ -37,8 +39,7 @@ use check::Checker;
 use eliminate::{Combination, Rows};
 pub(crate) use exact::CountingEffort;
 use exact::Dependence;
-pub(crate) use ranged::FORGOTTEN;
-use ranged::{Histograms, Nearness, RangedBudget, RangedProver};
+use ranged::{FORGOTTEN, Histograms, Nearness, RangedBudget, RangedProver};
 use search::WitnessSearch;
 use substitute::PlainParts;
 pub(crate) use view::{ObserverView, RankedTerms, TermIndex};
@@ -88,34 +89,19 @@ pub(crate) struct Prover {
     histograms: Histograms,
     search: Mutex<WitnessSearch>,
     checker: Mutex<Checker>,
+    lacked_history: AtomicBool,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The quick, incomplete test: `true` is a proof, `false` says nothing.
-pub(crate) fn proves(store: &Store, members: &[Expr], goal: Goal) -> bool {
-    let mut rows = Rows::untracked(store, members);
-    if matches!(goal, Goal::NoSecret) && rows.0.iter().any(|row| store.is_shuffled(&row.sum)) {
-        // Opening a selection would show all that it selects from.
-        return rows.meet(store, goal) || cases::proves(store, &rows);
-    }
-    if !store.has_ranges() || !matches!(goal, Goal::NoSecret) {
-        return rows.prove_by_opening(store, goal);
-    }
-    let ranged = RangedProver { store, histograms: &Histograms::default(), budget: RangedBudget::QUICK };
-    rows.eliminate_briefly(store, goal)
-        || rows.clone().prove_by_opening(store, goal)
-        || rows.is_ranged(store) && ranged.refute(&rows).is_none() && ranged.proves(&rows)
-}
-
-/// As [`proves`], for a set that is likely to fail: it gives up early.
+/// As [`Prover::proves`], for a set that is likely to fail: it gives up early.
 pub(crate) fn proves_by_elimination(store: &Store, members: &[Expr]) -> bool {
     Rows::untracked(store, members).eliminate_briefly(store, Goal::NoSecret)
 }
 
-/// As [`proves`], by counting a small cone. Threshold implementations need it.
+/// As [`Prover::proves`], by counting a small cone. Threshold implementations need it.
 pub(crate) fn proves_by_counting(store: &Store, members: &[Expr]) -> bool {
     let mut rows = Rows::untracked(store, members);
     rows.eliminate(store, Goal::NoSecret)
@@ -146,8 +132,8 @@ pub(crate) fn unmasked_combination(store: &Store, members: &[Expr]) -> Option<Ve
 impl Prover {
     /// `effort` multiplies the step budgets.
     pub fn new(effort: u64) -> Self {
-        let (histograms, search, checker) = Default::default();
-        Self { effort, tolerance: None, histograms, search, checker }
+        let (histograms, search, checker, lacked_history) = Default::default();
+        Self { effort, tolerance: None, histograms, search, checker, lacked_history }
     }
 
     /// A set then also counts as secure if no two secrets give it distributions further apart than `tolerance`.
@@ -157,6 +143,23 @@ impl Prover {
 
     fn ranged<'a>(&'a self, store: &'a Store, budget: RangedBudget) -> RangedProver<'a> {
         RangedProver { store, histograms: &self.histograms, budget }
+    }
+
+    /// The quick, incomplete test: `true` is a proof, `false` says nothing.
+    pub fn proves(&self, store: &Store, members: &[Expr], goal: Goal) -> bool {
+        let mut rows = Rows::untracked(store, members);
+        if matches!(goal, Goal::NoSecret) && rows.0.iter().any(|row| store.is_shuffled(&row.sum)) {
+            // Opening a selection would show all that it selects from.
+            return rows.meet(store, goal) || cases::proves(store, &rows);
+        }
+        if !matches!(goal, Goal::NoSecret) {
+            return rows.prove_by_opening(store, goal);
+        }
+        let ranged = self.ranged(store, RangedBudget::QUICK);
+        rows.eliminate_briefly(store, goal)
+            || rows.clone().prove_by_opening(store, goal)
+            || rows.is_ranged(store) && ranged.refute(&rows).is_none() && ranged.proves(&rows)
+            || rows.unmasked(store).next().is_none() && few_variables::proves(store, &rows)
     }
 
     /// `true` is a proof that the set is within the tolerance, because its masks are nearly uniform.
@@ -290,7 +293,17 @@ impl Prover {
         let decision = self
             .try_quickly(store, members, goal)
             .unwrap_or_else(|rows| self.decide_slowly(store, members, rows, goal, counting));
-        self.tolerate(store, members, goal, RangedBudget::new(counting, self.effort), decision)
+        let decision =
+            self.tolerate(store, members, goal, RangedBudget::new(counting, self.effort), decision);
+        if matches!(&decision, Decision::Unknown(reason) if reason == FORGOTTEN) {
+            self.lacked_history.store(true, Ordering::Relaxed);
+        }
+        decision
+    }
+
+    /// Whether a question about numbers modulo q stayed undecided because a collection had dropped a part of its past.
+    pub fn has_lacked_history(&self) -> bool {
+        self.lacked_history.load(Ordering::Relaxed)
     }
 
     /// `rows` are what elimination left of `members`.

@@ -14,6 +14,8 @@ use crate::expr::{Edge, Expr, Formula, Store};
 /// A single adder or comparison has a lower degree, as its gates are written. On ranged masks alone those are built, so that
 /// a test of their range can fold.
 const HEAVY: u8 = 64;
+/// The gadgets of Boolean masking have a lower degree than this in one cycle, and an adder a higher one.
+const CARRIES: u8 = 4;
 /// A zero flag has as high a degree as a product, but there are few of them.
 const FLAGS: usize = 3;
 const MASK: u8 = 1;
@@ -24,6 +26,8 @@ const BLOCK: u8 = 1 << 3;
 
 #[derive(Default)]
 pub(super) struct Arithmetic {
+    /// A divider takes one light step in each cycle, and only all of them together are as heavy as a multiplier.
+    pub is_dividing: bool,
     /// By gate: what its sources hold.
     contents: Stamped<u8>,
     sources: Stamped<u8>,
@@ -85,8 +89,9 @@ fn walk<T: Copy + Default>(
 impl Arithmetic {
     /// Gives each of `stored` its expression, if any of them may be worth a block.
     pub fn build(&mut self, residual: &mut Residual, store: &mut Store, stored: &[Settled]) {
-        let (heavy, multiplier, flags) =
-            if eager_history().is_some() { (3, 2, 0) } else { (HEAVY, u8::MAX, FLAGS) };
+        let is_eager = eager_history().is_some() || self.is_dividing;
+        let (heavy, multiplier, flags) = if is_eager { (3, 2, 0) } else { (HEAVY, u8::MAX, FLAGS) };
+        let multiplier = if store.keeps_mask_sums() { multiplier.min(CARRIES) } else { multiplier };
         // The test of a branch that was just taken must fold wherever it leads.
         let heavy = if store.has_just_branched() { u8::MAX } else { heavy };
         let unbuilt = |residual: &Residual| {
@@ -103,16 +108,36 @@ impl Arithmetic {
             store.demote_masks(&self.formula(residual, &products).1);
             self.forget_contents();
         }
+        let mut sums = if store.has_tested_words() { unbuilt(residual) } else { Vec::new() };
+        sums.retain(|&gate| {
+            residual.degree(gate) >= CARRIES
+                && self.contents(residual, store, gate) & (MASK | RANGED) == MASK | RANGED
+        });
+        if sums.len() > flags {
+            store.demote_tested_masks(&self.formula(residual, &sums).1);
+            self.forget_contents();
+        }
+        let mut linear = Vec::new();
         for gate in unbuilt(residual) {
             let (contents, degree) = (self.contents(residual, store, gate), residual.degree(gate));
             let is_whole = contents & (MASK | RANGED) == RANGED
                 && degree >= if contents & (BLOCK | SECRET) == 0 { heavy } else { 2 };
-            (if is_whole { &mut whole } else { &mut light }).push(gate);
+            let is_linear = contents & (MASK | RANGED) == RANGED && degree == 1;
+            (if is_whole {
+                &mut whole
+            } else if is_linear {
+                &mut linear
+            } else {
+                &mut light
+            })
+            .push(gate);
         }
         // A test that is constant over a mask's range folds here, before a block could hide it.
         light.into_iter().for_each(|gate| _ = residual.expr(store, Settled::gate(gate)));
         whole.retain(|&gate| residual.built(Settled::gate(gate)).is_err());
         if !whole.is_empty() {
+            // The lowest bit of a sum is an XOR. It belongs with the others, so that the block alone stands for the number.
+            whole.extend(linear.into_iter().filter(|&gate| residual.built(Settled::gate(gate)).is_err()));
             let (formula, inputs) = self.formula(residual, &whole);
             whole
                 .into_iter()

@@ -35,7 +35,7 @@ mod toggles;
 mod values;
 
 pub(crate) use address::Address;
-pub(crate) use lanes::{LANES, LaneRow, LaneSimulator, LaneWords};
+pub(crate) use lanes::LaneSimulator;
 pub(crate) use logic::{BitSliced, Logic};
 pub(crate) use memory::{Fault, Memory, Word};
 pub(crate) use program::{Cell, Program, Stability};

@@ -7,9 +7,9 @@
 //! The cost of a gate is in the cache, so gates run depth first and share a row once their last reader has run.
 
 use super::compile::{Operation, Pin, specialise};
-use super::lanes::{LaneRow, vectorised};
 use super::logic::Opcode;
 use super::program::{Cell, Program};
+use crate::base::lanes::{LaneRow, vectorised};
 
 /// So many gates in a row are sorted by level. More would push their values out of the fastest cache.
 const STRETCH: usize = 1024;

@@ -271,6 +271,11 @@ impl Simulator {
         self.propagate();
     }
 
+    /// Says whether the next clock edges store the steps of a division. That only chooses the form of their expressions.
+    pub fn set_dividing(&mut self, is_dividing: bool) {
+        self.arithmetic.is_dividing = is_dividing;
+    }
+
     /// Begins the next cycle with a clock edge.
     pub fn tick(&mut self) {
         self.settle();

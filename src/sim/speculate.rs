@@ -8,9 +8,9 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::compile::Pin;
-use super::lanes::LaneRow;
 use super::plan::LanePlan;
 use super::program::{Cell, Program};
+use crate::base::lanes::LaneRow;
 use crate::base::self_check::eager_history;
 use crate::netlist::Net;
 

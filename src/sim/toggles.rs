@@ -5,10 +5,10 @@
 //! evaluated. A journal keeps what each row held before its first change in a step. The count therefore compares settled
 //! values, however often the step settles, and includes no glitches.
 
-use super::lanes::{LaneRow, LaneWords, vectorised};
 use super::program::{Cell, Program};
 use super::ternary::Readers;
 use crate::base::bits::set_bits;
+use crate::base::lanes::{LaneRow, LaneWords, vectorised};
 use crate::netlist::{Net, Netlist};
 
 /// What all simulators of one netlist share.

@@ -8,9 +8,9 @@ use super::lanes::{PathCounts, SearchHost};
 use super::space::TestInput;
 use super::{Deadline, Machine};
 use crate::base::error::Error;
+use crate::base::lanes::LANES;
 use crate::cohort::{Cohort, Cohorts, Lane, LaneCores};
 use crate::run::{Driver, Termination};
-use crate::sim::LANES;
 
 /// A run is set aside after this many times the longest one that ended, and the grace.
 const PATIENCE: u64 = 4;

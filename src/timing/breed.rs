@@ -8,8 +8,8 @@ use super::group::SecretTrials;
 use super::mutate::{Aids, Mutant, Mutator};
 use super::space::TestInput;
 use super::validity::ALL_ROLES;
+use crate::base::lanes::LANES;
 use crate::policy::LabelRole;
-use crate::sim::LANES;
 
 /// A batch is dealt out in slices of this many lanes.
 const SLICE: usize = 32;

@@ -12,8 +12,8 @@ use super::report::{MaskDependence, Separation};
 use super::space::TestInput;
 use super::walk::Halt;
 use super::{Deadline, Machine};
+use crate::base::lanes::LANES;
 use crate::policy::LabelRole;
-use crate::sim::LANES;
 
 const REFINEMENTS: usize = 3;
 /// Of each round's runs, so many of either side join the samples, and so many that the condition gets wrong.

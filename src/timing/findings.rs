@@ -10,8 +10,8 @@ use super::batch::LaneOutcome;
 use super::group::SecretTrials;
 use super::mutate::Mutant;
 use super::space::{Space, TestInput};
+use crate::base::lanes::LANES;
 use crate::run::Termination;
-use crate::sim::LANES;
 
 /// So many groups stay for their classes, and so many in all.
 const LEADERS: usize = 3;

@@ -4,11 +4,12 @@ use std::sync::atomic::Ordering;
 
 use super::Machine;
 use super::space::TestInput;
+use crate::base::lanes::LaneWords;
 use crate::cohort::{Lane, LaneHost, register_bits};
 use crate::cpu::{Trace, TraceStep};
 use crate::netlist::Net;
 use crate::run::FreshBit;
-use crate::sim::{LaneSimulator, LaneWords};
+use crate::sim::LaneSimulator;
 
 /// Edges of the control flow are counted by their hash.
 const EDGES: usize = 1 << 10;

@@ -13,7 +13,7 @@ use super::mutate::Mutant;
 use super::space::{TestInput, set_bit};
 use super::{Deadline, Machine};
 use crate::base::error::{Error, Result};
-use crate::sim::LANES;
+use crate::base::lanes::LANES;
 
 /// The search has settled after this many runs, or cycles of a batch, without anything new.
 const IDLE_RUNS: u64 = 40_000;

@@ -5,10 +5,10 @@
 //! kept, and on any thread.
 
 use crate::base::error::Result;
+use crate::base::lanes::{LANES, LaneRow};
 use crate::expr::{Expr, Lanes, MaskDomain, Role, Store, ValueSet, Variable, noise};
 use crate::policy::{Label, LabelRole, Sharing};
 use crate::run::{Labels, combine, unshare};
-use crate::sim::{LANES, LaneRow};
 
 pub(super) struct DrawnLabel {
     pub label: Label,

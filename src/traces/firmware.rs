@@ -8,13 +8,14 @@ use hashbrown::HashMap;
 use super::draw::Draws;
 use super::record::{BatchEnd, SampleSink};
 use crate::base::error::Result;
+use crate::base::lanes::{LANES, LaneRow, LaneWords};
 use crate::cohort::{Buses, Cohort, Lane, LaneCores, LaneHost};
 use crate::cpu::{LinkedCore, RAM_PROBES};
 use crate::firmware::Firmware;
 use crate::netlist::Net;
 use crate::policy::{FirmwareSection, Policy};
 use crate::run::{BootState, Checked, FreshBit, PlaceBit, Termination};
-use crate::sim::{LANES, LaneRow, LaneWords, ToggleCircuit, ToggleSimulator};
+use crate::sim::{ToggleCircuit, ToggleSimulator};
 
 /// Runs that have parted read the same instance of a fresh label at different times, so some are kept.
 const KEPT_SHARES: usize = 256;

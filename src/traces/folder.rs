@@ -9,8 +9,8 @@ use super::draw::Draws;
 use super::npy::NpyWriter;
 use super::report::ArrayFile;
 use crate::base::error::{Error, Result};
+use crate::base::lanes::LaneWords;
 use crate::policy::{Label, LabelRole};
-use crate::sim::LaneWords;
 
 pub(super) const TRACES_FILE: &str = "traces.npy";
 pub(super) const GROUPS_FILE: &str = "groups.npy";

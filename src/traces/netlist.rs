@@ -9,13 +9,14 @@ use hashbrown::HashMap;
 use super::draw::Draws;
 use super::record::{BatchEnd, SampleSink};
 use crate::base::error::{Error, Result};
+use crate::base::lanes::{LANES, LaneRow};
 use crate::base::limits::Limits;
 use crate::expr::Expr;
 use crate::leakage::{Leakage, Session};
 use crate::netlist::Net;
 use crate::policy::{Notion, Policy, Settings};
 use crate::run::{Checked, Design, Termination};
-use crate::sim::{LANES, LaneRow, Stability, StimulusEvent, ToggleCircuit, ToggleSimulator};
+use crate::sim::{Stability, StimulusEvent, ToggleCircuit, ToggleSimulator};
 
 #[derive(Clone, Copy)]
 enum ScriptBit {

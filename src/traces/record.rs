@@ -8,9 +8,9 @@ use super::draw::Draws;
 use super::npy::NpyWriter;
 use super::welch::PowerSums;
 use crate::base::error::{Error, Result};
+use crate::base::lanes::LANES;
 use crate::base::limits::Limits;
 use crate::run::Termination;
-use crate::sim::LANES;
 
 /// So many samples of each lane are held before they are written.
 const TILE_SAMPLES: usize = 2048;

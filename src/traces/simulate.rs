@@ -16,10 +16,10 @@ use super::record::{BatchEnd, Pilot, SampleSink, TraceFormat, TraceRecorder};
 use super::report::ArrayFile;
 use super::welch::PowerSums;
 use crate::base::error::{Error, Result, bail};
+use crate::base::lanes::LANES;
 use crate::base::text::counted;
 use crate::policy::Target;
 use crate::run::{Design, Termination};
-use crate::sim::LANES;
 
 /// The batches that are merged together hold the sums of about this many samples for each thread.
 const SAMPLES_PER_WAVE: usize = 1 << 16;

@@ -18,6 +18,11 @@ const SLACK: u64 = 6 << 20;
 const HISTORY: u64 = 3 << 20;
 /// Shares modulo q are plain values, and a proof across shares needs their past.
 const RANGED_HISTORY_FACTOR: u64 = 8;
+/// A witness about them needs their whole past. A run that lacked it is made again with so many times as much, which holds
+/// an NTT.
+pub(super) const SECOND_RUN_FACTOR: u64 = 20;
+/// A comparison sets no more bits than this.
+const FLAGS: usize = 3;
 const LONGEST_PAUSE: u32 = 1024;
 
 /// Exponential back-off: how many more triggers of a pass to ignore, and how many after the next useless pass.
@@ -35,13 +40,21 @@ pub(crate) struct Compaction {
     /// By instruction. The carries of an address call for a pass again and again, and it never helps.
     pauses: HashMap<Option<u32>, BackOff>,
     lookahead: Option<Lookahead>,
+    has_added_masks: bool,
 }
 
 impl Compaction {
     pub fn new(factor: u64) -> Self {
         let history = HISTORY.saturating_mul(factor);
         let collect_at = history.saturating_add(SLACK);
-        Self { history, collect_at, is_eager: false, pauses: HashMap::new(), lookahead: None }
+        Self {
+            history,
+            collect_at,
+            is_eager: false,
+            pauses: HashMap::new(),
+            lookahead: None,
+            has_added_masks: false,
+        }
     }
 
     /// Call it after each cycle, and say if that needed a proof by counting, as threshold sharings do. After
@@ -59,6 +72,7 @@ impl Compaction {
         if !session.sim.store_mut().calls_for_renaming(values, u32::from(!is_eager), has_flags) {
             return Ok(None);
         }
+        self.has_added_masks = self.has_added_masks || has_sum_of_masks(&session.sim);
         let pause = self.pauses.entry(cycle.pcs.map(|[pc, _]| pc)).or_default();
         if pause.left > 0 && !is_forced {
             pause.left -= 1;
@@ -81,6 +95,11 @@ impl Compaction {
         };
         self.is_eager = renamed.used_tables;
         Ok((!session.sim.store().is_halted()).then_some(renamed.is_shallow))
+    }
+
+    /// Whether the run has stored a sum of masks alone, with its carries.
+    pub fn has_added_masks(&self) -> bool {
+        self.has_added_masks
     }
 
     pub fn is_due(&self, session: &Session) -> bool {
@@ -107,6 +126,11 @@ pub(super) fn new_values(sim: &Simulator) -> Vec<Expr> {
         if let Term::Stored(expr) = sim.value(cell as usize).term() { Some(expr) } else { None }
     };
     sim.changed_sources().iter().filter_map(stored).collect()
+}
+
+fn has_sum_of_masks(sim: &Simulator) -> bool {
+    let sums = new_values(sim).into_iter().map(|value| sim.store().sum(value));
+    sums.filter(|sum| !sim.store().has_secret(sum) && sim.store().nesting(sum) > 1).nth(FLAGS).is_some()
 }
 
 fn replace(session: &mut Session, images: &HashMap<Expr, Expr>, holders: impl Fn(Holder) -> bool) {

@@ -26,10 +26,11 @@ use crate::explain::describe;
 use crate::leakage::{Leakage, Session};
 use crate::policy::Options;
 use crate::policy::{Notion, Policy, Settings, Tolerance};
-use crate::prove::{FORGOTTEN, Prover};
-use crate::report::{Finding, Report};
+use crate::prove::Prover;
+use crate::report::{Finding, Report, Verdict};
 use crate::run::{Checked, Cycle, Design, Ending, Grant, Half};
 pub(crate) use compaction::Compaction;
+use compaction::SECOND_RUN_FACTOR;
 pub(crate) use findings::{FailedProbe, LeakEvent, WitnessObserver};
 use findings::{Findings, Groups};
 pub(crate) use first_order::{FirstOrder, Sink};
@@ -38,9 +39,6 @@ pub(crate) use tuples::{FailedSet, failed_sets};
 
 /// At order 1, a shard takes this many cycles in a row, because a cycle is cheapest after its predecessor.
 const CYCLES_PER_PIECE: u64 = 16;
-/// A witness about shares modulo q needs their whole past. A run that lacked it is made again with so many times as much,
-/// which holds an NTT.
-const LONG_HISTORY: u64 = 20;
 
 /// Verifies a netlist, or firmware on a core.
 pub fn verify(input: &Path, options: &Options, progress: &dyn Progress) -> Result<Report> {
@@ -95,6 +93,7 @@ pub(crate) fn verify_design(
     }
     let mut verification = Verification {
         history: settings.effort,
+        keeps_mask_sums: false,
         design,
         policy,
         settings,
@@ -106,13 +105,14 @@ pub(crate) fn verify_design(
         observer,
     };
     let blank = report.clone();
-    let mut grant = verification.limits.guard(&verification.halt, || verification.verify(&mut report))?;
-    let needs_history = report.findings.iter().any(|finding| finding.reason.as_deref() == Some(FORGOTTEN));
-    if needs_history && !verification.limits.is_hit() {
-        let (history, prover) = (settings.effort.saturating_mul(LONG_HISTORY), prover(settings));
-        (verification, report) = (Verification { history, prover, ..verification }, blank.clone());
-        grant = verification.limits.guard(&verification.halt, || verification.verify(&mut report))?;
-    }
+    let grant = loop {
+        let (grant, stop) =
+            verification.limits.guard(&verification.halt, || verification.verify(&mut report))?;
+        if verification.limits.is_hit() || !verification.prepare_another_run(&report, stop) {
+            break grant;
+        }
+        report = blank.clone();
+    };
     let mut report = verification.confirm_leak(report.decide(grant), &blank)?;
     describe::keep_former_instructions(design, &mut report.findings);
     Ok(report)
@@ -131,6 +131,8 @@ struct Verification<'a> {
     prover: Prover,
     /// Multiplies what a collection keeps of the past.
     history: u64,
+    /// Masks that go through an adder by themselves count as ranged ones.
+    keeps_mask_sums: bool,
     limits: Limits,
     /// Set once a limit is hit.
     halt: Arc<AtomicBool>,
@@ -139,7 +141,22 @@ struct Verification<'a> {
 }
 
 impl Verification<'_> {
-    fn verify(&self, report: &mut Report) -> Result<Option<Grant>> {
+    /// Says whether a run that gave `report` is worth repeating in another way, and sets that up. Each way is tried once.
+    fn prepare_another_run(&mut self, report: &Report, stop: Option<EarlyStop>) -> bool {
+        let is_undecided = report.findings.iter().any(|finding| finding.verdict == Verdict::Unknown);
+        let has_short_history = self.history < self.settings.effort.saturating_mul(SECOND_RUN_FACTOR);
+        if stop == Some(EarlyStop::MaskSums) {
+            self.keeps_mask_sums = true;
+        } else if is_undecided && self.prover.has_lacked_history() && has_short_history {
+            self.history = self.history.saturating_mul(SECOND_RUN_FACTOR);
+        } else {
+            return false;
+        }
+        self.prover.forget();
+        true
+    }
+
+    fn verify(&self, report: &mut Report) -> Result<(Option<Grant>, Option<EarlyStop>)> {
         let mut session = self.start()?;
         let mut status = RunStatus::default();
         let ending = match (self.settings.order, self.settings.notion) {
@@ -152,13 +169,17 @@ impl Verification<'_> {
         report.stats.insert("expressions".into(), session.sim.store().sum_count().into());
         report.stats.insert("prover_steps".into(), session.sim.store().steps().into());
         report.stats.extend(session.sim.store().tally().map(|(rule, count)| (rule.into(), count.into())));
+        let stop = status.stop;
         self.report_status(status, report);
-        Ok(grant)
+        Ok((grant, stop))
     }
 
     fn start(&self) -> Result<Session> {
         let mut session = Session::start(self.design, self.policy, self.settings, &self.leakage)?;
         session.sim.store_mut().halt_on(self.halt.clone());
+        if self.keeps_mask_sums {
+            session.sim.store_mut().keep_mask_sums();
+        }
         Ok(session)
     }
 
@@ -183,6 +204,7 @@ impl Verification<'_> {
         {
             report.cycles += u64::from(cycle.checked != Checked::Nothing && cycle.half != Some(Half::Second));
             status.last = Some(CyclePlace::of(&cycle));
+            status.ranged_since = session.sim.store().has_ranges().then(Instant::now);
             visit(session, &cycle, status)?;
             simulated = cycle.number + 1;
             self.progress.advance(cycle.is_complete().into());
@@ -233,8 +255,14 @@ impl Verification<'_> {
                 if cycle.is_complete() {
                     status.finish_cycle(cycle.number);
                 }
-                status.stop = (status.deep_from.is_some() && checker.budget.is_exhausted())
-                    .then_some(EarlyStop::GivenUp);
+                let (budget, is_deep) = (&checker.budget, status.deep_from.is_some());
+                let may_keep_sums =
+                    compaction.has_added_masks() && !self.keeps_mask_sums && !budget.has_leaked();
+                status.stop = match is_deep {
+                    true if may_keep_sums && budget.has_undecided() => Some(EarlyStop::MaskSums),
+                    true if budget.is_exhausted() => Some(EarlyStop::GivenUp),
+                    _ => None,
+                };
             }
             match compaction.rename(|| self.start(), session, cycle, checker.has_counted())? {
                 Some(false) => _ = status.deep_from.get_or_insert(CyclePlace::of(cycle)),

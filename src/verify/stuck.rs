@@ -1,5 +1,7 @@
 //! Says where a run stuck that could not finish, and what would help.
 
+use std::time::{Duration, Instant};
+
 use super::Verification;
 use crate::base::text::counted;
 use crate::explain::describe;
@@ -25,6 +27,8 @@ impl CyclePlace {
 pub(super) struct RunStatus {
     /// The cycle that was being worked on last.
     pub last: Option<CyclePlace>,
+    /// When the work on it began, in a run with ranged masks.
+    pub ranged_since: Option<Instant>,
     /// The checked cycles whose probes were all looked at, as the first, the last and their number.
     pub done: Option<(u64, u64, u64)>,
     /// The probe that was being counted when a limit was hit.
@@ -42,8 +46,13 @@ pub(super) enum EarlyStop {
     FailFast,
     /// Each cycle costs more than the last, and stays undecided.
     GivenUp,
+    /// A conversion to arithmetic shares negates masks, and then computes on a sharing of those. Renaming cannot keep that
+    /// shallow while they count as masks, so the run is made again with them as numbers.
+    MaskSums,
 }
 
+/// A cycle that takes longer is held up by something.
+const SLOW_CYCLE: Duration = Duration::from_millis(500);
 const GIVEN_UP: &str = "the budget for undecided probes was used up";
 
 impl RunStatus {
@@ -81,7 +90,7 @@ impl Verification<'_> {
         if let (Some(end), Some(stop)) = (&mut report.end, status.stop) {
             end.reason = match stop {
                 EarlyStop::FailFast => "--fail-fast stops at the first leak".into(),
-                EarlyStop::GivenUp => GIVEN_UP.into(),
+                EarlyStop::GivenUp | EarlyStop::MaskSums => GIVEN_UP.into(),
             };
         }
         if let Some(from) = status.deep_from {
@@ -99,7 +108,7 @@ impl Verification<'_> {
         let given_up =
             || Finding { option: Some("--effort".into()), ..Finding::unknown(Kind::Run, GIVEN_UP) };
         let Some(mut finding) = Finding::of_limit(&self.limits)
-            .or_else(|| (status.stop == Some(EarlyStop::GivenUp)).then(given_up))
+            .or_else(|| matches!(status.stop, Some(EarlyStop::GivenUp | EarlyStop::MaskSums)).then(given_up))
         else {
             return;
         };
@@ -123,6 +132,11 @@ impl Verification<'_> {
                 status.proved(report)
             });
             finding.notes.extend(match (status.deep_from, &status.probe) {
+                _ if status.ranged_since.is_some_and(|since| since.elapsed() > SLOW_CYCLE) => vec![
+                    "In this cycle only ranged masks hide a secret, so their values had to be counted.".into(),
+                    "That is slowest for a remainder of a wide random word, and for a mask that is not quite uniform."
+                        .into(),
+                ],
                 (Some(from), _) => self.too_deep(from),
                 (None, Some(_)) => vec![
                     "This signal needed exact counting, which is slow.".into(),

@@ -49,7 +49,8 @@ impl Verification<'_> {
             verification =
                 Verification { policy, prover: super::prover(verification.settings), ..verification };
             let mut part = blank.clone();
-            let grant = verification.limits.guard(&verification.halt, || verification.verify(&mut part))?;
+            let (grant, _) =
+                verification.limits.guard(&verification.halt, || verification.verify(&mut part))?;
             if part.clone().decide(grant).verdict == Verdict::Leak || verification.limits.is_hit() {
                 return Ok(report);
             }

@@ -40,6 +40,16 @@ fn a_chain_of_adders() {
     decide(&build("-O2 adder_chain.c", &[6], &labels), "run.elf --model value").assert_verdict("secure");
 }
 
+/// The shared value is itself made of masks. After a branch, those of the gadgets are renamed although they are clean.
+#[test]
+fn a_conversion_to_arithmetic_shares() {
+    let labels = format!("model = 'value'\n{GENERATOR}\n{}", sharings("x", 12));
+    for (flags, verdict) in [("", "secure"), ("-DSAMPLES", "secure"), ("-DLEAKY", "leak")] {
+        decide(&build(&format!("-O2 {flags} to_arithmetic.c"), &[], &labels), "run.elf")
+            .assert_verdict(verdict);
+    }
+}
+
 #[test]
 fn a_permutation_with_pini_ands() {
     let labels = format!("{GENERATOR}\n{}", sharings("state", 25));

@@ -52,6 +52,42 @@ fn a_remainder_is_a_faint_leak_that_a_tolerance_lets_pass() {
     assert_eq!(report.assert_verdict("secure").json["tolerance"], "2^-5");
 }
 
+/// The remainders below `2^bits % q` come once more than the others, and a secret can move all of those or all the others.
+fn check_wide_remainder(q: u32, bits: u32) {
+    let sandbox = hidden_sum(q, &format!("-DMASK=(RNG>>{})%Q", 32 - bits));
+    let frequent = ((1u64 << bits) % u64::from(q)) as u32;
+    let widest = f64::from(frequent.min(q - frequent)) / 2f64.powi(bits as i32);
+    let report = sandbox.verify("run.elf --fail-fast").report();
+    let distance = witness(&report, q)["distance"].as_f64().unwrap();
+    assert!(0.0 < distance && distance <= widest * 1.000001, "{widest}\n{report}");
+    let report = decide(&sandbox, &format!("run.elf --tolerance 2^{}", widest.log2().ceil() + 2.0));
+    assert!(report.assert_verdict("secure").json["stats"]["narrowed_at_blocks"].is_u64(), "{report}");
+}
+
+#[test]
+fn a_remainder_of_a_wide_word() {
+    check_wide_remainder(3329, 25);
+}
+
+#[test]
+#[ignore = "counts all values of 32 bits four times"]
+fn a_remainder_of_a_whole_word() {
+    [3329, 8380417].into_iter().for_each(|q| check_wide_remainder(q, 32));
+}
+
+/// One word too many makes the masks 0 and 0 more likely, by one in 3 * 3329^2.
+#[test]
+fn a_quotient_and_a_remainder_are_two_masks() {
+    let labels = format!(
+        "model = 'value'\n{GENERATOR}
+        secret = [{{ name = 'x', shares = ['x0', 'x1'], sharing = 'arithmetic', modulus = 3329, width = 32 }}]"
+    );
+    decide(&build("-O2 -DLAST=3*Q*Q-1 two_masks.c", &[], &labels), "run.elf").assert_verdict("secure");
+    let report = build("-O2 -DLAST=3*Q*Q two_masks.c", &[], &labels).verify("run.elf --fail-fast").report();
+    let distance = report.assert_verdict("leak").findings()[0]["witness"]["distance"].as_f64().unwrap();
+    assert!(0.0 < distance && distance <= 1.0 / (3.0 * 3329.0 * 3329.0), "{report}");
+}
+
 #[test]
 fn the_overflow_flag_does_not_gather_the_shares() {
     let sandbox = build(&format!("-O2 -I{ROOT}/include montgomery.c"), &[], "");

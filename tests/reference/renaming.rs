@@ -261,6 +261,7 @@ fn netlists() {
         "proofs_across_epochs",
         "proofs_by_definitions",
         "decided_unfolded",
+        "counted_whole",
     ]);
 }
 

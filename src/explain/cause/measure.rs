@@ -7,7 +7,8 @@
 
 use hashbrown::HashMap;
 
-use crate::expr::{Echelon, Expr, Lanes, Role, Store, Sum, Variable, counting_word};
+use crate::base::bits::counting_word;
+use crate::expr::{Echelon, Expr, Lanes, Role, Store, Sum, Variable};
 use crate::prove::Scenario;
 use crate::report::{Accuracy, Strength};
 

@@ -11,31 +11,12 @@ use hashbrown::HashMap;
 
 use super::change::{Change, Rewriter, Substitution};
 use super::{Form, Held, Pass, Rule};
+use crate::base::partition::connected;
 use crate::expr::tabulate::Tabulator;
 use crate::expr::{Atom, Basis, Echelon, Expr, Store, Sum, Truth};
 
 const MOST_MASKS: usize = 12;
 const MOST_VARIABLES: usize = 18;
-
-/// The groups of `0..count` that `links` connect.
-pub(super) fn connected(count: usize, links: impl Iterator<Item = [usize; 2]>) -> Vec<Vec<usize>> {
-    fn root(parents: &mut [usize], mut at: usize) -> usize {
-        while parents[at] != at {
-            parents[at] = parents[parents[at]];
-            at = parents[at];
-        }
-        at
-    }
-    let mut parents: Vec<usize> = (0..count).collect();
-    for link in links {
-        let [a, b] = link.map(|end| root(&mut parents, end));
-        parents[a] = b;
-    }
-    let mut groups = vec![Vec::new(); count];
-    (0..count).for_each(|at| groups[root(&mut parents, at)].push(at));
-    groups.retain(|group| !group.is_empty());
-    groups
-}
 
 /// Parts that are jointly uniform.
 #[derive(Default)]

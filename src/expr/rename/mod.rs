@@ -245,7 +245,7 @@ impl<'a> Pass<'a> {
             pinned = pinned.or(&store.operand_atoms(look_ups));
         }
         pinned = pinned.or(&store.masked_cone(&pinned, 0, usize::MAX).unwrap_or_default());
-        pinned = pinned.or(&store.clean_masks()).or(&store.order_masks());
+        pinned = pinned.or(&store.testable_masks()).or(&store.order_masks());
         Self { store, roots, pinned }
     }
 

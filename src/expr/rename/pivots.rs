@@ -176,5 +176,5 @@ fn linked(rows: &[(PivotRow, Atom)]) -> Vec<Vec<usize>> {
         .iter()
         .enumerate()
         .flat_map(|(at, (row, _))| row.masks.atoms().filter_map(move |mask| Some([at, *owners.get(&mask)?])));
-    super::components::connected(rows.len(), links)
+    crate::base::partition::connected(rows.len(), links)
 }

@@ -14,7 +14,8 @@ use hashbrown::HashMap;
 pub(super) use ranged::confirm_in_range;
 
 use super::witness::{Candidate, Distinguisher, Method, Scenario};
-use crate::expr::{Atom, Expr, Node, Role, Store, Sum, Variable, counting_word};
+use crate::base::bits::counting_word;
+use crate::expr::{Atom, Expr, Node, Role, Store, Sum, Variable};
 
 /// No search uses these samples, so they did not choose the event.
 const STREAM: u64 = 4 << 48;

@@ -2,15 +2,18 @@
 //!
 //! The rows are [flattened](Flattened) to gates over independent draws. Rows that share no draw are independent, so each
 //! such part is decided alone: [sampled](sample) for a wide gap, and else [computed](distribution) in a decision diagram.
-//! That covers the word rule, since a sum that a ranged mask makes uniform has one distribution under all secrets.
+//! A sum that a ranged mask makes uniform is [dropped](blind) before that, which keeps the diagrams narrow.
 //!
 //! A multiplier has no small diagram. One that works on random bits alone is [narrowed](narrow) to its result. One that
 //! works on a masked value is opened: the observer is given its operands, which can prove but not refute.
 
 mod automaton;
+mod blind;
 mod distribution;
+mod histogram;
 mod narrow;
 mod sample;
+mod words;
 
 use super::check::confirm_in_range;
 use super::memo::remembered_flat;
@@ -19,12 +22,16 @@ use super::{CountingEffort, Decision, Goal, Rows, UNCONFIRMED};
 use crate::expr::{Atom, Flattened, Forgotten, Role, Rule, Store, Sum, Variable};
 use distribution::{ROUNDING, RangedDistribution};
 pub(super) use narrow::Histograms;
-use narrow::Narrower;
+use narrow::{NarrowedQuestion, Narrower, ResultDomain, has_wide_word};
 
 /// What a gate counts as in the work of a whole run, whether its diagram is made or remembered.
 const NOMINAL_STEPS: u64 = 300;
+/// Gates times words: enough for a division of 32 bits, and for one of its result.
+const WIDE_WORD_STEPS: u64 = 1 << 39;
+const RESULT_STEPS: u64 = 1 << 31;
+const TRIED_ROWS: usize = 3;
 const OPENED_LAYERS: usize = 64;
-pub(crate) const FORGOTTEN: &str =
+pub(super) const FORGOTTEN: &str =
     "it depends on values from so long ago that their expressions are no longer kept";
 
 /// How much one question may cost, before `--effort`.
@@ -48,7 +55,7 @@ impl RangedBudget {
     pub fn new(counting: CountingEffort, effort: u64) -> Self {
         let [sampled, enumerated, diagram] = match counting {
             CountingEffort::Brief => [1 << 27, 1 << 29, 3_000_000],
-            CountingEffort::Full => [1 << 29, 1 << 39, 12_000_000],
+            CountingEffort::Full => [1 << 29, WIDE_WORD_STEPS, 12_000_000],
         }
         .map(|steps: u64| steps.saturating_mul(effort));
         Self { atoms: (1usize << 20).saturating_mul(effort as usize), sampled, enumerated, diagram }
@@ -59,6 +66,12 @@ impl RangedBudget {
 struct IndependentPart {
     rows: Vec<usize>,
     flat: Flattened,
+}
+
+impl IndependentPart {
+    fn has_secret(&self) -> bool {
+        self.flat.given().any(|(_, variable)| variable.role == Role::Secret)
+    }
 }
 
 pub(super) struct RangedProver<'a> {
@@ -92,19 +105,53 @@ impl RangedProver<'_> {
         }
         let groups = flat.formula.independent_outputs(|input| flat.inputs[input].draw);
         let parts = groups.into_iter().map(|rows| IndependentPart { flat: flat.part(&rows), rows });
-        let mut parts: Vec<IndependentPart> = parts
-            .filter(|part| part.flat.given().any(|(_, variable)| variable.role == Role::Secret))
-            .collect();
+        let mut parts = Vec::from_iter(parts.filter(IndependentPart::has_secret));
         parts.sort_by_key(|part| part.flat.formula.steps.len());
         Ok(parts)
     }
 
-    fn narrowing(&self) -> Narrower<'_> {
-        Narrower { store: self.store, histograms: self.histograms, steps: self.budget.enumerated }
+    fn narrower(&self, steps: u64) -> Narrower<'_> {
+        Narrower { store: self.store, histograms: self.histograms, steps }
     }
 
-    fn narrowed(&self, part: &IndependentPart) -> Flattened {
-        self.narrowing().exactly(&part.flat)
+    /// All questions about a wide word share one count, so even a quick one may pay for it.
+    fn wide_narrower(&self) -> Narrower<'_> {
+        self.narrower(WIDE_WORD_STEPS)
+    }
+
+    /// A part of `rows`, with a draw in the place of each wide word's result. `None` if it has no such word.
+    fn without_wide_words(
+        &self,
+        rows: &Rows,
+        part: &IndependentPart,
+        domain: ResultDomain,
+    ) -> Option<NarrowedQuestion> {
+        has_wide_word(&part.flat).then_some(())?;
+        let sums = Vec::from_iter(part.rows.iter().map(|&row| &rows.0[row].sum));
+        let (whole, blocks) = self.store.flattened_with_blocks(&sums, self.budget.atoms)?;
+        let (mut flat, bias) = self.wide_narrower().wide_words(&whole, &blocks, domain);
+        flat.tie_shares(self.store);
+        Some((flat, bias))
+    }
+
+    /// What is left to do with a wide word's result is cheap to count, and may still be a piece of a divider.
+    fn without_words(&self, flat: &Flattened, follows_wide: bool, domain: ResultDomain) -> NarrowedQuestion {
+        let narrower = self.narrower(self.budget.enumerated.max(if follows_wide { RESULT_STEPS } else { 0 }));
+        narrower.words(flat, domain, domain == ResultDomain::Exact && !follows_wide)
+    }
+
+    /// `flat` with its words narrowed. `first` is what the wide ones have made of it.
+    fn exactly(&self, flat: &Flattened, first: Option<NarrowedQuestion>) -> Flattened {
+        self.without_words(
+            first.as_ref().map_or(flat, |(flat, _)| flat),
+            first.is_some(),
+            ResultDomain::Exact,
+        )
+        .0
+    }
+
+    fn narrowed(&self, rows: &Rows, part: &IndependentPart) -> Flattened {
+        self.exactly(&part.flat, self.without_wide_words(rows, part, ResultDomain::Exact))
     }
 
     /// `None` where the diagrams are too large.
@@ -117,9 +164,9 @@ impl RangedProver<'_> {
     }
 
     /// As [`Self::is_secure`], where the answer may well be no.
-    fn is_proved(&self, flat: &Flattened) -> bool {
+    fn is_proved(&self, flat: &Flattened, narrowed: impl FnOnce() -> Flattened) -> bool {
         sample::candidate(self.store, flat, RangedBudget::QUICK.sampled).is_none()
-            && self.is_secure(&self.narrowing().exactly(flat)) == Some(true)
+            && self.is_secure(&narrowed()) == Some(true)
     }
 
     /// What the rows are computed from by blocks, layer by layer, and last the rows themselves. All that is computed from
@@ -132,23 +179,45 @@ impl RangedProver<'_> {
     /// `true` is a proof that the rows show no secret.
     pub fn proves(&self, rows: &Rows) -> bool {
         let holds = |rows: Rows| {
-            self.parts(&rows).is_ok_and(|parts| parts.iter().all(|part| self.is_proved(&part.flat)))
+            let (rows, _) = self.without_blinded(rows, ResultDomain::Exact);
+            let is_proved =
+                |part: &IndependentPart| self.is_proved(&part.flat, || self.narrowed(&rows, part));
+            self.parts(&rows).is_ok_and(|parts| parts.iter().all(is_proved))
         };
         let is_proved = self.layers(rows).any(holds);
         self.store.count(Rule::CountedInRange, is_proved.into());
         is_proved
     }
 
-    /// Two secrets that ideal masks make alike are each as near to that as the masks are to the ideal.
-    fn distance_by_masks(&self, part: &IndependentPart) -> Option<f64> {
-        let (ideal, bias) = self.narrowing().ideally(&part.flat);
-        self.is_proved(&ideal).then_some(2.0 * bias * ROUNDING)
+    /// Two secrets that ideal masks make alike are each as near to that as the masks are to the ideal. The result of a wide
+    /// word may be made ideal, or what is computed from it. `first` narrows those words.
+    fn distance_by_masks(
+        &self,
+        flat: &Flattened,
+        first: impl Fn(ResultDomain) -> Option<NarrowedQuestion>,
+    ) -> Option<f64> {
+        let exact = first(ResultDomain::Exact).map(|(flat, _)| flat);
+        let later = self.without_words(exact.as_ref().unwrap_or(flat), exact.is_some(), ResultDomain::Even);
+        let mut ideals = Vec::from_iter(first(ResultDomain::Even).into_iter().chain([later]));
+        ideals.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let is_proved = |(ideal, _): &NarrowedQuestion| {
+            self.is_proved(ideal, || self.without_words(ideal, exact.is_some(), ResultDomain::Exact).0)
+        };
+        ideals.into_iter().find(is_proved).map(|(_, bias)| 2.0 * bias * ROUNDING)
+    }
+
+    fn distance_of_part(&self, rows: &Rows, part: &IndependentPart) -> Option<f64> {
+        self.distance_by_masks(&part.flat, |domain| self.without_wide_words(rows, part, domain))
     }
 
     /// `true` is a proof that the masks are so nearly uniform that no two secrets lie further apart than `tolerance`.
     pub fn has_even_masks(&self, rows: &Rows, tolerance: f64) -> bool {
         let distance = |rows: Rows| {
-            self.parts(&rows).ok()?.iter().map(|it| self.distance_by_masks(it)).sum::<Option<f64>>()
+            let (rows, blinded) = self.without_blinded(rows, ResultDomain::Even);
+            self.parts(&rows)
+                .ok()?
+                .iter()
+                .try_fold(blinded, |total, it| Some(total + self.distance_of_part(&rows, it)?))
         };
         self.layers(rows).filter_map(distance).any(|distance| distance <= tolerance)
     }
@@ -197,7 +266,8 @@ impl RangedProver<'_> {
         }
         let (mut decision, mut needed) = (Decision::Secure, Vec::new());
         for part in &parts {
-            match self.decide_part(rows, part, goal, &mut needed) {
+            let by_a_row = || is_probing.then(|| self.refute_by_a_row(rows, part)).flatten();
+            match by_a_row().unwrap_or_else(|| self.decide_part(rows, part, goal, &mut needed)) {
                 Decision::Secure => {}
                 leak @ Decision::Leak(_) => return leak,
                 unknown => decision = unknown,
@@ -205,6 +275,20 @@ impl RangedProver<'_> {
         }
         self.store.count(Rule::CountedInRange, matches!(decision, Decision::Secure).into());
         decision
+    }
+
+    /// A faint dependence mostly shows in single bits too, whose diagrams are far smaller than that of a word.
+    fn refute_by_a_row(&self, rows: &Rows, part: &IndependentPart) -> Option<Decision> {
+        (part.rows.len() > 1).then_some(())?;
+        let single =
+            |(at, &row): (usize, &usize)| IndependentPart { rows: vec![row], flat: part.flat.part(&[at]) };
+        let mut singles = Vec::from_iter(part.rows.iter().enumerate().map(single));
+        singles.retain(|single| {
+            single.has_secret() && !self.store.lacks_a_share([&rows.0[single.rows[0]].sum].into_iter())
+        });
+        singles.sort_by_key(|single| single.flat.formula.steps.len());
+        let decide = |single| self.decide_part(rows, single, Goal::NoSecret, &mut Vec::new());
+        singles.iter().take(TRIED_ROWS).map(decide).find(|decision| matches!(decision, Decision::Leak(_)))
     }
 
     /// `needed` are the secret variables that the earlier parts depend on.
@@ -215,7 +299,7 @@ impl RangedProver<'_> {
         goal: Goal,
         needed: &mut Vec<Variable>,
     ) -> Decision {
-        let flat = self.narrowed(part);
+        let flat = self.narrowed(rows, part);
         let distribution = match self.is_secure(&flat) {
             Some(true) => return Decision::Secure,
             Some(false) => RangedDistribution::new(self.store, &flat, self.budget.diagram),
@@ -252,8 +336,8 @@ impl RangedProver<'_> {
         };
         let mut total = 0.0;
         for part in &parts {
-            let by_masks = self.distance_by_masks(part);
-            let flat = self.narrowed(part);
+            let by_masks = self.distance_of_part(rows, part);
+            let flat = self.narrowed(rows, part);
             let mut distribution = RangedDistribution::new(self.store, &flat, self.budget.diagram);
             let widest = distribution.as_mut().and_then(RangedDistribution::widest_distance);
             let bound = widest.iter().map(|&(bound, _)| bound).chain(by_masks).reduce(f64::min);

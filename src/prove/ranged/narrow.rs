@@ -1,33 +1,39 @@
 //! Replaces a large function of one random word, such as `r % q`, by a draw of its result.
 //!
-//! The gates that depend on that word alone reach the rest through a few wires. Counting all values of the word gives the
-//! histogram of those wires, and a draw with that histogram leaves the joint distribution of the outputs as it was.
-//! Wires that samples show to be XORs of others are left out, and the count checks each such relation on every value.
+//! The gates that depend on that word alone reach the rest through a [few wires](super::words). Counting all values of the
+//! word gives the [histogram](super::histogram) of those wires, and a draw with that histogram leaves the joint distribution
+//! of the outputs as it was. Wires that samples show to be XORs of others are left out, and the count checks each such
+//! relation on every value. The new draw is a random word again, so a quotient of a remainder takes two steps.
 //!
-//! It costs one evaluation of those gates for each 64 values of the word, so histograms are kept.
+//! A wide word takes seconds to count, so histograms are kept.
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
+use num_integer::Integer;
 
-use crate::expr::{COUNTED_WORDS, Edge, Flattened, Formula, MaskDomain, Rule, Step, Store, ValueSet};
+use super::histogram::{MOST_DIGITS, count_values, counting_steps};
+use super::words::{RandomWord, WordCuts};
+use crate::base::self_check::eager_history;
+use crate::expr::{Edge, Flattened, Formula, MaskDomain, Rule, Step, Store, ValueSet};
 use crate::prove::lock;
 use crate::prove::samples::dependences;
 
-/// An adder has fewer gates for each bit, and a small diagram.
+/// A few adders have no more.
 const GATES_PER_BIT: usize = 24;
-const MOST_WIRES: usize = 32;
-const MOST_VALUES: usize = 1 << 16;
 const SAMPLE_WORDS: u64 = 256;
 const STREAM: u64 = 16 << 48;
 
-/// By the gates of a word. `None` where they have too many results, or the samples misled.
-#[derive(Default)]
-pub(in crate::prove) struct Histograms(Mutex<HashMap<Formula, Option<Frequencies>>>);
+/// The gates of a word, with its digits numbered from 0, and the domains of its draws.
+type WordKey = (Formula, Vec<MaskDomain>);
 
-#[derive(Clone)]
-struct Frequencies {
+/// `None` where a word has too many results, or the samples misled.
+#[derive(Default)]
+pub(in crate::prove) struct Histograms(Mutex<HashMap<WordKey, Option<Arc<WordResults>>>>);
+
+struct WordResults {
+    /// For the constant 1 and then each wire, the earlier ones whose XOR it is. The others are the digits of the result.
+    relations: Vec<Option<Vec<usize>>>,
     exact: MaskDomain,
     /// The same values, each as likely as the others.
     even: MaskDomain,
@@ -35,19 +41,119 @@ struct Frequencies {
     bias: f64,
 }
 
-impl Frequencies {
-    fn new(counts: BTreeMap<u128, u128>, digits: usize) -> Self {
-        let common = counts.values().fold(0, |common, &count| greatest_common_divisor(common, count));
-        let weights = Vec::from_iter(counts.iter().map(|(&value, count)| (value, count / common)));
-        let (total, values): (u128, u128) = (counts.values().sum(), counts.len() as u128);
-        let excess: u128 = counts.values().map(|count| (count * values).saturating_sub(total)).sum();
-        Self {
-            exact: ValueSet::weighted(&weights, digits),
-            even: ValueSet::weighted(&Vec::from_iter(counts.keys().map(|&value| (value, 1))), digits),
-            bias: excess as f64 / (total * values) as f64,
+/// All wires, from the `digits` among them.
+fn related(relations: &[Option<Vec<usize>>], formula: &mut Formula, digits: &[Edge]) -> Vec<Edge> {
+    let (mut columns, mut digits) = (vec![Edge::ONE], digits.iter());
+    for relation in &relations[1..] {
+        let total =
+            |parts: &Vec<usize>| parts.iter().fold(Edge::ZERO, |total, &it| formula.xor(total, columns[it]));
+        columns.extend(relation.as_ref().map(total).or_else(|| digits.next().copied()));
+    }
+    columns.split_off(1)
+}
+
+/// A word and the wires at its cut, as the outputs of a formula.
+struct CutWord {
+    flat: Flattened,
+    /// The digits of its draws, in order.
+    inputs: Vec<usize>,
+    /// So many of the lowest only give the others their weights.
+    unread: usize,
+}
+
+impl CutWord {
+    fn new(whole: &Flattened, slots: &[usize]) -> Option<Self> {
+        let wires = Vec::from_iter(slots.iter().map(|slot| Edge::to(slot - 1)));
+        let flat = Flattened { formula: whole.formula.cone(&wires), ..whole.clone() };
+        let draws = flat.used_draws();
+        let inputs = Vec::from_iter(draws.iter().flat_map(|&draw| flat.draws[draw].inputs()));
+        let unread = flat.formula.input_numbers().min()? - inputs[0];
+        let is_weighted = draws.len() == 1 && unread < 32 && inputs.len() - unread <= MOST_DIGITS;
+        Some(Self { flat, inputs, unread: if is_weighted { unread } else { 0 } })
+    }
+
+    fn renumbered(&self, mut formula: Formula, first: usize) -> Formula {
+        for step in &mut formula.steps {
+            if let Step::Input(input) = step {
+                *input = (self.inputs.partition_point(|&other| other < *input as usize) - first) as u32;
+            }
         }
+        formula
+    }
+
+    fn key(&self) -> WordKey {
+        let domains = self.flat.used_draws().into_iter().map(|draw| self.flat.draws[draw].domain.clone());
+        (self.renumbered(self.flat.formula.clone(), 0), domains.collect())
+    }
+
+    fn relations(&self) -> Vec<Option<Vec<usize>>> {
+        let (draws, formula) = (self.flat.used_draws(), &self.flat.formula);
+        let mut columns = vec![Vec::new(); formula.outputs.len()];
+        for seed in STREAM..STREAM + SAMPLE_WORDS {
+            let drawn = self.flat.sample(&draws, seed, |_| 0);
+            columns
+                .iter_mut()
+                .zip(formula.evaluate(|input| drawn[input]))
+                .for_each(|(column, it)| column.push(it));
+        }
+        dependences([vec![u64::MAX; SAMPLE_WORDS as usize]].into_iter().chain(columns))
+    }
+
+    /// How often each value of the independent wires comes. `None` if a relation fails.
+    fn counts(&self, store: &Store, relations: &[Option<Vec<usize>>]) -> Option<Vec<u32>> {
+        let (wires, mut formula) = (&self.flat.formula.outputs, self.flat.with_validity());
+        let (is_valid, weights) = match self.unread {
+            0 => (formula.outputs[wires.len()], vec![1]),
+            unread => (Edge::ONE, self.flat.draws[self.flat.used_draws()[0]].domain.weights(unread)),
+        };
+        let digits =
+            Vec::from_iter(wires.iter().zip(&relations[1..]).filter(|it| it.1.is_none()).map(|it| *it.0));
+        (digits.len() <= MOST_DIGITS).then_some(())?;
+        let claims = related(relations, &mut formula, &digits).into_iter().zip(wires);
+        let is_misled = claims.fold(Edge::ZERO, |any, (claimed, &wire)| {
+            let differs = formula.xor(claimed, wire);
+            formula.or(any, differs)
+        });
+        // Two bins follow the results: one for values outside the domain, and one for those that break a relation.
+        let (is_result, is_broken) = (formula.and(is_valid, !is_misled), formula.and(is_valid, is_misled));
+        let mut bin = Vec::from_iter(digits.iter().map(|&digit| formula.and(digit, is_result)));
+        bin.resize(bin.len().max(1), Edge::ZERO);
+        bin[0] = formula.or(bin[0], is_broken);
+        let results = 1 << bin.len();
+        bin.push(!is_result);
+        let (formula, bits) =
+            (self.renumbered(formula.cone(&bin), self.unread), self.inputs.len() - self.unread);
+        let mut counts = count_values(store, &formula, bits, &weights, results + 2)?;
+        (counts[results + 1] == 0).then_some(())?;
+        counts.truncate(1 << digits.len());
+        Some(counts)
+    }
+
+    fn results(&self, store: &Store) -> Option<WordResults> {
+        let relations = self.relations();
+        let mut counts = self.counts(store, &relations)?;
+        let common = counts.iter().fold(0, |common, count| if common == 1 { 1 } else { count.gcd(&common) });
+        let occurring = || counts.iter().filter(|&&count| count > 0).map(|&count| u128::from(count));
+        let (total, values) = (occurring().sum::<u128>(), occurring().count() as u128);
+        let excess: u128 = occurring().map(|count| (count * values).saturating_sub(total)).sum();
+        counts.iter_mut().filter(|_| common > 1).for_each(|count| *count /= common);
+        let exact = ValueSet::weighted(&counts)?;
+        counts.iter_mut().for_each(|count| *count = u32::from(*count > 0));
+        let (even, bias) = (ValueSet::weighted(&counts)?, excess as f64 / (total * values) as f64);
+        Some(WordResults { relations, exact, even, bias })
     }
 }
+
+/// What a result's draw is taken from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ResultDomain {
+    Exact,
+    /// The values of a biased result, each as likely as the others.
+    Even,
+}
+
+/// A question with some words replaced, and the statistical distance by which that has moved its outputs at most.
+pub(super) type NarrowedQuestion = (Flattened, f64);
 
 pub(super) struct Narrower<'a> {
     pub store: &'a Store,
@@ -56,198 +162,91 @@ pub(super) struct Narrower<'a> {
     pub steps: u64,
 }
 
+/// Such a word takes too long to count for each question anew.
+fn is_wide(bits: usize) -> bool {
+    bits > if eager_history().is_some() { 2 } else { MOST_DIGITS }
+}
+
+/// A word with no more gates has a small diagram as it is.
+fn adder_gates(word: &RandomWord) -> usize {
+    if eager_history().is_some() { 0 } else { GATES_PER_BIT * word.bits().max(8) }
+}
+
+pub(super) fn has_wide_word(flat: &Flattened) -> bool {
+    WordCuts::new(flat).words.iter().any(|word| is_wide(word.bits()) && word.gate_count() > adder_gates(word))
+}
+
 impl Narrower<'_> {
-    /// The same joint distribution.
-    pub fn exactly(&self, flat: &Flattened) -> Flattened {
-        let is_eager = crate::base::self_check::eager_history().is_some();
-        narrowed(self, flat, if is_eager { 0 } else { GATES_PER_BIT }, |histogram| Some(histogram.exact))
-    }
-
-    /// With each biased result made uniform, and the statistical distance that this moves the outputs by at most.
-    pub fn ideally(&self, flat: &Flattened) -> (Flattened, f64) {
-        let mut bias = 0.0;
-        let even = narrowed(self, flat, 0, |histogram| {
-            bias += histogram.bias;
-            (histogram.bias > 0.0).then_some(histogram.even)
+    /// Cuts each wide word behind the first of the `blocks` that has made it a narrow one. Shares modulo q stay, since
+    /// `flat` has not [tied](Flattened::tie_shares) them yet.
+    pub fn wide_words(
+        &self,
+        flat: &Flattened,
+        blocks: &[Vec<Edge>],
+        domain: ResultDomain,
+    ) -> NarrowedQuestion {
+        let cuts = WordCuts::new(flat);
+        let wide = cuts.words.iter().filter(|word| is_wide(word.bits()) && !self.is_share(&cuts, word));
+        let slots = wide.filter_map(|word| {
+            cuts.behind_a_block(word, blocks, adder_gates(word), MOST_DIGITS.min(word.bits()))
         });
-        (even, bias)
+        self.replaced(flat, slots, domain, Rule::NarrowedAtBlock)
     }
-}
 
-/// The draws of one random word: the uniform masks of one label, or one ranged mask.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum RandomWord {
-    Uniform(u32),
-    Ranged(usize),
-}
-
-/// For each slot, the word that it depends on, if it depends on nothing else.
-fn sole_words(flat: &Flattened) -> Vec<Option<RandomWord>> {
-    let mut words = vec![None];
-    for step in &flat.formula.steps {
-        words.push(match *step {
-            Step::Input(input) => {
-                flat.inputs[input as usize].draw.map(|draw| match flat.draws[draw].domain.digits {
-                    1 => RandomWord::Uniform(flat.inputs[input as usize].variable.label),
-                    _ => RandomWord::Ranged(draw),
-                })
-            }
-            _ => {
-                let of = |edge: &Edge| words[edge.slot()];
-                of(&step.operands()[0])
-                    .filter(|&first| step.operands().iter().all(|edge| of(edge) == Some(first)))
-            }
-        });
+    /// Cuts each word where it is narrowest. With `spares_adders`, one with only a few adders' worth of gates stays, as
+    /// a share always does.
+    pub fn words(&self, flat: &Flattened, domain: ResultDomain, spares_adders: bool) -> NarrowedQuestion {
+        let cuts = WordCuts::new(flat);
+        let skipped = |word| if spares_adders || self.is_share(&cuts, word) { adder_gates(word) } else { 0 };
+        let slots = cuts.words.iter().filter_map(|word| cuts.narrowest(word, skipped(word)));
+        self.replaced(flat, slots, domain, Rule::Narrowed)
     }
-    words
-}
 
-/// `choose` gives the domain of a word's results, if that word is to be replaced.
-fn narrowed(
-    narrowing: &Narrower,
-    flat: &Flattened,
-    gates_per_bit: usize,
-    mut choose: impl FnMut(Frequencies) -> Option<MaskDomain>,
-) -> Flattened {
-    let words = sole_words(flat);
-    // For each word: its inputs, its gates, and those of its slots that the rest reads.
-    let mut parts: BTreeMap<RandomWord, (usize, usize, Vec<usize>)> = Default::default();
-    let readers = flat.formula.steps.iter().zip(&words[1..]).map(|(step, &word)| (step.operands(), word));
-    for (operands, word) in readers.chain([(&flat.formula.outputs[..], None)]) {
-        if let Some(word) = word {
-            let (inputs, gates, _) = parts.entry(word).or_default();
-            *(if operands.is_empty() { inputs } else { gates }) += 1;
-            continue;
-        }
-        for (slot, word) in operands.iter().filter_map(|edge| Some((edge.slot(), words[edge.slot()]?))) {
-            parts.entry(word).or_default().2.push(slot);
-        }
+    fn is_share(&self, cuts: &WordCuts, word: &RandomWord) -> bool {
+        cuts.variable(word).is_some_and(|variable| self.store.is_modular_share(variable))
     }
-    let mut narrow = Flattened { formula: Formula::default(), ..flat.clone() };
-    let mut images: HashMap<usize, Edge> = HashMap::new();
-    let is_large = |inputs: usize, gates: usize| gates > gates_per_bit * inputs.max(8);
-    for (_, _, mut slots) in parts.into_values().filter(|&(inputs, gates, _)| is_large(inputs, gates)) {
-        slots.sort_unstable();
-        slots.dedup();
-        let wires: Vec<Edge> = slots.iter().map(|slot| Edge::to(slot - 1)).collect();
-        let word = Flattened { formula: flat.formula.cone(&wires), ..flat.clone() };
-        let edges = draw_results(narrowing, word, &mut choose, &mut narrow);
-        narrowing.store.count(Rule::Narrowed, edges.is_some().into());
-        images.extend(slots.into_iter().zip(edges.unwrap_or_default()));
-    }
-    let outputs = narrow.formula.inline_with(&flat.formula, &images);
-    narrow.formula = narrow.formula.cone(&outputs);
-    narrow
-}
 
-/// Adds a draw to `narrow`, and returns the outputs of `word` as functions of that.
-fn draw_results(
-    narrowing: &Narrower,
-    word: Flattened,
-    choose: impl FnOnce(Frequencies) -> Option<MaskDomain>,
-    narrow: &mut Flattened,
-) -> Option<Vec<Edge>> {
-    let (draws, wires) = (word.used_draws(), word.formula.outputs.clone());
-    let mut columns = vec![Vec::new(); wires.len()];
-    for seed in STREAM..STREAM + SAMPLE_WORDS {
-        let drawn = word.sample(&draws, seed, |_| 0);
-        columns
-            .iter_mut()
-            .zip(word.formula.evaluate(|input| drawn[input]))
-            .for_each(|(column, it)| column.push(it));
-    }
-    // The first column is the constant 1.
-    let relations = dependences([vec![u64::MAX; SAMPLE_WORDS as usize]].into_iter().chain(columns));
-    let kept: Vec<usize> = (0..wires.len()).filter(|&wire| relations[wire + 1].is_none()).collect();
-    (kept.len() <= MOST_WIRES).then_some(())?;
-    let all_wires = |formula: &mut Formula, digits: &[Edge]| -> Vec<Edge> {
-        let (mut columns, mut digits) = (vec![Edge::ONE], digits.iter());
-        for relation in &relations[1..] {
-            let total = |parts: &Vec<usize>| {
-                parts.iter().fold(Edge::ZERO, |total, &it| formula.xor(total, columns[it]))
-            };
-            columns.extend(relation.as_ref().map(total).or_else(|| digits.next().copied()));
-        }
-        columns.split_off(1)
-    };
-
-    let mut counted = word.with_validity();
-    let (is_valid, digits) =
-        (counted.outputs[wires.len()], Vec::from_iter(kept.iter().map(|&wire| wires[wire])));
-    let is_misled =
-        all_wires(&mut counted, &digits).into_iter().zip(&wires).fold(Edge::ZERO, |any, (claimed, &wire)| {
-            let differs = counted.xor(claimed, wire);
-            counted.or(any, differs)
-        });
-    let inputs: Vec<usize> = draws.iter().flat_map(|&draw| word.draws[draw].inputs()).collect();
-    counted = counted.cone(&[&[is_valid, is_misled][..], &digits].concat());
-    for step in &mut counted.steps {
-        if let Step::Input(input) = step {
-            *input = inputs.partition_point(|&other| other < *input as usize) as u32;
-        }
-    }
-    let domain = choose(narrowing.histograms.of(narrowing.store, counted, narrowing.steps)?)?;
-    let (variable, extra) = (word.inputs[inputs[0]].variable, domain.digits - kept.len());
-    let drawn = narrow.draw(domain, vec![(variable, None); extra + kept.len()]);
-    Some(all_wires(&mut narrow.formula, &drawn[extra..]))
-}
-
-impl Histograms {
-    /// The outputs of `formula` are whether to count a value, whether to give up at it, and its digits.
-    fn of(&self, store: &Store, formula: Formula, steps: u64) -> Option<Frequencies> {
-        // Probes of one word come together, and the others wait for the first one's count.
-        let mut known = lock(&self.0);
-        if let Some(domain) = known.get(&formula) {
-            return domain.clone();
-        }
-        let bits = formula.input_numbers().max().map_or(0, |highest| highest as u32 + 1);
-        let blocks = 1u64.checked_shl(bits.saturating_sub(6 + COUNTED_WORDS.ilog2()))?;
-        (blocks.checked_mul((COUNTED_WORDS * formula.steps.len()) as u64)? <= steps).then_some(())?;
-        let threads = (rayon::current_num_threads() as u64).min(blocks.div_ceil(1024));
-        // Rayon's own threads may be the ones that wait.
-        let counts: Option<Vec<HashMap<u32, u64>>> = std::thread::scope(|scope| {
-            let formula = &formula;
-            let start =
-                |first| scope.spawn(move || count(store, formula, (first..blocks).step_by(threads as usize)));
-            let threads: Vec<_> = (0..threads).map(start).collect();
-            threads.into_iter().map(|thread| thread.join().expect("counting does not panic")).collect()
-        });
-        let domain = counts.and_then(|counts| {
-            let mut weights: BTreeMap<u128, u128> = Default::default();
-            counts
-                .into_iter()
-                .flatten()
-                .for_each(|(value, count)| *weights.entry(value.into()).or_default() += u128::from(count));
-            (weights.len() <= MOST_VALUES).then(|| Frequencies::new(weights, formula.outputs.len() - 2))
-        });
-        known.extend((!store.is_halted()).then(|| (formula, domain.clone())));
-        domain
-    }
-}
-
-fn greatest_common_divisor(a: u128, b: u128) -> u128 {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
-}
-
-/// With fewer inputs than a block has lanes, each value counts equally often.
-fn count(store: &Store, formula: &Formula, blocks: impl Iterator<Item = u64>) -> Option<HashMap<u32, u64>> {
-    let (mut counts, mut slots) = (HashMap::new(), Vec::new());
-    for block in blocks {
-        (counts.len() <= MOST_VALUES && !store.is_halted()).then_some(())?;
-        let outputs = Vec::from_iter(formula.count_block(block, &mut slots));
-        for word in 0..COUNTED_WORDS {
-            let is_valid = outputs[0][word];
-            (is_valid & outputs[1][word] == 0).then_some(())?;
-            let mut values = [0u32; 64];
-            for (digit, output) in outputs[2..].iter().enumerate() {
-                for (half, values) in values.as_chunks_mut::<32>().0.iter_mut().enumerate() {
-                    let bits = (output[word] >> (32 * half)) as u32;
-                    (0..32).for_each(|lane| values[lane] |= u32::from(bits & 1 << lane != 0) << digit);
+    fn replaced(
+        &self,
+        flat: &Flattened,
+        cuts: impl Iterator<Item = Vec<usize>>,
+        domain: ResultDomain,
+        rule: Rule,
+    ) -> NarrowedQuestion {
+        let mut narrow = Flattened { formula: Formula::default(), ..flat.clone() };
+        let (mut images, mut bias) = (HashMap::new(), 0.0);
+        for slots in cuts {
+            let Some(word) = CutWord::new(flat, &slots) else { continue };
+            let Some(results) = self.results(&word) else { continue };
+            let values = match domain {
+                ResultDomain::Exact => results.exact.clone(),
+                ResultDomain::Even if results.bias == 0.0 && matches!(rule, Rule::Narrowed) => continue,
+                ResultDomain::Even => {
+                    bias += results.bias;
+                    results.even.clone()
                 }
-            }
-            crate::base::bits::set_bits(is_valid)
-                .for_each(|lane| *counts.entry(values[lane]).or_default() += 1);
+            };
+            let digits = results.relations[1..].iter().filter(|relation| relation.is_none()).count();
+            let (count, variable) = (values.digits, flat.inputs[word.inputs[0]].variable);
+            let drawn = narrow.draw(values, None, vec![(variable, None); count]);
+            let wires = related(&results.relations, &mut narrow.formula, &drawn[count - digits..]);
+            images.extend(slots.into_iter().zip(wires));
+            self.store.count(rule, 1);
         }
+        let outputs = narrow.formula.inline_with(&flat.formula, &images);
+        narrow.formula = narrow.formula.cone(&outputs);
+        (narrow, bias)
     }
-    Some(counts)
+
+    fn results(&self, word: &CutWord) -> Option<Arc<WordResults>> {
+        // Probes of one word come together, and the others wait for the first one's count.
+        let (key, mut known) = (word.key(), lock(&self.histograms.0));
+        if let Some(results) = known.get(&key) {
+            return results.clone();
+        }
+        (counting_steps(key.0.steps.len(), word.inputs.len() - word.unread)? <= self.steps).then_some(())?;
+        let results = word.results(self.store).map(Arc::new);
+        known.extend((!self.store.is_halted()).then(|| (key, results.clone())));
+        results
+    }
 }

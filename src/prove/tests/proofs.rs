@@ -25,7 +25,7 @@ fn no_method_proves_what_leaks() {
             1,
         );
         let others = [
-            ("opening", prove::proves(store, members, Goal::NoSecret)),
+            ("opening", prove::Prover::new(1).proves(store, members, Goal::NoSecret)),
             ("counting", prove::proves_by_counting(store, members)),
             ("a horizon", horizons(store, &rows).iter().any(cut)),
             ("any horizon", cut(&rng.u32(1..4))),

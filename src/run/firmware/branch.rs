@@ -131,7 +131,7 @@ fn narrowed(
         let new = match (kind, &domain) {
             (NarrowedBit::Literal, _) => values.into_iter().map(Expr::literal).collect(),
             (NarrowedBit::Ranged, Some(domain)) => {
-                labels.add_narrowed(store, &label, domain.clone(), &values)
+                labels.add_narrowed(store, &label, domain.clone(), &values, old[0])
             }
             _ => labels.add_of_path(store, ["tested", &label], Role::Mask, &values),
         };
@@ -230,6 +230,7 @@ impl FirmwareRun {
         if !is_resumed {
             self.assume(sim.store_mut());
             self.cycle += 1;
+            sim.set_dividing(sim.store().has_ranges() && self.driver.is_dividing());
             self.bus.tick(sim);
             self.branching.fresh_cycles = self.branching.fresh_cycles.saturating_sub(1);
             self.branching.counters.watch(sim, labels, &[]);

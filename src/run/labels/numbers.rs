@@ -169,7 +169,7 @@ impl Labels {
         let (modulus, width) = (layout.modulus, layout.width(concrete.len()));
         let domain = self.domains.entry(modulus).or_insert_with(|| ValueSet::modulo(modulus)).clone();
         let value = share.as_ref().filter(|share| share.is_last()).map(|share| share.value as usize);
-        let ranged = RangedGroup { domain, width, concrete: concrete.to_vec(), share };
+        let ranged = RangedGroup { domain, width, concrete: concrete.to_vec(), share, origin: None };
         let number =
             self.register(store, VariableGroup { variable_role: ranged.role(), value, ..group }, concrete);
         let numbers = store.ranged_variables(number as u32, &self.groups[number].label, ranged);

@@ -1,7 +1,7 @@
 //! The variables that paths bring: masks as a branch has narrowed them, and publics that stand for what paths differ in.
 
 use super::{Labels, VariableGroup};
-use crate::expr::{Expr, MaskDomain, RangedGroup, Role, Store};
+use crate::expr::{Expr, MaskDomain, RangedGroup, Role, Store, Variable};
 
 impl Labels {
     fn group_of_path(&self, name: &str, label: &str, role: Role) -> VariableGroup {
@@ -27,8 +27,10 @@ impl Labels {
         label: &str,
         domain: MaskDomain,
         concrete: &[bool],
+        tested: Variable,
     ) -> Vec<Expr> {
-        let ranged = RangedGroup { domain, width: concrete.len(), concrete: concrete.to_vec(), share: None };
+        let (width, origin) = (concrete.len(), Some(store.origin(tested.label)));
+        let ranged = RangedGroup { domain, width, concrete: concrete.to_vec(), share: None, origin };
         let group =
             VariableGroup { variable_role: ranged.role(), ..self.group_of_path("tested", label, Role::Mask) };
         let number = self.register(store, group, concrete);

@@ -3,7 +3,8 @@
 //! Each source is given a random affine function of six variables, whose truth table is one word. A gate then has
 //! at most its true degree in those six, and nearly always exactly that in one of several such trials.
 
-use crate::expr::{Expr, counting_word, noise};
+use crate::base::bits::counting_word;
+use crate::expr::{Expr, noise};
 use crate::sim::residual::{ResidualCircuit, Settled, Term};
 
 /// Five or more, or nothing could be seen: a wide AND looks constant.

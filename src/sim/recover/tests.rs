@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 
-use crate::expr::{Expr, Role, Store, Variable, counting_word};
+use crate::base::bits::counting_word;
+use crate::expr::{Expr, Role, Store, Variable};
 use crate::sim::logic::Opcode;
 use crate::sim::residual::{Residual, Settled};
 

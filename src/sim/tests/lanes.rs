@@ -2,11 +2,9 @@
 
 use fastrand::Rng;
 
+use crate::base::lanes::{LaneRow, LaneWords};
 use crate::netlist::{Gate, Net, Netlist, Register};
-use crate::sim::{
-    BitSliced, LaneRow, LaneSchedule, LaneSimulator, LaneWords, Logic, Program, ToggleCircuit,
-    ToggleSimulator,
-};
+use crate::sim::{BitSliced, LaneSchedule, LaneSimulator, Logic, Program, ToggleCircuit, ToggleSimulator};
 
 const INPUTS: u32 = 6;
 const SOURCES: u32 = 2 + INPUTS + 80;

@@ -32,7 +32,7 @@ impl<T> AnswerCache<T> {
 }
 
 fn proves(prover: &Prover, store: &Store, bound: &[Expr]) -> bool {
-    prove::proves(store, bound, Goal::NoSecret) || prover.tolerates(store, bound)
+    prover.proves(store, bound, Goal::NoSecret) || prover.tolerates(store, bound)
 }
 
 pub(super) struct Answers<'a> {

@@ -38,6 +38,7 @@ pub(crate) fn failed_sets(
 ) -> Result<(Vec<FailedSet>, Session, Option<String>)> {
     let verification = Verification {
         history: settings.effort,
+        keeps_mask_sums: false,
         design,
         policy,
         settings,

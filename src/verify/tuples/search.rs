@@ -7,7 +7,7 @@ use super::pool::{Detail, Pool};
 use crate::expr::{Expr, Store, Variable};
 use crate::leakage::Observation;
 use crate::policy::Notion;
-use crate::prove::{self, BUDGET_SPENT, Decision, Goal, ObserverView, Prover, RankedTerms, TermIndex};
+use crate::prove::{BUDGET_SPENT, Decision, Goal, ObserverView, Prover, RankedTerms, TermIndex};
 use crate::run::Labels;
 
 /// A turn ends after this many steps, so that the threads stay evenly loaded and limits are noticed.
@@ -129,7 +129,7 @@ impl TupleSearch<'_> {
             (!self.learn(view, &family.allowance, item), items[item].seen.members.len())
         });
         let decision = match weakest {
-            Some(_) if prove::proves(self.store, &seen.members, goal) => Decision::Secure,
+            Some(_) if self.prover.proves(self.store, &seen.members, goal) => Decision::Secure,
             Some(bound) => {
                 let [with, without] = family.around(bound);
                 worklist.open.extend(without);

@@ -43,3 +43,18 @@ __attribute__((noinline)) static void pini_and(sharing *c, sharing *a, sharing *
     c->share[0] = result[0];
     c->share[1] = result[1];
 }
+
+/* A bit-sliced ripple-carry adder. */
+static inline void add(int bits, sharing *to, sharing *addend)
+{
+    sharing carry = {{0, 0}}, half, differs, next;
+    for (int i = 0; i < bits; i++) {
+        masked_xor(&half, &to[i], &addend[i]);
+        masked_xor(&differs, &to[i], &carry);
+        pini_and(&next, &half, &differs);
+        masked_xor(&next, &next, &to[i]);
+        masked_xor(&to[i], &half, &carry);
+        carry.share[0] = next.share[0];
+        carry.share[1] = next.share[1];
+    }
+}

@@ -1,0 +1,76 @@
+//! The word rule: a number that a mask of its own blinds, such as `(x - r) mod q`, is given to the observer.
+//!
+//! The number is the output of a block, and some of its draws occur nowhere else in the observation. If it has one
+//! distribution over those, whatever its other inputs are, it is independent of all the rest. Dropping it then loses nothing.
+//!
+//! That is a question about one addition, with a narrow diagram. Each probe that sees the number asks the same one, where the
+//! whole observation would ask a new and far wider one.
+
+use std::sync::Arc;
+
+use hashbrown::HashSet;
+
+use super::narrow::{ResultDomain, has_wide_word};
+use super::{RangedProver, Rows};
+use crate::expr::{Atom, Edge, Flattened, Forgotten, Rule, Store, Sum, Variable};
+
+/// Each costs a walk of the observation.
+const MOST_BLOCKS: usize = 8;
+
+/// The first digit of each draw that `atoms` depend on.
+fn drawn(store: &Store, atoms: &Sum, limit: usize) -> Option<Vec<Variable>> {
+    let sums = Vec::from_iter(atoms.atoms().map(Sum::of));
+    let flat =
+        store.flattened(&Vec::from_iter(&sums), limit).filter(|it| it.forgotten != Forgotten::Drawn)?;
+    Some(flat.used_draws().into_iter().map(|draw| flat.first_digit(draw)).collect())
+}
+
+impl RangedProver<'_> {
+    /// `rows` without the numbers that are blinded, and a bound on the statistical distance that those add. It is 0 for the
+    /// exact `domain`.
+    pub(super) fn without_blinded(&self, mut rows: Rows, domain: ResultDomain) -> (Rows, f64) {
+        let (store, mut distance) = (self.store, 0.0);
+        let block = |atom: &Atom| store.block_of(*atom).map(Arc::as_ptr);
+        let is_candidate = |atom: &Atom| block(atom).is_some() && store.has_modular_share(&Sum::of(*atom));
+        let outputs = Vec::from_iter(rows.atoms().atoms().filter(is_candidate));
+        for number in outputs.chunk_by(|a, b| block(a) == block(b)).rev().take(MOST_BLOCKS) {
+            let number: Sum = number.iter().copied().collect();
+            let Some(added) = self.blinding(&rows, &number, domain) else { continue };
+            store.count(Rule::Blinded, 1);
+            distance += added;
+            rows.0.iter_mut().for_each(|row| row.sum = row.sum.without(&number));
+            rows.0.retain(|row| !row.sum.is_empty());
+        }
+        (rows, distance)
+    }
+
+    /// `None` unless the block of `number` is blinded.
+    fn blinding(&self, rows: &Rows, number: &Sum, domain: ResultDomain) -> Option<f64> {
+        let (store, limit) = (self.store, self.budget.atoms);
+        // Otherwise the two sides below might be written over different masks.
+        rows.is_coherent(store).then_some(())?;
+        let (mut whole, blocks) = store.flattened_with_blocks(&[&Sum::of(number.newest()?)], limit)?;
+        let is_mask = |digit: &Variable| !store.is_modular_share(*digit);
+        let mut own: HashSet<Variable> =
+            (0..whole.draws.len()).map(|it| whole.first_digit(it)).filter(is_mask).collect();
+        (!own.is_empty() && whole.forgotten != Forgotten::Drawn).then_some(())?;
+        drawn(store, &rows.atoms().without(number), limit)?.iter().for_each(|digit| _ = own.remove(digit));
+        (!own.is_empty()).then_some(())?;
+
+        whole.formula.outputs = blocks.concat();
+        whole.vary_draws(|digit| !own.contains(&digit));
+        let mut edges = std::mem::take(&mut whole.formula.outputs).into_iter();
+        let blocks: Vec<Vec<Edge>> =
+            blocks.iter().map(|block| edges.by_ref().take(block.len()).collect()).collect();
+        whole.formula.outputs = blocks.last()?.clone();
+        let flat = Flattened { formula: whole.formula.cone(&whole.formula.outputs), ..whole.clone() };
+        let first =
+            |domain| has_wide_word(&flat).then(|| self.wide_narrower().wide_words(&whole, &blocks, domain));
+        match domain {
+            ResultDomain::Exact => {
+                self.is_proved(&flat, || self.exactly(&flat, first(domain))).then_some(0.0)
+            }
+            ResultDomain::Even => self.distance_by_masks(&flat, first),
+        }
+    }
+}
