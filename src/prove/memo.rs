@@ -6,7 +6,7 @@
 
 use std::sync::{Arc, LazyLock, Mutex};
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::{Rows, lock};
 use crate::expr::{Atom, Flattened, Formula, MaskDomain, Node, Store, Sum, Truth};
@@ -18,6 +18,8 @@ const END: u32 = u32::MAX;
 #[derive(Default)]
 struct Memo {
     answers: HashMap<QuestionKey, Option<bool>>,
+    /// Many questions have the same large tables, which are kept and counted once.
+    tables: HashSet<Arc<Truth>>,
     size: usize,
 }
 
@@ -25,7 +27,7 @@ struct Memo {
 struct QuestionKey {
     structure: Vec<u32>,
     /// In the order of their first use.
-    tables: Vec<Truth>,
+    tables: Vec<Arc<Truth>>,
     formulas: Vec<Arc<Formula>>,
     domains: Vec<MaskDomain>,
 }
@@ -63,7 +65,7 @@ fn key(store: &Store, rows: &Rows) -> QuestionKey {
         structure: shape,
         formulas,
         domains: Vec::new(),
-        tables: tables.into_iter().map(|table| store.truth(table).clone()).collect(),
+        tables: tables.into_iter().map(|table| Arc::new(store.truth(table).clone())).collect(),
     }
 }
 
@@ -101,7 +103,7 @@ pub(super) fn remembered_flat(
     look_up(store, flat_key(flat, steps), answer)
 }
 
-fn look_up(store: &Store, key: QuestionKey, answer: impl FnOnce() -> Option<bool>) -> Option<bool> {
+fn look_up(store: &Store, mut key: QuestionKey, answer: impl FnOnce() -> Option<bool>) -> Option<bool> {
     static MEMO: LazyLock<Mutex<Memo>> = LazyLock::new(Mutex::default);
     if let Some(&known) = lock(&MEMO).answers.get(&key) {
         return known;
@@ -109,7 +111,11 @@ fn look_up(store: &Store, key: QuestionKey, answer: impl FnOnce() -> Option<bool
     let answer = answer();
     let mut memo = lock(&MEMO);
     if !store.is_halted() {
-        let table_words: usize = key.tables.iter().map(|table| Truth::word_count(table.arity)).sum();
+        let mut table_words = 0;
+        for table in &mut key.tables {
+            table_words += if memo.tables.contains(table) { 0 } else { Truth::word_count(table.arity) };
+            *table = memo.tables.get_or_insert(table.clone()).clone();
+        }
         let gates: usize = key.formulas.iter().map(|formula| formula.steps.len()).sum();
         memo.size += key.structure.len() + 2 * table_words + 4 * gates;
         memo.answers.insert(key, answer);
