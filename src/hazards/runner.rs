@@ -67,7 +67,7 @@ impl VectorOutcome {
 /// How much of a leaking vector is looked at.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum LeakSearch {
-    FirstCycle,
+    FirstLeak,
     AllCycles,
 }
 
@@ -130,6 +130,9 @@ impl<'a> VectorRunner<'a> {
         let mut labels = Labels::new(self.settings.seed, false).reserving(&policy.labels);
         let prover = Prover::new(effort);
         let mut checker = FirstOrder::new(leakage, &prover, self.limits, sim);
+        if search == LeakSearch::FirstLeak {
+            checker.seek_one_leak();
+        }
         let mut failures =
             MeetingList { design: &self.design, meetings: Vec::new(), undecided: BTreeSet::new() };
         let mut cycles = 0;
@@ -138,7 +141,7 @@ impl<'a> VectorRunner<'a> {
                 cycles += 1;
                 checker.check(sim, &cycle, &mut failures);
             }
-            let is_over = search == LeakSearch::FirstCycle || cycle.checked == Checked::Nothing;
+            let is_over = search == LeakSearch::FirstLeak || cycle.checked == Checked::Nothing;
             if is_over && !failures.meetings.is_empty() {
                 break;
             }
@@ -153,7 +156,7 @@ impl<'a> VectorRunner<'a> {
         let undecided = failures.undecided.pop_first();
         Ok(match (stops.into_iter().next().map(|stop| stop.obstacle), undecided, coverage.grant()) {
             (Some(Obstacle::Control(control)), ..) => VectorOutcome::Steers(control.signal),
-            (Some(Obstacle::Run { reason, .. }), ..) if reason.contains("trapped") => VectorOutcome::Traps,
+            (Some(Obstacle::Trap(_)), ..) => VectorOutcome::Traps,
             (Some(Obstacle::Run { reason, .. }), ..) | (_, Some(reason), _) => VectorOutcome::Unknown(reason),
             (Some(_), ..) => VectorOutcome::Unknown("a memory access cannot be followed".into()),
             (None, None, Ok(_)) => VectorOutcome::Secure { cycles },

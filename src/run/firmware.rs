@@ -304,7 +304,7 @@ impl FirmwareRun {
         );
         // The refused instruction never gets as far as executing.
         trace.executing = trace.pc;
-        self.abort(Obstacle::Run { reason, option: None });
+        self.abort(Obstacle::Trap(reason));
     }
 
     fn serve(&mut self, sim: &mut Simulator, labels: &mut Labels, requests: Vec<Request>) {

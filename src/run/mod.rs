@@ -106,6 +106,8 @@ pub(crate) enum Obstacle {
     /// Control depends on peripherals alone. The list is filled in when the run is over.
     Peripherals(Vec<PeripheralTest>),
     Memory(Fault),
+    /// With a sentence on its cause.
+    Trap(String),
     Run {
         reason: String,
         option: Option<&'static str>,
@@ -156,7 +158,7 @@ impl Ending {
     }
 }
 
-pub(crate) trait Run {
+pub(crate) trait Run: Send {
     /// Settles the next cycle. `None` after the last.
     fn step(&mut self, sim: &mut Simulator, labels: &mut Labels) -> Result<Option<Cycle>>;
 

@@ -263,7 +263,7 @@ pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline)
             }
             run::Obstacle::Peripherals(_) => depends("control", &[]),
             run::Obstacle::Memory(_) => "an access cannot be followed; `aleak verify` says why".to_owned(),
-            run::Obstacle::Run { reason, .. } => reason,
+            run::Obstacle::Trap(reason) | run::Obstacle::Run { reason, .. } => reason,
         });
     }
     let has_finished = guide_halt == Some(Halt::Ended(Termination::Finished));

@@ -95,6 +95,7 @@ fn report_stop(
         Obstacle::Control(steering) => control(&wording, prover, steering, report.notion),
         Obstacle::Peripherals(tests) => steered_by_peripherals(design, &tests),
         Obstacle::Memory(fault) => Finding::unknown(Kind::Memory, memory(fault)),
+        Obstacle::Trap(reason) => Finding::unknown(Kind::Run, reason),
         Obstacle::Run { reason, option } => {
             Finding { option: option.map(Into::into), ..Finding::unknown(Kind::Run, reason) }
         }

@@ -22,17 +22,21 @@ fn identity(store: &Store, expr: Expr) -> u64 {
 }
 
 impl Liveness {
-    /// For the run that goes ahead: takes note of what a newly stored value was computed from, and gives the
-    /// variable that stands for it. `None` if it is a variable already.
-    pub fn record(&mut self, store: &mut Store, expr: Expr, cycle: u64) -> Option<Expr> {
+    /// For the run that goes ahead: adds to `uses` what a newly stored value was computed from, and gives the variable that
+    /// stands for it. `None` if it is a variable already.
+    pub fn stand_in(store: &mut Store, expr: Expr, uses: &mut Vec<u64>) -> Option<Expr> {
         let sum = store.sum(expr);
         (sum.len() > 1 || store.as_variable(sum.newest()?).is_none()).then_some(())?;
-        for atom in store.cone(sum).atoms().filter(|&atom| store.as_variable(atom).is_some()) {
-            self.last_uses.insert(identity(store, store.alone(atom)), cycle);
-        }
+        let cone = store.cone(sum);
+        let variables = cone.atoms().filter(|&atom| store.as_variable(atom).is_some());
+        uses.extend(variables.map(|atom| identity(store, store.alone(atom))));
         let name = Name { definition: None, serial: 0, standard_values: Default::default() };
         let variable = store.add_name(name, Role::Secret, store.signature(expr), AtomFacts::default());
         Some(store.alone(variable))
+    }
+
+    pub fn record(&mut self, uses: &[u64], cycle: u64) {
+        self.last_uses.extend(uses.iter().map(|&used| (used, cycle)));
     }
 
     /// Drops the uses that lie behind `cycle`, once they may outnumber the `coming` ones.

@@ -101,6 +101,10 @@ impl Budget {
         CycleFailures { leaks: 0, unknowns: 0, is_thorough, wants_all_causes, extra_probes: 0 }
     }
 
+    pub(super) fn forgo_causes(&mut self) {
+        self.extra_probes = EXTRA_PROBES_PER_RUN;
+    }
+
     pub fn has_leaked(&self) -> bool {
         self.leaking_cycles > 0
     }

@@ -103,6 +103,11 @@ impl<'a> FirstOrder<'a> {
         }
     }
 
+    /// From now on a cycle's first leak ends its search, as it does late in a run that keeps leaking.
+    pub fn seek_one_leak(&mut self) {
+        self.budget.forgo_causes();
+    }
+
     /// Whether counting has lately proved what elimination could not.
     pub fn has_counted(&self) -> bool {
         self.budget.may_count_bounds()

@@ -80,9 +80,10 @@ impl<'a, 'b> CycleSearch<'a, 'b> {
         }
         let mut verdicts: Vec<Option<bool>> = Vec::new();
         for probe in probes {
-            let FirstOrder { budget, limits, .. } = &self.checker;
-            if self.has_failed() && budget.has_searched_enough(&self.failures, self.put_off.len())
-                || limits.is_hit()
+            // The store is halted only once a limit is hit, and asking it needs no clock.
+            if self.has_failed()
+                && self.checker.budget.has_searched_enough(&self.failures, self.put_off.len())
+                || self.sim.store().is_halted()
             {
                 break;
             }
