@@ -105,3 +105,14 @@ fn shuffled_look_ups() {
         report.assert_verdict(verdict);
     }
 }
+
+/// A rejected index shares its low bits with the accepted one, which meets the secret before the loop has closed.
+#[test]
+fn a_shuffle_from_rejection_sampling() {
+    let sandbox = build("cortex-m4", "-O2 -e run fisher_yates.c");
+    let shares =
+        ["x0", "x1"].map(|name| format!("{{ at = '{name}[3:0]', count = 4, stride = 4 }}")).join(", ");
+    let labels = format!("secret = [{{ name = 'x', shares = [{shares}] }}]\n{GENERATOR}");
+    sandbox.write("run.aleak.toml", format!("cpu = 'cortex-m4'\nfirmware = {{ call = 'run' }}\n{labels}"));
+    decide(&sandbox, "run.elf --model value").assert_verdict("secure");
+}

@@ -2,7 +2,7 @@
 //!
 //! **Covering.** A state covers another if they are the same functions once some groups of variables are exchanged for
 //! others with the same distribution. Every probe to come is then distributed alike in both. Only variables that no label
-//! will bring back are exchanged, and only a clean mask for a clean one, so that the same branches may test them. Which
+//! will bring back are exchanged, and a clean mask stands only for a clean one, so that the same branches may test them. Which
 //! groups to pair is a guess; that the states are then equal is proved.
 //!
 //! **Joining.** Two states become one under a new public: each bit is `path ? theirs : ours`. A proof holds for both values
@@ -147,7 +147,9 @@ impl PathState {
             // Only a clean mask is sure to be in no definition, where it could not be exchanged.
             (!has_names || is_clean && labels.group_of(variable).role == Role::Mask).then_some(())?;
             clean.extend(is_clean.then_some(variable));
-            (store.is_unnamed(old) && store.is_unnamed(new) && store.is_clean(new) == is_clean).then_some(new)
+            // `new` may have met a secret since, on a path that went on from this state.
+            let is_as_clean = is_clean || !store.is_clean(new);
+            (store.is_unnamed(old) && store.is_unnamed(new) && is_as_clean).then_some(new)
         };
         if !groups.is_empty() {
             other.substitute(store, exchanged(), image)?;
