@@ -96,7 +96,10 @@ impl RemedySearch<'_> {
         // Patterns of one component mostly have one remedy, so a few search for all. More do in each round.
         for searchers in (0..).map(|round| 2usize.saturating_pow(round)) {
             self.progress.stage("remedies", Some(studies.len() as u64));
-            studies.par_iter_mut().try_for_each(|study| self.try_candidates(study, &candidates))?;
+            studies
+                .par_iter_mut()
+                .with_max_len(1)
+                .try_for_each(|study| self.try_candidates(study, &candidates))?;
             let (mut chosen, mut counts) = (Vec::new(), BTreeMap::new());
             for (study, is_searched) in studies.iter_mut().zip(&mut is_searched).filter(|(_, done)| !**done) {
                 let component = study.component().map(str::to_owned);
@@ -114,7 +117,7 @@ impl RemedySearch<'_> {
                 break;
             }
             let found: Result<Vec<_>> =
-                chosen.into_par_iter().map(|study| self.prune_all_steps(study)).collect();
+                chosen.into_par_iter().with_max_len(1).map(|study| self.prune_all_steps(study)).collect();
             candidates.extend(found?.into_iter().flatten());
         }
         Ok(())
