@@ -240,11 +240,11 @@ impl Flattened {
         self.inputs[self.draws[draw].first].variable
     }
 
-    /// Turns the draws whose first digit is `chosen` into secrets that take any value of their domains. All gates stay.
-    pub fn vary_draws(&mut self, chosen: impl Fn(Variable) -> bool) {
+    /// Turns the `chosen` draws into secrets that take any value of their domains. All gates stay.
+    pub fn vary_draws(&mut self, chosen: impl Fn(usize) -> bool) {
         let old = std::mem::take(&mut self.formula);
         let mut edges = self.formula.inputs(0..self.inputs.len());
-        for draw in Vec::from_iter((0..self.draws.len()).filter(|&draw| chosen(self.first_digit(draw)))) {
+        for draw in (0..self.draws.len()).filter(|&draw| chosen(draw)) {
             let (domain, inputs) = (&self.draws[draw].domain, self.draws[draw].inputs());
             let (is_valid, fallback) =
                 (domain.holds(&mut self.formula, &edges[inputs.clone()]), domain.lowest());

@@ -52,6 +52,11 @@ impl Flattened {
 
     /// `None` for too many.
     pub fn levels(&self) -> Option<Vec<DiagramLevel>> {
+        Some(self.weighted_levels()?.into_iter().map(|(_, level)| level).collect())
+    }
+
+    /// The same, each with the weight that it was given.
+    pub fn weighted_levels(&self) -> Option<Vec<(usize, DiagramLevel)>> {
         let inputs = self.all_inputs();
         (inputs.len() + self.formula.outputs.len() <= MOST_LEVELS).then_some(())?;
         let mut ranks = vec![0; self.inputs.len()];
@@ -88,7 +93,7 @@ impl Flattened {
         let outputs = outputs.map(|(at, output)| (strongest[output.slot()].1, DiagramLevel::Output(at)));
         let mut levels: Vec<(usize, DiagramLevel)> = inputs.chain(outputs).collect();
         levels.sort_by_key(|&(weight, _)| weight);
-        Some(levels.into_iter().map(|(_, level)| level).collect())
+        Some(levels)
     }
 
     /// The formula with one more output, which says that each draw lies in its domain.

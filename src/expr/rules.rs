@@ -27,6 +27,7 @@ pub(crate) enum Rule {
     CountedInRange,
     FewVariables,
     Blinded,
+    PastCut,
     Narrowed,
     NarrowedAtBlock,
     Block,
@@ -37,7 +38,7 @@ pub(crate) enum Rule {
 }
 
 impl Rule {
-    const NAMES: [&str; 27] = [
+    const NAMES: [&str; 28] = [
         "proofs_by_cases",
         "stores_by_cases",
         "named_by_pivot",
@@ -58,6 +59,7 @@ impl Rule {
         "counted_in_range",
         "counted_whole",
         "blinded_numbers",
+        "pasts_cut",
         "narrowed_masks",
         "narrowed_at_blocks",
         "blocks",

@@ -39,7 +39,7 @@ use check::Checker;
 use eliminate::{Combination, Rows};
 pub(crate) use exact::CountingEffort;
 use exact::Dependence;
-use ranged::{FORGOTTEN, Histograms, Nearness, RangedBudget, RangedProver};
+use ranged::{FORGOTTEN, Histograms, Images, Nearness, RangedBudget, RangedProver};
 use search::WitnessSearch;
 use substitute::PlainParts;
 pub(crate) use view::{ObserverView, RankedTerms, TermIndex};
@@ -87,6 +87,7 @@ pub(crate) struct Prover {
     /// The statistical distance up to which a dependence passes.
     tolerance: Option<f64>,
     histograms: Histograms,
+    images: Images,
     search: Mutex<WitnessSearch>,
     checker: Mutex<Checker>,
     lacked_history: AtomicBool,
@@ -132,8 +133,8 @@ pub(crate) fn unmasked_combination(store: &Store, members: &[Expr]) -> Option<Ve
 impl Prover {
     /// `effort` multiplies the step budgets.
     pub fn new(effort: u64) -> Self {
-        let (histograms, search, checker, lacked_history) = Default::default();
-        Self { effort, tolerance: None, histograms, search, checker, lacked_history }
+        let (histograms, images, search, checker, lacked_history) = Default::default();
+        Self { effort, tolerance: None, histograms, images, search, checker, lacked_history }
     }
 
     /// A set then also counts as secure if no two secrets give it distributions further apart than `tolerance`.
@@ -142,7 +143,7 @@ impl Prover {
     }
 
     fn ranged<'a>(&'a self, store: &'a Store, budget: RangedBudget) -> RangedProver<'a> {
-        RangedProver { store, histograms: &self.histograms, budget }
+        RangedProver { store, histograms: &self.histograms, images: &self.images, budget }
     }
 
     /// The quick, incomplete test: `true` is a proof, `false` says nothing.

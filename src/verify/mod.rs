@@ -206,6 +206,7 @@ impl Verification<'_> {
             status.last = Some(CyclePlace::of(&cycle));
             status.ranged_since = session.sim.store().has_ranges().then(Instant::now);
             visit(session, &cycle, status)?;
+            status.ranged_since = status.ranged_since.filter(|_| self.limits.reason().is_some());
             simulated = cycle.number + 1;
             self.progress.advance(cycle.is_complete().into());
         }

@@ -31,6 +31,13 @@ fn a_ranged_mask_hides_a_sum_and_what_is_computed_from_it() {
     }
 }
 
+/// The last mask alone hides the sum, whatever the first share has been through.
+#[test]
+fn a_share_with_a_long_past() {
+    let sandbox = hidden_sum(8380417, "-DMASK=mask -DREFRESHES=5");
+    decide(&sandbox, "run.elf").assert_verdict("secure");
+}
+
 #[test]
 fn flawed_masks_leak() {
     for (q, flags) in

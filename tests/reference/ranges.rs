@@ -161,15 +161,15 @@ fn circuits_cycle_by_cycle() {
     tally.assert_has(&["blocks", "narrowed_masks", "folded_in_range", "swept_flags", "demoted_masks"]);
 }
 
-/// A mask is reduced and stored, refreshes a share, and that meets the other share. Now and then the mask is no uniform one,
-/// or is seen again.
+/// A mask is doubled and stored, and refreshes a share that may have been refreshed before. That meets the other share. Now
+/// and then the mask is no uniform one, or is seen again.
 #[test]
 fn a_stored_sum_meets_the_other_share() {
     let inputs = |rng: &mut Rng, _| {
-        let modulus = Modulus { q: [5, 7, 13][rng.usize(..3)], is_signed: false, is_boolean: false };
+        let modulus = Modulus { q: [5, 7][rng.usize(..2)], is_signed: false, is_boolean: false };
         let mut circuit = Circuit::new(3);
         circuit.modulus = Some(modulus);
-        for (role, count) in [(Role::Secret, 2), (Role::Mask, 1)] {
+        for (role, count) in [(Role::Secret, 2), (Role::Mask, 1), (Role::Mask, 1)] {
             let mut label = new_label(&mut circuit, role, modulus.digits(), count, 0..=2);
             label.arithmetic = role == Role::Secret || rng.usize(..4) > 0;
             circuit.labels.push(label);
@@ -178,15 +178,21 @@ fn a_stored_sum_meets_the_other_share() {
         circuit
     };
     let mut tally = Tally::default();
-    for_each_seed(40, |rng| {
+    for_each_seed(60, |rng| {
         let setting = Setting { environment: ["", EAGER][rng.usize(..2)], ..Setting::new(Model::Value) };
         let Grower { mut draft, mut oracle, .. } = Grower::with_inputs(rng, setting, inputs);
         draft.gate_level = false;
-        let (shares, raw) = (draft.sharings[0].clone(), draft.bits_labelled(|role| role == Role::Mask));
+        let (shares, masks) = (draft.sharings[0].clone(), draft.bits_labelled(|role| role == Role::Mask));
+        let (raw, second_mask) = (masks[..masks.len() / 2].to_vec(), &masks[masks.len() / 2..]);
         let doubled = draft.add_modulo(rng, [&raw, &raw], false);
-        let mask = if rng.bool() { draft.delay(&doubled) } else { raw.clone() };
-        let subtract = rng.bool();
-        let refreshed = draft.add_modulo(rng, [&shares[0], &mask], subtract);
+        let mask = if rng.usize(..3) > 0 { draft.delay(&doubled) } else { raw.clone() };
+        let mask = if rng.usize(..3) == 0 { draft.add_modulo(rng, [&mask, &mask], false) } else { mask };
+        let (subtract, mut first) = (rng.bool(), shares[0].clone());
+        if rng.bool() {
+            let older = draft.add_modulo(rng, [&first, second_mask], false);
+            first = draft.delay(&older);
+        }
+        let refreshed = draft.add_modulo(rng, [&first, &mask], subtract);
         let mut sum = draft.delay(&refreshed);
         for addend in [&shares[1], &raw, &shares[0]].into_iter().take([1, 1, 1, 2, 3][rng.usize(..5)]) {
             sum = draft.add_modulo(rng, [&sum, addend], false);
@@ -196,7 +202,7 @@ fn a_stored_sum_meets_the_other_share() {
             &verify(&draft.circuit, &format!("{} {}", setting.arguments(), setting.environment)).report(),
         );
     });
-    tally.assert_has(&["secure", "leak", "blinded_numbers", "narrowed_at_blocks"]);
+    tally.assert_has(&["secure", "leak", "blinded_numbers", "narrowed_at_blocks", "pasts_cut"]);
 }
 
 #[test]

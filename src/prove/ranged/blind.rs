@@ -3,26 +3,42 @@
 //! The number is the output of a block, and some of its draws occur nowhere else in the observation. If it has one
 //! distribution over those, whatever its other inputs are, it is independent of all the rest. Dropping it then loses nothing.
 //!
-//! That is a question about one addition, with a narrow diagram. Each probe that sees the number asks the same one, where the
+//! That is a question about one addition, with a narrow diagram. The other inputs keep only their [range](super::image).
+//! Each probe that sees the number asks the same one, where the
 //! whole observation would ask a new and far wider one.
 
 use std::sync::Arc;
 
 use hashbrown::HashSet;
 
+use super::image::BlockChain;
 use super::narrow::{ResultDomain, has_wide_word};
 use super::{RangedProver, Rows};
-use crate::expr::{Atom, Edge, Flattened, Forgotten, Rule, Store, Sum, Variable};
+use crate::expr::{Atom, Edge, Flattened, Forgotten, Rule, Step, Store, Sum, Variable};
 
 /// Each costs a walk of the observation.
 const MOST_BLOCKS: usize = 8;
 
 /// The first digit of each draw that `atoms` depend on.
-fn drawn(store: &Store, atoms: &Sum, limit: usize) -> Option<Vec<Variable>> {
+fn drawn(store: &Store, atoms: &Sum, limit: usize) -> Option<HashSet<Variable>> {
     let sums = Vec::from_iter(atoms.atoms().map(Sum::of));
     let flat =
         store.flattened(&Vec::from_iter(&sums), limit).filter(|it| it.forgotten != Forgotten::Drawn)?;
     Some(flat.used_draws().into_iter().map(|draw| flat.first_digit(draw)).collect())
+}
+
+/// The random word among `draws` that comes in last. One mask is enough to blind a sum, and the others only lengthen it.
+fn latest_word(flat: &Flattened, mut draws: Vec<usize>) -> Option<Vec<usize>> {
+    let steps = &flat.formula.steps;
+    let drawn = |edge: &Edge| match steps[edge.step()?] {
+        Step::Input(input) => flat.inputs[input as usize].draw.filter(|draw| draws.contains(draw)),
+        _ => None,
+    };
+    let latest = steps.iter().rev().flat_map(Step::operands).find_map(drawn)?;
+    draws.retain(|&draw| {
+        draw == latest || flat.draws[draw].origin.is_some_and(|it| flat.draws[latest].origin == Some(it))
+    });
+    Some(draws)
 }
 
 impl RangedProver<'_> {
@@ -49,20 +65,19 @@ impl RangedProver<'_> {
         let (store, limit) = (self.store, self.budget.atoms);
         // Otherwise the two sides below might be written over different masks.
         rows.is_coherent(store).then_some(())?;
-        let (mut whole, blocks) = store.flattened_with_blocks(&[&Sum::of(number.newest()?)], limit)?;
-        let is_mask = |digit: &Variable| !store.is_modular_share(*digit);
-        let mut own: HashSet<Variable> =
-            (0..whole.draws.len()).map(|it| whole.first_digit(it)).filter(is_mask).collect();
-        (!own.is_empty() && whole.forgotten != Forgotten::Drawn).then_some(())?;
-        drawn(store, &rows.atoms().without(number), limit)?.iter().for_each(|digit| _ = own.remove(digit));
-        (!own.is_empty()).then_some(())?;
+        let (flat, blocks) = store.flattened_with_blocks(&[&Sum::of(number.newest()?)], limit)?;
+        let masks = (0..flat.draws.len()).filter(|&draw| !store.is_modular_share(flat.first_digit(draw)));
+        let mut own = Vec::from_iter(masks);
+        (!own.is_empty() && flat.forgotten != Forgotten::Drawn).then_some(())?;
+        let others = drawn(store, &rows.atoms().without(number), limit)?;
+        own.retain(|&draw| !others.contains(&flat.first_digit(draw)));
+        let own = latest_word(&flat, own)?;
 
-        whole.formula.outputs = blocks.concat();
-        whole.vary_draws(|digit| !own.contains(&digit));
-        let mut edges = std::mem::take(&mut whole.formula.outputs).into_iter();
-        let blocks: Vec<Vec<Edge>> =
-            blocks.iter().map(|block| edges.by_ref().take(block.len()).collect()).collect();
-        whole.formula.outputs = blocks.last()?.clone();
+        let mut chain = BlockChain { flat, blocks };
+        chain.rebuild(|_| {});
+        chain.cut_pasts(store, self.images, &own);
+        chain.rebuild(|flat| flat.vary_draws(|draw| !own.contains(&draw)));
+        let BlockChain { flat: whole, blocks } = chain;
         let flat = Flattened { formula: whole.formula.cone(&whole.formula.outputs), ..whole.clone() };
         let first =
             |domain| has_wide_word(&flat).then(|| self.wide_narrower().wide_words(&whole, &blocks, domain));

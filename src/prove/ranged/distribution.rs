@@ -3,8 +3,13 @@
 //! One diagram says which draws give which outputs. A probability is its count over the draws, which are counted only inside
 //! their domains. That scales each probability by one factor, which no secret changes.
 
+use hashbrown::HashMap;
+
 use super::automaton::{self, LevelUse};
-use crate::expr::{Bdd, Diagram, DiagramLevel, FlatDiagrams, Flattened, Role, Store, Variable};
+use crate::expr::{
+    Bdd, Diagram, DiagramLevel, Edge, FlatDiagrams, Flattened, Formula, MaskDomain, Role, Store, ValueSet,
+    Variable,
+};
 use crate::prove::witness::{Candidate, Parity, Scenario};
 
 /// Covers the rounding of a few operations on `f64`.
@@ -36,6 +41,33 @@ impl<'a> RangedDistribution<'a> {
             relation = bdd.and(relation, agrees)?;
         }
         Some(Self { store, flat, bdd, levels, relation, steps })
+    }
+
+    /// The values that the outputs can take together, under any secrets and publics.
+    pub fn image(&mut self) -> Option<MaskDomain> {
+        fn copy(
+            this: &RangedDistribution,
+            node: Diagram,
+            to: &mut Formula,
+            done: &mut HashMap<Diagram, Edge>,
+        ) -> Edge {
+            let Some((level, children)) = this.bdd.split(node) else {
+                return Edge::literal(node == Diagram::TRUE);
+            };
+            if let Some(&known) = done.get(&node) {
+                return known;
+            }
+            let DiagramLevel::Output(output) = this.levels[level] else {
+                unreachable!("the inputs are quantified")
+            };
+            let ([low, high], digit) = (children.map(|child| copy(this, child, to, done)), to.input(output));
+            let edge = to.mux(digit, low, high);
+            *done.entry(node).or_insert(edge)
+        }
+        let inputs = Vec::from_iter(self.levels.iter().map(|level| matches!(level, DiagramLevel::Input(_))));
+        let (image, mut formula) = (self.bdd.highest(self.relation, &inputs)?, Formula::default());
+        formula.outputs = vec![copy(self, image, &mut formula, &mut HashMap::new())];
+        ValueSet::of(self.store, &formula, self.flat.formula.outputs.len(), self.steps)
     }
 
     /// The secret or public at a level.

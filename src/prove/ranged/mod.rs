@@ -11,6 +11,7 @@ mod automaton;
 mod blind;
 mod distribution;
 mod histogram;
+mod image;
 mod narrow;
 mod sample;
 mod words;
@@ -21,6 +22,7 @@ use super::witness::Candidate;
 use super::{CountingEffort, Decision, Goal, Rows, UNCONFIRMED};
 use crate::expr::{Atom, Flattened, Forgotten, Role, Rule, Store, Sum, Variable};
 use distribution::{ROUNDING, RangedDistribution};
+pub(super) use image::Images;
 pub(super) use narrow::Histograms;
 use narrow::{NarrowedQuestion, Narrower, ResultDomain, has_wide_word};
 
@@ -77,6 +79,7 @@ impl IndependentPart {
 pub(super) struct RangedProver<'a> {
     pub store: &'a Store,
     pub histograms: &'a Histograms,
+    pub images: &'a Images,
     pub budget: RangedBudget,
 }
 

@@ -187,9 +187,7 @@ impl Narrower<'_> {
     ) -> NarrowedQuestion {
         let cuts = WordCuts::new(flat);
         let wide = cuts.words.iter().filter(|word| is_wide(word.bits()) && !self.is_share(&cuts, word));
-        let slots = wide.filter_map(|word| {
-            cuts.behind_a_block(word, blocks, adder_gates(word), MOST_DIGITS.min(word.bits()))
-        });
+        let slots = wide.filter_map(|word| cuts.behind_a_block(word, blocks, adder_gates(word), MOST_DIGITS));
         self.replaced(flat, slots, domain, Rule::NarrowedAtBlock)
     }
 

@@ -15,6 +15,16 @@ static uint32_t reduce_once(uint32_t number)
 
 void run(void)
 {
+#ifdef REFRESHES
+    for (int i = 0; i < REFRESHES; i++) {
+        uint32_t fresh;
+        do
+            fresh = RNG % (1 << 23);
+        while (fresh >= Q);
+        x0 = reduce_once(x0 + fresh);
+        x1 = reduce_once(x1 + Q - fresh);
+    }
+#endif
     uint32_t sum = MASK;
     KEEP(sum);
     sum += x0;
