@@ -4,8 +4,7 @@
 //! distribution over those, whatever its other inputs are, it is independent of all the rest. Dropping it then loses nothing.
 //!
 //! That is a question about one addition, with a narrow diagram. The other inputs keep only their [range](super::image).
-//! Each probe that sees the number asks the same one, where the
-//! whole observation would ask a new and far wider one.
+//! Each probe that sees the number asks the same one, where the whole observation would ask a new and far wider one.
 
 use std::sync::Arc;
 
@@ -73,8 +72,7 @@ impl RangedProver<'_> {
         own.retain(|&draw| !others.contains(&flat.first_digit(draw)));
         let own = latest_word(&flat, own)?;
 
-        let mut chain = BlockChain { flat, blocks };
-        chain.rebuild(|_| {});
+        let mut chain = BlockChain::new(flat, blocks);
         chain.cut_pasts(store, self.images, &own);
         chain.rebuild(|flat| flat.vary_draws(|draw| !own.contains(&draw)));
         let BlockChain { flat: whole, blocks } = chain;

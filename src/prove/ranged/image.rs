@@ -31,6 +31,11 @@ pub(super) struct BlockChain {
 }
 
 impl BlockChain {
+    pub fn new(mut flat: Flattened, blocks: Vec<Vec<Edge>>) -> Self {
+        flat.formula.outputs = blocks.last().cloned().unwrap_or_default();
+        Self { flat, blocks }
+    }
+
     /// `change` may rebuild the formula, if it keeps its outputs in their order.
     pub fn rebuild(&mut self, change: impl FnOnce(&mut Flattened)) {
         self.flat.formula.outputs = self.blocks.concat();
