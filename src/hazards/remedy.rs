@@ -32,7 +32,7 @@ impl StepCosts {
         let verify = |steps: &[RemedyStep]| {
             runner.verify(
                 &TestVector { catalogue, pattern: &pattern, variant: 0, steps, width: ShareWidth::Whole },
-                LeakSearch::FirstLeak,
+                LeakSearch::FirstFailure,
             )
         };
         let mut costs = BTreeMap::new();

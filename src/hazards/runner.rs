@@ -67,7 +67,7 @@ impl VectorOutcome {
 /// How much of a leaking vector is looked at.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum LeakSearch {
-    FirstLeak,
+    FirstFailure,
     AllCycles,
 }
 
@@ -130,8 +130,8 @@ impl<'a> VectorRunner<'a> {
         let mut labels = Labels::new(self.settings.seed, false).reserving(&policy.labels);
         let prover = Prover::new(effort);
         let mut checker = FirstOrder::new(leakage, &prover, self.limits, sim);
-        if search == LeakSearch::FirstLeak {
-            checker.seek_one_leak();
+        if search == LeakSearch::FirstFailure {
+            checker.seek_one_failure();
         }
         let mut failures =
             MeetingList { design: &self.design, meetings: Vec::new(), undecided: BTreeSet::new() };
@@ -141,12 +141,13 @@ impl<'a> VectorRunner<'a> {
                 cycles += 1;
                 checker.check(sim, &cycle, &mut failures);
             }
-            let is_over = search == LeakSearch::FirstLeak || cycle.checked == Checked::Nothing;
+            let is_over = search == LeakSearch::FirstFailure || cycle.checked == Checked::Nothing;
             if is_over && !failures.meetings.is_empty() {
                 break;
             }
-            if let Some(limit) = self.limits.reason() {
-                return Ok(VectorOutcome::Unknown(limit));
+            let doubt = failures.undecided.first().filter(|_| search == LeakSearch::FirstFailure).cloned();
+            if let Some(reason) = self.limits.reason().or(doubt) {
+                return Ok(VectorOutcome::Unknown(reason));
             }
         }
         if !failures.meetings.is_empty() {

@@ -126,7 +126,7 @@ impl PatternStudy {
         steps: &[RemedyStep],
     ) -> Result<bool> {
         for variant in variants {
-            if !self.verify(runner, variant, steps, LeakSearch::FirstLeak)? {
+            if !self.verify(runner, variant, steps, LeakSearch::FirstFailure)? {
                 return Ok(false);
             }
         }

@@ -66,6 +66,8 @@ pub(in crate::verify) struct Budget {
     /// How many more failing bounds may be counted. Each proof by counting adds to it.
     counting_tries: usize,
     extra_probes: usize,
+    /// Any failure ends the run, so a cheap leak is worth no more than an undecided probe.
+    wants_one_failure: bool,
     /// Once a run cannot be `secure`, the steps of the store that it may reach.
     step_limit: Option<u64>,
     excess_steps: u64,
@@ -101,8 +103,8 @@ impl Budget {
         CycleFailures { leaks: 0, unknowns: 0, is_thorough, wants_all_causes, extra_probes: 0 }
     }
 
-    pub(super) fn forgo_causes(&mut self) {
-        self.extra_probes = EXTRA_PROBES_PER_RUN;
+    pub(super) fn seek_one_failure(&mut self) {
+        self.wants_one_failure = true;
     }
 
     pub fn has_leaked(&self) -> bool {
@@ -114,7 +116,9 @@ impl Budget {
     }
 
     pub(super) fn is_thorough(&self) -> bool {
-        self.leaking_cycles < THOROUGH_CYCLES && self.extra_probes < EXTRA_PROBES_PER_RUN
+        !self.wants_one_failure
+            && self.leaking_cycles < THOROUGH_CYCLES
+            && self.extra_probes < EXTRA_PROBES_PER_RUN
     }
 
     /// Whether the exact methods are no longer used.
@@ -143,7 +147,7 @@ impl Budget {
     }
 
     pub(super) fn probes_to_put_off(&self) -> usize {
-        match (self.excess_steps > 0, self.has_failed_often()) {
+        match (self.excess_steps > 0, self.wants_one_failure || self.has_failed_often()) {
             (true, _) => 1,
             (_, true) => FEW_PUT_OFF,
             _ => MANY_PUT_OFF,

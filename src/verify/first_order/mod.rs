@@ -103,9 +103,9 @@ impl<'a> FirstOrder<'a> {
         }
     }
 
-    /// From now on a cycle's first leak ends its search, as it does late in a run that keeps leaking.
-    pub fn seek_one_leak(&mut self) {
-        self.budget.forgo_causes();
+    /// For a caller that stops at the first probe that is not proved, whether it leaks or not.
+    pub fn seek_one_failure(&mut self) {
+        self.budget.seek_one_failure();
     }
 
     /// Whether counting has lately proved what elimination could not.
