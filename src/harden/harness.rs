@@ -40,6 +40,8 @@ pub(super) struct Harness {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum TrialAction {
     Check,
+    /// The same, in a run that stops at its first probe that is not proved.
+    SeekFailure,
     Skip,
     Stop,
 }
@@ -150,8 +152,11 @@ impl Harness {
             in_flight.extend((settings.order > 1).then(|| (cycle.number, recorder.in_flight())));
             let count = leaking_cycles.entry(cycle.pcs.map(|[pc, _]| pc)).or_insert(0);
             recorder.recording.has_skipped |= current == TrialAction::Skip;
+            if current == TrialAction::SeekFailure {
+                checker.seek_one_failure();
+            }
             if cycle.checked != Checked::Nothing
-                && current == TrialAction::Check
+                && current != TrialAction::Skip
                 && *count < LEAKING_CYCLES_PER_INSTRUCTION
             {
                 cycle.ram.retain(|ram| policy.probes.allows(ram.name));

@@ -91,6 +91,7 @@ impl<'a> TrialRunner<'a> {
                 _ if opening.is_some_and(|end| progress > end) => TrialAction::Stop,
                 _ if quiet.is_some_and(|steps| steps >= QUIET_STEPS) => TrialAction::Stop,
                 TrialLength::FirstLeak if quiet.is_some() => TrialAction::Stop,
+                TrialLength::FirstLeak => TrialAction::SeekFailure,
                 TrialLength::Around(points) if points.iter().all(|&point| progress > point + MARGIN) => {
                     TrialAction::Stop
                 }
