@@ -236,8 +236,6 @@ mov r5, #0
 @ 97 "programs/aes/aes.c" 1
 	ldrb r2, [r3, #2136]
 str r2, [r4]
-	push {r0}               /* aleak: clears the data buses; key leaked on HRDATAS, lines 235 and 249 */
-	pop {r0}                /* aleak: clears the data buses; key leaked on HRDATAS, lines 235 and 249 */
 mov r2, #0
 mov r5, #0
 
@@ -249,22 +247,23 @@ mov r5, #0
 	add	r5, r4, r5, lsl #2
 	.syntax unified
 @ 98 "programs/aes/aes.c" 1
+	ldr r6, [r5, #4]        /* aleak: moves before line 247; key leaked on system_load_rdata, lines 235 and 249 */
 	ldr r7, [r1, #2056]
-ldr r6, [r5, #4]
+	push {r0}               /* aleak: clears the data buses; key leaked on system_load_rdata, lines 249 and 250 */
+	pop {r0}                /* aleak: clears the data buses; key leaked on system_load_rdata, lines 249 and 250 */
 eor r7, r7, r6
 ldr r6, [r4]
-	orr.w r0, r0, r0        /* aleak: clears the operands; key leaked on node[11].value, lines 249 and 251 */
-eor r7, r7, r6
-str r7, [r1, #2056]
-mov r7, #0
-mov r6, #0
+	mov r5, #0              /* aleak: moves before line 251; key leaked on port_tree[11].value, lines 249 and 251 */
+	eor r7, r7, r6
+	str r7, [r1, #2056]
+	mov r7, #0
 
 @ 0 "" 2
 @ 99 "programs/aes/aes.c" 1
+	mov r6, #0
 	ldrb r6, [r3, #2152]
-str r6, [r4]
-mov r6, #0
-mov r5, #0
+	str r6, [r4]
+	mov r6, #0
 
 @ 0 "" 2
 	.thumb
@@ -368,7 +367,7 @@ ldr ip, [r4]
 	push {r1}               /* aleak: clears the data buses; key leaked on system_load_rdata, lines 358 and 360 */
 	pop {r1}                /* aleak: clears the data buses; key leaked on system_load_rdata, lines 358 and 360 */
 eor r0, r0, ip
-	mov r12, sp             /* aleak: clears r12; key leaked on r[12].value, lines 358 and 359 */
+	mov r12, sp;            /* aleak: clears r12; key leaked on r[12].value, lines 358 and 359 */
 ldr ip, [r4, #8]
 eor r0, r0, ip
 	str r1, [r3, #0x808]    /* aleak: wipes what is overwritten; key leaked on ram.written_word, lines 358 and 361 */
@@ -423,7 +422,7 @@ ldr r0, [r4]
 	push {r1}               /* aleak: clears the data buses; key leaked on system_load_rdata, lines 408 and 410 */
 	pop {r1}                /* aleak: clears the data buses; key leaked on system_load_rdata, lines 408 and 410 */
 eor r2, r2, r0
-	mov r0, sp              /* aleak: clears r0; key leaked on r[0].value, lines 408 and 409 */
+	mov r0, sp;             /* aleak: clears r0; key leaked on r[0].value, lines 408 and 409 */
 ldr r0, [r4, #4]
 eor r2, r2, r0
 	str r1, [r3, #0x808]    /* aleak: wipes what is overwritten; key leaked on ram.written_word, lines 408 and 411 */

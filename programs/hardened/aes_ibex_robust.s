@@ -250,18 +250,17 @@ li a2, 0
 lw a6, 8(a2)
 xor s1, s1, a6
 lw a6, %lo(temp)(s0)
-	nop                     /* aleak: clears the operands; key leaked on multdiv_i.mac_res, lines 241 and 243 */
-xor s1, s1, a6
-sw s1, -2048(a3)
-li s1, 0
-li a6, 0
+	li a2, 0                /* aleak: moves before line 243; key leaked on multdiv_i.mac_res, lines 241 and 243 */
+	xor s1, s1, a6
+	sw s1, -2048(a3)
+	li s1, 0
 
 # 0 "" 2
 # 99 "programs/aes/aes.c" 1
+	li a6, 0
 	lbu s1, -1952(a4)
-sw s1, %lo(temp)(s0)
-li s1, 0
-li a2, 0
+	sw s1, %lo(temp)(s0)
+	li s1, 0
 
 # 0 "" 2
  #NO_APP

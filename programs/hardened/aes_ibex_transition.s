@@ -369,9 +369,8 @@ lw a1, %lo(temp)(s0)
 	lw zero, 0(sp)          /* aleak: clears the read bus; key leaked on data_rdata_i, lines 354 and 355 */
 	addi sp, sp, 32         /* aleak: clears the read bus; key leaked on data_rdata_i, lines 354 and 355 */
 xor a2, a2, a1
-	li a1, 0                /* aleak: clears a1; key leaked on g_rf_flops[11].rf_reg_q, lines 354 and 355 */
-lw a1, 4(s5)
-xor a2, a2, a1
+	lw t4, 4(s5)            /* aleak: renames a1 to t4; key leaked on g_rf_flops[11].rf_reg_q, lines 354 and 356 */
+	xor a2, a2, t4;         /* aleak: renames a1 to t4 */
 	sw zero, -2048(a5)      /* aleak: wipes what is overwritten; key leaked on ram.written_word, lines 354 and 357 */
 sw a2, -2048(a5)
 li a2, 0
@@ -425,9 +424,8 @@ lw a2, %lo(temp)(s0)
 	lw zero, 0(sp)          /* aleak: clears the read bus; key leaked on data_rdata_i, lines 404 and 405 */
 	addi sp, sp, 32         /* aleak: clears the read bus; key leaked on data_rdata_i, lines 404 and 405 */
 xor a4, a4, a2
-	li a2, 0                /* aleak: clears a2; key leaked on g_rf_flops[12].rf_reg_q, lines 404 and 405 */
-lw a2, 0(s5)
-xor a4, a4, a2
+	lw s11, 0(s5)           /* aleak: renames a2 to s11; key leaked on g_rf_flops[12].rf_reg_q, lines 404 and 406 */
+	xor a4, a4, s11;        /* aleak: renames a2 to s11 */
 	sw zero, -2048(a5)      /* aleak: wipes what is overwritten; key leaked on ram.written_word, lines 404 and 407 */
 sw a4, -2048(a5)
 li a4, 0

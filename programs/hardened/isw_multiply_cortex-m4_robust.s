@@ -108,10 +108,8 @@ ldr r2, [r4, #28]
 	push {r0}               /* aleak: clears the data buses; a, b leaked on system_load_rdata, lines 103 and 105 */
 	pop {r0}                /* aleak: clears the data buses; a, b leaked on system_load_rdata, lines 103 and 105 */
 eor r3, r3, r2
-	mov r2, sp              /* aleak: clears r2; a, b leaked on r[2].value, lines 103 and 104 */
+	mov r2, sp;             /* aleak: clears r2; a, b leaked on r[2].value, lines 103 and 104 */
 ldr r2, [r4, #32]
-	push {r0}               /* aleak: clears the data buses; a, b leaked on system_load_rdata, lines 105 and 113 */
-	pop {r0}                /* aleak: clears the data buses; a, b leaked on system_load_rdata, lines 105 and 113 */
 eor r3, r3, r2
 	str r0, [r4]            /* aleak: wipes what is overwritten; a, b leaked on ram.written_word, lines 103 and 106 */
 str r3, [r4]
@@ -121,8 +119,8 @@ mov r2, #0
 @ 0 "" 2
 	.thumb
 	.syntax unified
-	ldr	r2, [r4, #8]
-	ldr	r1, [r4, #16]
+	ldr r1, [r4, #16]       /* aleak: moves before line 113; a, b leaked on system_load_rdata, lines 105 and 113 */
+	ldr r2, [r4, #8]
 	add	r0, r4, #24
 	bl	gf_product.isra.0
 	.syntax unified

@@ -102,9 +102,6 @@ lw a4, 0(a5)
 xor a3, a3, a4
 	li a4, 0                /* aleak: clears a4; a, b leaked on g_rf_flops[14].rf_reg_q, lines 95 and 96 */
 lw a4, 4(a5)
-	addi sp, sp, -32        /* aleak: clears the read bus; a, b leaked on data_rdata_i, lines 97 and 104 */
-	lw zero, 0(sp)          /* aleak: clears the read bus; a, b leaked on data_rdata_i, lines 97 and 104 */
-	addi sp, sp, 32         /* aleak: clears the read bus; a, b leaked on data_rdata_i, lines 97 and 104 */
 xor a3, a3, a4
 	sw zero, %lo(mask.1)(s1) /* aleak: wipes what is overwritten; a, b leaked on ram.written_word, lines 95 and 98 */
 sw a3, %lo(mask.1)(s1)
@@ -113,8 +110,8 @@ li a4, 0
 
 # 0 "" 2
  #NO_APP
-	lw	a2,4(s5)
-	lw	a1,4(s3)
+	lw a1,4(s3)             /* aleak: moves before line 104; a, b leaked on data_rdata_i, lines 97 and 104 */
+	lw a2,4(s5)
 	lui	a0,%hi(c+4)
 	addi	a0,a0,%lo(c+4)
 	call	gf_product.isra.0

@@ -50,8 +50,7 @@ mov r1, #0
 ldr r1, [r3, #28]
 eor r2, r2, r1
 ldr r1, [r3, #4]
-	push {r0}               /* aleak: clears the data buses; a leaked on system_load_rdata, lines 51 and 60 */
-	pop {r0}                /* aleak: clears the data buses; a leaked on system_load_rdata, lines 51 and 60 */
+	orr.w r0, r0, r0        /* aleak: clears the operands; a, b leaked on port_tree[4].value, lines 49 and 51 */
 eor r2, r2, r1
 str r2, [r3, #24]
 mov r2, #0
@@ -59,8 +58,8 @@ mov r1, #0
 
 @ 0 "" 2
 @ 19 "programs/masked_and/masked_and.c" 1
+	ldr r1, [r3, #16]       /* aleak: moves before line 58; a leaked on system_load_rdata, lines 51 and 60 */
 	ldr r2, [r3, #8]
-ldr r1, [r3, #16]
 and r2, r2, r1
 str r2, [r3, #32]
 mov r2, #0

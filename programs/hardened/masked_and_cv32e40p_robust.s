@@ -31,9 +31,6 @@ li a1, 0
 # 13 "programs/masked_and/masked_and.c" 1
 	lw a2, 4(a5)
 lw a1, 0(a4)
-	addi sp, sp, -32        /* aleak: clears the read bus; b leaked on data_rdata_i, lines 31 and 44 */
-	lw zero, 0(sp)          /* aleak: clears the read bus; b leaked on data_rdata_i, lines 31 and 44 */
-	addi sp, sp, 32         /* aleak: clears the read bus; b leaked on data_rdata_i, lines 31 and 44 */
 and a2, a2, a1
 sw a2, 4(a3)
 li a2, 0
@@ -45,16 +42,16 @@ li a1, 0
 	lui	a2,%hi(mask)
  #APP
 # 17 "programs/masked_and/masked_and.c" 1
+	lw a0, %lo(mask)(a2)    /* aleak: moves before line 42; b leaked on data_rdata_i, lines 31 and 44 */
 	lw a6, 0(a3)
-lw a0, %lo(mask)(a2)
-	addi sp, sp, -32        /* aleak: clears the read bus; a, b leaked on register_file_i.mem, lines 44 and 45 */
-	lw zero, 0(sp)          /* aleak: clears the read bus; a, b leaked on register_file_i.mem, lines 44 and 45 */
-	addi sp, sp, 32         /* aleak: clears the read bus; a, b leaked on register_file_i.mem, lines 44 and 45 */
+	addi sp, sp, -32        /* aleak: clears the read bus; a, b leaked on data_rdata_i, lines 44 and 46 */
+	lw zero, 0(sp)          /* aleak: clears the read bus; a, b leaked on data_rdata_i, lines 44 and 46 */
+	addi sp, sp, 32         /* aleak: clears the read bus; a, b leaked on data_rdata_i, lines 44 and 46 */
 xor a6, a6, a0
 lw a0, 4(a3)
-	addi sp, sp, -32        /* aleak: clears the read bus; a leaked on data_rdata_i, lines 46 and 59 */
-	lw zero, 0(sp)          /* aleak: clears the read bus; a leaked on data_rdata_i, lines 46 and 59 */
-	addi sp, sp, 32         /* aleak: clears the read bus; a leaked on data_rdata_i, lines 46 and 59 */
+	nop                     /* aleak: clears the operands; a, b leaked on load_store_unit_i.rdata_q, lines 44 and 46 */
+	nop                     /* aleak: clears the operands; a, b leaked on id_stage_i.alu_operand_a, lines 44 and 46 */
+	nop                     /* aleak: clears the operands; a, b leaked on id_stage_i.alu_operand_a, lines 44 and 46 */
 xor a6, a6, a0
 sw a6, %lo(sum)(a1)
 li a6, 0
@@ -66,8 +63,8 @@ li a0, 0
 	addi	a3,a3,%lo(c)
  #APP
 # 19 "programs/masked_and/masked_and.c" 1
+	lw a6, 0(a4)            /* aleak: moves before line 57; a leaked on data_rdata_i, lines 46 and 59 */
 	lw a0, 0(a5)
-lw a6, 0(a4)
 and a0, a0, a6
 sw a0, 0(a3)
 li a0, 0

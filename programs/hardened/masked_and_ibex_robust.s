@@ -49,22 +49,19 @@ li a1, 0
 lw a0, %lo(mask)(a2)
 xor a6, a6, a0
 lw a0, 4(a3)
-	addi sp, sp, -32        /* aleak: clears the read bus; a leaked on data_rdata_i, lines 46 and 57 */
-	lw zero, 0(sp)          /* aleak: clears the read bus; a leaked on data_rdata_i, lines 46 and 57 */
-	addi sp, sp, 32         /* aleak: clears the read bus; a leaked on data_rdata_i, lines 46 and 57 */
-xor a6, a6, a0
-sw a6, %lo(sum)(a1)
-li a6, 0
-li a0, 0
+	lui a3,%hi(c)           /* aleak: moves before line 46; a, b leaked on multdiv_i.mac_res, lines 44 and 46 */
+	xor a6, a6, a0
+	sw a6, %lo(sum)(a1)
+	li a6, 0
 
 # 0 "" 2
  #NO_APP
-	lui	a3,%hi(c)
+	li a0, 0
 	addi	a3,a3,%lo(c)
  #APP
 # 19 "programs/masked_and/masked_and.c" 1
+	lw a6, 0(a4)            /* aleak: moves before line 57; a leaked on data_rdata_i, lines 46 and 57 */
 	lw a0, 0(a5)
-lw a6, 0(a4)
 and a0, a0, a6
 sw a0, 0(a3)
 li a0, 0
