@@ -240,6 +240,11 @@ impl Flattened {
         self.inputs[self.draws[draw].first].variable
     }
 
+    /// Whether two draws may be bits of one random word.
+    pub fn are_of_one_word(&self, [a, b]: [usize; 2]) -> bool {
+        a == b || self.draws[a].origin.is_some_and(|it| self.draws[b].origin == Some(it))
+    }
+
     /// Turns the `chosen` draws into secrets that take any value of their domains. All gates stay.
     pub fn vary_draws(&mut self, chosen: impl Fn(usize) -> bool) {
         let old = std::mem::take(&mut self.formula);

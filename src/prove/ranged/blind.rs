@@ -34,9 +34,7 @@ fn latest_word(flat: &Flattened, mut draws: Vec<usize>) -> Option<Vec<usize>> {
         _ => None,
     };
     let latest = steps.iter().rev().flat_map(Step::operands).find_map(drawn)?;
-    draws.retain(|&draw| {
-        draw == latest || flat.draws[draw].origin.is_some_and(|it| flat.draws[latest].origin == Some(it))
-    });
+    draws.retain(|&draw| flat.are_of_one_word([draw, latest]));
     Some(draws)
 }
 

@@ -4,6 +4,8 @@
 //! seconds. So the upper bits are folded into the gates for each *stretch* of values, and those that are left share as few rows
 //! as their lifetimes allow, to stay in the fastest cache.
 
+use std::sync::OnceLock;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u64x8};
 
@@ -97,8 +99,9 @@ impl RowProgram {
         }
     }
 
-    /// Adds a stretch to the `counts`, which wrap around. Its first value is `start`.
-    fn count(&self, start: usize, weights: &[u32], counts: &mut [u32]) {
+    /// Shows each value of the stretch from `start`, with the number that the outputs then form.
+    #[inline(always)]
+    fn visit(&self, start: usize, mut visit: impl FnMut(usize, usize)) {
         let mut rows = vec![[LaneRow::filled(false); BATCH]; self.rows.next_power_of_two()];
         let mut digits = vec![LaneRow::filled(false); self.outputs.len()];
         for batch in 0..1 << self.bits.saturating_sub(BATCH_BITS) {
@@ -107,10 +110,8 @@ impl RowProgram {
                 for (digit, &(row, is_inverted)) in digits.iter_mut().zip(&self.outputs) {
                     *digit = rows[row][part].inverted_by(is_inverted.into());
                 }
-                LaneWords::of_rows(digits.iter().copied()).for_each(|lane, value| {
-                    let count = &mut counts[value as usize];
-                    *count = count.wrapping_add(weights[(first + lane) & (weights.len() - 1)]);
-                });
+                LaneWords::of_rows(digits.iter().copied())
+                    .for_each(|lane, bin| visit(first + lane, bin as usize));
             }
         }
     }
@@ -121,28 +122,44 @@ pub(super) fn counting_steps(gates: usize, bits: usize) -> Option<u64> {
     1u64.checked_shl(bits.max(BATCH_BITS) as u32 - 6)?.checked_mul(gates as u64)
 }
 
-/// For each of the `bins` values that the outputs can take, a number that is proportional to how often they do. Each value of
-/// the `bits` inputs counts with its entry in `weights`, which repeats. `None` if a count overflows or the store is halted.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum WordCount {
+    /// For each bin, a number that is proportional to how often the outputs form it.
+    Whole(Vec<u32>),
+    /// This value of the inputs gives the last bin, which was to stay empty.
+    Refuted(usize),
+}
+
+/// Each value of the `bits` inputs counts with its entry in `weights`, which repeats. `None` if a count overflows or the store is
+/// halted.
 pub(super) fn count_values(
     store: &Store,
     formula: &Formula,
     bits: usize,
     weights: &[u32],
     bins: usize,
-) -> Option<Vec<u32>> {
+) -> Option<WordCount> {
     let varying = bits.min(STRETCH_BITS);
-    let stretches = 1usize << (bits - varying);
+    let (stretches, refuting) = (1usize << (bits - varying), OnceLock::new());
+    let weight = |value: usize| weights[value & (weights.len() - 1)];
     let count = |first: usize, step: usize| {
         let mut counts = vec![0u32; bins];
-        for start in
-            (first..stretches).step_by(step).map(|it| it << varying).take_while(|_| !store.is_halted())
-        {
+        let goes_on = |_: &usize| !store.is_halted() && refuting.get().is_none();
+        for start in (first..stretches).step_by(step).map(|it| it << varying).take_while(goes_on) {
             let mut folded = Formula::default();
             let outputs = folded.inline(formula, |folded, bit| match bit < varying {
                 true => folded.input(bit),
                 false => Edge::literal(start >> bit & 1 == 1),
             });
-            RowProgram::new(&folded.cone(&outputs), varying).count(start, weights, &mut counts);
+            let program = RowProgram::new(&folded.cone(&outputs), varying);
+            program.visit(start, |value, bin| counts[bin] = counts[bin].wrapping_add(weight(value)));
+            if counts[bins - 1] > 0 {
+                program.visit(start, |value, bin| {
+                    if bin == bins - 1 && weight(value) > 0 {
+                        refuting.get_or_init(|| value);
+                    }
+                });
+            }
         }
         counts
     };
@@ -158,9 +175,12 @@ pub(super) fn count_values(
             },
         )
     })?;
+    if let Some(&value) = refuting.get() {
+        return Some(WordCount::Refuted(value));
+    }
     let total = |numbers: &[u32]| numbers.iter().map(|&number| u128::from(number)).sum::<u128>();
     let repeats = (1u128 << bits.max(BATCH_BITS)) / weights.len() as u128;
-    (total(&counts) == repeats * total(weights) && !store.is_halted()).then_some(counts)
+    (total(&counts) == repeats * total(weights) && !store.is_halted()).then_some(WordCount::Whole(counts))
 }
 
 #[cfg(test)]
@@ -180,13 +200,16 @@ mod tests {
             }
             formula.outputs =
                 (0..4).map(|_| edges[rng.usize(..edges.len())].inverted_if(rng.bool())).collect();
-            let (weights, mut expected) = (Vec::from_iter((0..1 << bits).map(|_| rng.u32(..4))), vec![0; 16]);
+            let (weights, mut expected) = (Vec::from_iter((0..1 << bits).map(|_| rng.u32(..4))), vec![0; 17]);
             for (value, weight) in weights.iter().enumerate() {
                 let outputs = formula.evaluate(|input| value as u64 >> input & 1);
                 let bin = outputs.iter().rev().fold(0, |bin, output| bin << 1 | *output as usize & 1);
                 expected[bin] += weight << BATCH_BITS.saturating_sub(bits);
             }
-            assert_eq!(count_values(&Store::new(), &formula, bits, &weights, 16), Some(expected));
+            assert_eq!(
+                count_values(&Store::new(), &formula, bits, &weights, 17),
+                Some(WordCount::Whole(expected))
+            );
         }
     }
 
@@ -194,6 +217,17 @@ mod tests {
     fn a_count_that_overflows_is_refused() {
         let mut formula = Formula::default();
         formula.outputs = formula.inputs(0..1);
-        assert_eq!(count_values(&Store::new(), &formula, 1, &[1 << 22, 1], 2), None);
+        assert_eq!(count_values(&Store::new(), &formula, 1, &[1 << 22, 1], 3), None);
+    }
+
+    #[test]
+    fn the_one_value_in_the_last_bin_is_named() {
+        let (mut formula, bits, rare) = (Formula::default(), STRETCH_BITS + 2, 0x5_1234);
+        let digits = formula.inputs(0..bits).into_iter().enumerate();
+        formula.outputs =
+            vec![digits.fold(Edge::ONE, |all, (at, digit)| {
+                formula.and(all, digit.inverted_if(rare >> at & 1 == 0))
+            })];
+        assert_eq!(count_values(&Store::new(), &formula, bits, &[1], 2), Some(WordCount::Refuted(rare)));
     }
 }

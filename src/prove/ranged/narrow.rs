@@ -3,7 +3,7 @@
 //! The gates that depend on that word alone reach the rest through a [few wires](super::words). Counting all values of the
 //! word gives the [histogram](super::histogram) of those wires, and a draw with that histogram leaves the joint distribution
 //! of the outputs as it was. Wires that samples show to be XORs of others are left out, and the count checks each such
-//! relation on every value. The new draw is a random word again, so a quotient of a remainder takes two steps.
+//! relation on every value. One that breaks a relation becomes a sample. The new draw is a random word again, so a quotient of a remainder takes two steps.
 //!
 //! A wide word takes seconds to count, so histograms are kept.
 
@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use hashbrown::HashMap;
 use num_integer::Integer;
 
-use super::histogram::{MOST_DIGITS, count_values, counting_steps};
+use super::histogram::{MOST_DIGITS, WordCount, count_values, counting_steps};
 use super::words::{RandomWord, WordCuts};
 use crate::base::self_check::eager_history;
 use crate::expr::{Edge, Flattened, Formula, MaskDomain, Rule, Step, Store, ValueSet};
@@ -27,13 +27,15 @@ const STREAM: u64 = 16 << 48;
 /// The gates of a word, with its digits numbered from 0, and the domains of its draws.
 type WordKey = (Formula, Vec<MaskDomain>);
 
-/// `None` where a word has too many results, or the samples misled.
+/// `None` where a word has too many results.
 #[derive(Default)]
 pub(in crate::prove) struct Histograms(Mutex<HashMap<WordKey, Option<Arc<WordResults>>>>);
 
+/// For the constant 1 and then each wire, the earlier ones whose XOR it is. The others are the digits of the result.
+type Relations = Vec<Option<Vec<usize>>>;
+
 struct WordResults {
-    /// For the constant 1 and then each wire, the earlier ones whose XOR it is. The others are the digits of the result.
-    relations: Vec<Option<Vec<usize>>>,
+    relations: Relations,
     exact: MaskDomain,
     /// The same values, each as likely as the others.
     even: MaskDomain,
@@ -86,21 +88,29 @@ impl CutWord {
         (self.renumbered(self.flat.formula.clone(), 0), domains.collect())
     }
 
-    fn relations(&self) -> Vec<Option<Vec<usize>>> {
+    /// The relations that hold for all values of the word, and how often each value of the independent wires comes.
+    fn histogram(&self, store: &Store) -> Option<(Relations, Vec<u32>)> {
         let (draws, formula) = (self.flat.used_draws(), &self.flat.formula);
-        let mut columns = vec![Vec::new(); formula.outputs.len()];
-        for seed in STREAM..STREAM + SAMPLE_WORDS {
+        let sample = |seed| {
             let drawn = self.flat.sample(&draws, seed, |_| 0);
-            columns
-                .iter_mut()
-                .zip(formula.evaluate(|input| drawn[input]))
-                .for_each(|(column, it)| column.push(it));
+            formula.evaluate(|input| drawn[input])
+        };
+        let mut samples = Vec::from_iter((STREAM..STREAM + SAMPLE_WORDS).map(sample));
+        loop {
+            let column = |wire: usize| samples.iter().map(|wires| wires[wire]).collect();
+            let columns = (0..formula.outputs.len()).map(column);
+            let relations = dependences([vec![u64::MAX; samples.len()]].into_iter().chain(columns));
+            match self.counts(store, &relations)? {
+                WordCount::Whole(counts) => return Some((relations, counts)),
+                WordCount::Refuted(value) => {
+                    let formula = self.renumbered(formula.clone(), self.unread);
+                    samples.push(formula.evaluate(|bit| (value as u64 >> bit & 1).wrapping_neg()));
+                }
+            }
         }
-        dependences([vec![u64::MAX; SAMPLE_WORDS as usize]].into_iter().chain(columns))
     }
 
-    /// How often each value of the independent wires comes. `None` if a relation fails.
-    fn counts(&self, store: &Store, relations: &[Option<Vec<usize>>]) -> Option<Vec<u32>> {
+    fn counts(&self, store: &Store, relations: &[Option<Vec<usize>>]) -> Option<WordCount> {
         let (wires, mut formula) = (&self.flat.formula.outputs, self.flat.with_validity());
         let (is_valid, weights) = match self.unread {
             0 => (formula.outputs[wires.len()], vec![1]),
@@ -123,15 +133,15 @@ impl CutWord {
         bin.push(!is_result);
         let (formula, bits) =
             (self.renumbered(formula.cone(&bin), self.unread), self.inputs.len() - self.unread);
-        let mut counts = count_values(store, &formula, bits, &weights, results + 2)?;
-        (counts[results + 1] == 0).then_some(())?;
-        counts.truncate(1 << digits.len());
-        Some(counts)
+        let mut count = count_values(store, &formula, bits, &weights, results + 2)?;
+        if let WordCount::Whole(counts) = &mut count {
+            counts.truncate(1 << digits.len());
+        }
+        Some(count)
     }
 
     fn results(&self, store: &Store) -> Option<WordResults> {
-        let relations = self.relations();
-        let mut counts = self.counts(store, &relations)?;
+        let (relations, mut counts) = self.histogram(store)?;
         let common = counts.iter().fold(0, |common, count| if common == 1 { 1 } else { count.gcd(&common) });
         let occurring = || counts.iter().filter(|&&count| count > 0).map(|&count| u128::from(count));
         let (total, values) = (occurring().sum::<u128>(), occurring().count() as u128);

@@ -41,15 +41,14 @@ pub(super) struct WordCuts<'a> {
 /// For each slot, the word that it depends on, if it depends on nothing else. With it comes the number of words.
 fn owners(flat: &Flattened) -> (Vec<Option<usize>>, usize) {
     let (mut draws, mut links) = (vec![None], Vec::new());
-    let is_kin = |[a, b]: [usize; 2]| {
-        a == b || flat.draws[a].origin.is_some_and(|it| flat.draws[b].origin == Some(it))
-    };
     for step in &flat.formula.steps {
         let of = |edge: &Edge| draws[edge.slot()];
         let draw = match *step {
             Step::Input(input) => flat.inputs[input as usize].draw,
             _ => of(&step.operands()[0]).filter(|&first| {
-                step.operands().iter().all(|edge| of(edge).is_some_and(|it| is_kin([first, it])))
+                step.operands()
+                    .iter()
+                    .all(|edge| of(edge).is_some_and(|it| flat.are_of_one_word([first, it])))
             }),
         };
         let joined = step.operands().iter().filter_map(|edge| Some([draw?, of(edge)?]));
@@ -109,6 +108,18 @@ impl<'a> WordCuts<'a> {
         slots
     }
 
+    /// The ascending `slots`, but for those that are computed from the others alone, as a zero flag is.
+    fn without_implied(&self, mut slots: Vec<usize>) -> Vec<usize> {
+        let (mut is_implied, mut is_known) = (vec![true], vec![true]);
+        for (slot, step) in (1..=slots.last().copied().unwrap_or(0)).zip(&self.flat.formula.steps) {
+            let operands = step.operands();
+            is_implied.push(!operands.is_empty() && operands.iter().all(|it| is_known[it.slot()]));
+            is_known.push(is_implied[slot] || slots.binary_search(&slot).is_ok());
+        }
+        slots.retain(|&slot| !is_implied[slot]);
+        slots
+    }
+
     /// The cut with the fewest varying wires behind more than `skipped` gates, and among equals the last.
     pub fn narrowest(&self, word: &RandomWord, skipped: usize) -> Option<Vec<usize>> {
         (word.gates.len() > skipped).then_some(())?;
@@ -145,6 +156,7 @@ impl<'a> WordCuts<'a> {
             slots.extend(outputs.iter().map(|output| output.slot()));
             slots.sort_unstable();
             slots.dedup();
+            let slots = self.without_implied(slots);
             let columns = slots.iter().map(|&slot| self.sampled(slot).collect());
             let relations = dependences([vec![u64::MAX; SAMPLE_WORDS as usize]].into_iter().chain(columns));
             (relations[1..].iter().filter(|relation| relation.is_none()).count() <= rank).then_some(slots)
