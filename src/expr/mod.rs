@@ -41,7 +41,7 @@ pub(crate) use constant::Constancy;
 pub(crate) use cut::Cut;
 pub(crate) use domain::{MaskDomain, ValueSet};
 pub(crate) use echelon::{Echelon, Row};
-pub(crate) use flatten::{Flattened, Forgotten};
+pub(crate) use flatten::{FlatInput, Flattened, Forgotten};
 pub(crate) use formula::{Algebra, Edge, Formula, Step};
 pub(crate) use lanes::{Lanes, noise};
 pub(crate) use levels::{DiagramLevel, FlatDiagrams};

@@ -206,7 +206,12 @@ impl Narrower<'_> {
     pub fn words(&self, flat: &Flattened, domain: ResultDomain, spares_adders: bool) -> NarrowedQuestion {
         let cuts = WordCuts::new(flat);
         let skipped = |word| if spares_adders || self.is_share(&cuts, word) { adder_gates(word) } else { 0 };
-        let slots = cuts.words.iter().filter_map(|word| cuts.narrowest(word, skipped(word)));
+        // The result of a wide word may hold a flag that this question does not read, and that is far from even.
+        let used_digits = |word| cuts.used_digits(word, is_wide).filter(|_| domain == ResultDomain::Even);
+        let slots = cuts
+            .words
+            .iter()
+            .filter_map(|word| cuts.narrowest(word, skipped(word)).or_else(|| used_digits(word)));
         self.replaced(flat, slots, domain, Rule::Narrowed)
     }
 

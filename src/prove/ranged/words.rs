@@ -5,7 +5,7 @@
 //! to count, and how many questions share one count. It costs one walk and a few samples of the question.
 
 use crate::base::partition::connected;
-use crate::expr::{Edge, Flattened, Step, Variable};
+use crate::expr::{Edge, FlatInput, Flattened, Step, Variable};
 use crate::prove::samples::dependences;
 
 /// The last reader of a slot that more than its word depends on.
@@ -81,10 +81,20 @@ impl<'a> WordCuts<'a> {
         Self { flat, words, owners, last_readers, samples: Default::default() }
     }
 
+    fn first_input(&self, word: &RandomWord) -> Option<FlatInput> {
+        let Step::Input(input) = self.flat.formula.steps[word.inputs.first()? - 1] else { return None };
+        Some(self.flat.inputs[input as usize])
+    }
+
     /// One of the variables that a word consists of.
     pub fn variable(&self, word: &RandomWord) -> Option<Variable> {
-        let Step::Input(input) = self.flat.formula.steps[word.inputs.first()? - 1] else { return None };
-        Some(self.flat.inputs[input as usize].variable)
+        Some(self.first_input(word)?.variable)
+    }
+
+    /// The cut before all gates of a word that reads only some digits of a draw, if their number `is_wide`.
+    pub fn used_digits(&self, word: &RandomWord, is_wide: fn(usize) -> bool) -> Option<Vec<usize>> {
+        let digits = self.flat.draws[self.first_input(word)?.draw?].domain.digits;
+        (is_wide(digits) && word.bits() < digits).then(|| word.inputs.clone())
     }
 
     fn sampled(&self, slot: usize) -> impl Iterator<Item = u64> {
