@@ -35,10 +35,13 @@ pub(crate) enum Rule {
     Swept,
     Demoted,
     Tolerated,
+    BesideTable,
+    BySelects,
+    PrunedCycle,
 }
 
 impl Rule {
-    const NAMES: [&str; 28] = [
+    const NAMES: [&str; 31] = [
         "proofs_by_cases",
         "stores_by_cases",
         "named_by_pivot",
@@ -67,6 +70,9 @@ impl Rule {
         "swept_flags",
         "demoted_masks",
         "tolerated",
+        "beside_tables",
+        "proofs_by_selects",
+        "pruned_cycles",
     ];
 }
 

@@ -30,7 +30,7 @@ pub(super) struct Combination {
 }
 
 impl Combination {
-    fn untracked(sum: Sum) -> Self {
+    pub fn untracked(sum: Sum) -> Self {
         Self { sum, origin: Sum::default() }
     }
 

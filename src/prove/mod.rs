@@ -6,7 +6,7 @@
 //! | Method | What it does to the question | May say |
 //! | --- | --- | --- |
 //! | [`eliminate`], [`substitute`] | Keeps the distribution, up to parts that are uniform and independent. | secure |
-//! | Opening products, abstracting plain parts, [`view`], [`cases`] | Gives the observer more, or more secrets to choose from. | secure |
+//! | Opening products, abstracting plain parts, [`view`], [`cases`], [`selectors`] | Gives the observer more, or more secrets to choose from. | secure |
 //! | [`count`], [`few_variables`], decision diagrams ([`exact`]) | Computes the distribution. | secure, or a candidate |
 //! | [`ranged`] | The same over masks that are uniform in a range, which all other methods take for publics. | secure, or a candidate |
 //! | [`search`] | Samples it. | a candidate |
@@ -25,6 +25,7 @@ mod memo;
 mod ranged;
 mod samples;
 mod search;
+mod selectors;
 mod substitute;
 #[cfg(test)]
 mod tests;
@@ -246,7 +247,9 @@ impl Prover {
             let decision = is_ranged.then(|| self.ranged(store, RangedBudget::QUICK).decide(&rows, goal));
             decision.filter(|decision| !matches!(decision, Decision::Unknown(_)))
         };
-        let by_cases = || matches!(goal, Goal::NoSecret) && cases::proves(store, &rows);
+        let by_cases = || {
+            matches!(goal, Goal::NoSecret) && (cases::proves(store, &rows) || selectors::proves(store, &rows))
+        };
         let decision = refute(WitnessSearch::unmasked)
             .or_else(|| by_cases().then_some(Decision::Secure))
             .or_else(|| rows.clone().prove_by_opening(store, goal).then_some(Decision::Secure))

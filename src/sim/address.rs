@@ -27,6 +27,11 @@ impl Address {
         !self.forms.is_empty()
     }
 
+    /// The targets of the byte whose address differs by an XOR with `distance`.
+    pub fn targets_at(&self, distance: u32) -> Vec<u32> {
+        self.targets.iter().map(|target| target ^ distance).collect()
+    }
+
     /// A target that is `wanted`, unless it is proved that no values of the labels lead to any such.
     pub fn may_reach(&self, store: &mut Store, effort: u64, wanted: impl Fn(u32) -> bool) -> Option<u32> {
         let target = self.targets.iter().copied().find(|&target| wanted(target))?;

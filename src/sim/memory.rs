@@ -4,6 +4,7 @@
 //! few forms. A table filled at `i ^ m` is one overlay over the bits of `m`.
 
 mod compare;
+mod neighbours;
 mod shuffle;
 
 use std::collections::BTreeMap;
@@ -139,8 +140,9 @@ impl Memory {
 
     /// Four bytes of the concrete run, from any address.
     pub fn concrete_word(&self, store: &Store, address: u32) -> u32 {
-        let bits = (0..4).flat_map(|offset| self.byte_in_run(store, address.wrapping_add(offset), 0));
-        bits.rev().fold(0, |word, bit| word << 1 | u32::from(bit))
+        u32::from_le_bytes(
+            [0, 1, 2, 3].map(|offset| self.byte_in_run(store, address.wrapping_add(offset), 0)),
+        )
     }
 
     /// Keeps only the concrete run.
@@ -227,34 +229,30 @@ impl Memory {
         // Gathering by distance from the addressed byte gives that byte its plain form, such as `sbox(x) ^ r`,
         // which the core gets back when it picks the lane.
         let mut bytes = [[Expr::ZERO; 8]; 4];
-        for (distance, byte) in (0..).zip(&mut bytes) {
-            if address.is_symbolic() {
-                let targets: Vec<u32> = address.targets.iter().map(|target| target ^ distance).collect();
-                *byte = self.gather(store, &address.forms, &targets)?.map(|bit| store.representative(bit));
-                store.note_look_up(address.concrete ^ distance, byte);
-                for run in 0..if crate::base::self_check::is_on() { 64 } else { 1 } {
-                    let in_run = |bit: Expr| store.signature(bit) >> run & 1 == 1;
-                    let target = address
-                        .bits
-                        .iter()
-                        .rev()
-                        .fold(0, |target, &bit| target << 1 | u32::from(in_run(bit)));
-                    assert_eq!(
-                        byte.map(in_run),
-                        self.byte_in_run(store, target ^ distance, run),
-                        "a load disagrees with a concrete run"
-                    );
-                }
-            } else {
-                *byte = self.byte(store, address.concrete ^ distance)?;
+        for distance in 0..4 {
+            if !address.is_symbolic() {
+                bytes[distance as usize] = self.byte(store, address.concrete ^ distance)?;
+                continue;
             }
+            let byte = self
+                .neighbour(store, address, &bytes[..distance as usize])?
+                .map(|bit| store.representative(bit));
+            store.note_look_up(address.concrete ^ distance, &byte);
+            for run in 0..if crate::base::self_check::is_on() { 64 } else { 1 } {
+                let in_run = |bit: Expr| store.signature(bit) >> run & 1 == 1;
+                let target =
+                    address.bits.iter().rev().fold(0, |target, &bit| target << 1 | u32::from(in_run(bit)));
+                let expected = self.byte_in_run(store, target ^ distance, run);
+                assert_eq!(packed(byte.map(in_run)), expected, "a load disagrees with a concrete run");
+            }
+            bytes[distance as usize] = byte;
         }
         let lanes = swap_lanes(store, address, bytes);
         Ok(std::array::from_fn(|bit| lanes[bit / 8][bit % 8]))
     }
 
     /// In one of the runs of [`Store::signature`]. The first is the concrete one.
-    fn byte_in_run(&self, store: &Store, address: u32, run: u32) -> [bool; 8] {
+    fn byte_in_run(&self, store: &Store, address: u32, run: u32) -> u8 {
         let in_run = |bit: Expr| store.signature(bit) >> run & 1 == 1;
         let overlaid = self.overlays.iter().rev().map(|overlay| {
             let members = overlay.basis.members.iter().rev();
@@ -262,7 +260,7 @@ impl Memory {
         });
         let content =
             overlaid.into_iter().find(|&content| content != ByteId::ABSENT).unwrap_or(self.get(address));
-        self.contents.byte(content).map(in_run)
+        u8::try_from(content.0).unwrap_or_else(|_| packed(self.contents.byte(content).map(in_run)))
     }
 
     fn gather(&mut self, store: &mut Store, forms: &[Expr], targets: &[u32]) -> Result<Byte, Fault> {
@@ -358,7 +356,7 @@ impl Memory {
                 continue;
             }
             let mut byte: Byte = byte.map(|bit| store.representative(bit));
-            let targets: Vec<u32> = address.targets.iter().map(|target| target ^ distance).collect();
+            let targets = address.targets_at(distance);
             if enable != Expr::ONE {
                 let old = self.gather(store, &address.forms, &targets)?;
                 byte = std::array::from_fn(|bit| store.mux(enable, old[bit], byte[bit]));
@@ -411,6 +409,10 @@ impl Memory {
             page[address as usize % PAGE] = ByteId::ABSENT;
         }
     }
+}
+
+fn packed(bits: [bool; 8]) -> u8 {
+    bits.iter().rev().fold(0, |byte, &bit| byte << 1 | u8::from(bit))
 }
 
 /// Exchanges lane `j` with lane `j ^ address`, which turns lanes into distances and back.

@@ -163,13 +163,14 @@ impl Pass<'_> {
         }
         let mut plans = Vec::new();
         for (masks, parts) in groups.into_iter().zip(parts) {
-            let is_small = masks.len() <= MOST_MASKS && !store.is_halted();
-            let plan = is_small.then(|| uniform_span(store, &masks, parts, &held)).flatten().map(|span| {
+            let is_needed =
+                |&mask: &Atom| self.pinned.contains(mask) || !displaces && held.contains_key(&mask);
+            // Each plan lets a mask die.
+            let is_worth = masks.len() <= MOST_MASKS && !masks.iter().all(is_needed) && !store.is_halted();
+            let plan = is_worth.then(|| uniform_span(store, &masks, parts, &held)).flatten().map(|span| {
                 let is_dead = |mask: &Atom| !span.parts.contains(&store.alone(*mask));
                 ComponentPlan { dead: masks.iter().copied().filter(is_dead).collect(), masks, span }
             });
-            let is_needed =
-                |&mask: &Atom| self.pinned.contains(mask) || !displaces && held.contains_key(&mask);
             plans.push(plan.filter(|plan| !plan.dead.iter().any(is_needed)));
         }
         plans.iter().any(Option::is_some).then_some(Plans { of_masks, plans })
