@@ -41,6 +41,7 @@ impl Session {
             _ => unreachable!("the design was loaded for this policy"),
         };
         let mut sim = Simulator::new(Program::new(design.netlist(), leakage.stability, leakage.words));
+        sim.prune(design.netlist());
         name_tables(design, sim.store_mut());
         Ok(Self {
             sim,

@@ -197,7 +197,7 @@ impl Unchecked {
 
     fn record(&mut self, sim: &Simulator, cycle: &Cycle) {
         let is_counted = self.spans.last().is_some_and(|span| span.1 == cycle.number);
-        if cycle.checked != Checked::Nothing || is_counted || sim.changed().next().is_none() {
+        if cycle.checked != Checked::Nothing || is_counted || !sim.has_changed() {
             return;
         }
         self.count += 1;

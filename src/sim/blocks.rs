@@ -59,7 +59,7 @@ pub(super) struct GroupReader {
 }
 
 pub(super) struct Blocks {
-    /// The sources, the gates, and then for each group of sources what it holds after a clock edge.
+    /// The sources, the gates, for each group of sources what it holds after a clock edge, and the guards.
     pub groups: Vec<GateGroup>,
     pub source_groups: usize,
     pub taps: Vec<Shuffle>,
@@ -177,7 +177,7 @@ impl BlockBuilder<'_> {
 impl Blocks {
     /// `starts` cuts the cells into groups, the sources first. No gate reads its own group, but for an AND the
     /// lane before it. `next` is what each source takes at a clock edge.
-    pub fn new(operations: &[Operation], starts: Vec<u32>, next: &[Pin]) -> Self {
+    pub fn new(operations: &[Operation], starts: Vec<u32>, next: &[Pin], guards: &[Pin]) -> Self {
         let cells = || starts.windows(2).map(|ends| ends[0] as usize..ends[1] as usize);
         let slots: Vec<u32> = cells()
             .zip((0..).step_by(LANES))
@@ -195,7 +195,7 @@ impl Blocks {
         };
         cells().skip(source_groups).for_each(|cells| builder.add(operations[cells].iter().copied()));
         let copy = |&pin: &Pin| Operation { inputs: [pin, Pin::ZERO, Pin::ZERO], kind: Opcode::Source };
-        next.chunks(LANES).for_each(|pins| builder.add(pins.iter().map(copy)));
+        next.chunks(LANES).chain(guards.chunks(LANES)).for_each(|pins| builder.add(pins.iter().map(copy)));
         let BlockBuilder { groups, taps, patterns, gates, reads, .. } = builder;
         let readers = Lists::new(groups.len(), &reads);
         Self { groups, source_groups, taps, patterns: patterns.0, gates: gates.0, readers, slots, starts }

@@ -90,19 +90,23 @@ pub(super) fn compile(netlist: &Netlist, folding: Folding) -> (Vec<Operation>, V
 /// A cell that was assumed constant, and a pin that is 0 where it is right to.
 pub(super) type Guard = (usize, Pin);
 
-/// Folds operations of [`Folding::Values`] again, where some have an `assumed` value. Returns the new ones, the pin of each
-/// old one, and the guards. The sources keep their cells.
-pub(super) fn specialise(
+/// Folds operations again, where some have an `assumed` value. That keeps their values, but not their glitches. Returns the new
+/// ones, the pin of each old one, and the guards. The sources keep their cells.
+pub(super) fn fold_again(
     old: &[Operation],
     assumed: &[Option<bool>],
+    only_values: bool,
 ) -> (Vec<Operation>, Vec<Pin>, Vec<Guard>) {
     let known = HashMap::with_capacity(old.len());
-    let mut compiler = Compiler { operations: Vec::new(), known, only_values: true, unstable_zero: None };
+    let mut compiler = Compiler { operations: Vec::new(), known, only_values, unstable_zero: None };
     let (mut pins, mut guards) = (Vec::with_capacity(old.len()), Vec::new());
     for (cell, (operation, assumed)) in old.iter().zip(assumed).enumerate() {
-        let pin = match operation.kind {
-            Opcode::Source => compiler.source(),
-            kind => compiler.operate(kind, operation.inputs.map(|pin| pin.through(&pins))),
+        let inputs =
+            (operation.kind != Opcode::Source).then(|| operation.inputs.map(|pin| pin.through(&pins)));
+        let pin = match inputs {
+            None => compiler.source(),
+            Some([_, low, high]) if operation.kind == Opcode::Mux && low == high && low.cell() == 0 => low,
+            Some(inputs) => compiler.operate(operation.kind, inputs),
         };
         let value = assumed.map_or(pin, |value| Pin(value.into()));
         guards.extend((value != pin).then_some((cell, Pin(pin.0 ^ value.0))));

@@ -76,12 +76,32 @@ impl Frames {
         }
     }
 
+    /// Settles another cycle, with the sources of a `frame` of any program.
+    pub fn repeat(&mut self, blocks: &Blocks, frame: &[LaneBytes]) {
+        self.advance(blocks, false);
+        self.now[..blocks.source_groups].copy_from_slice(&frame[..blocks.source_groups]);
+        self.settle(blocks);
+    }
+
+    /// Catches up with the last two cycles of `leader`. Of the earlier one, only the values are right.
+    pub fn follow(&mut self, blocks: &Blocks, leader: &Self) {
+        if self.now[..blocks.source_groups] != leader.before[..blocks.source_groups] {
+            self.repeat(blocks, &leader.before);
+        }
+        self.repeat(blocks, &leader.now);
+    }
+
+    pub fn guards_hold(&self, blocks: &Blocks) -> bool {
+        let guards = &self.now[blocks.cell_groups() + blocks.source_groups..];
+        guards.iter().fold(0, |any, group| group.0.iter().fold(any, |any, state| any | state)) & VALUE == 0
+    }
+
     /// Appends the sources that a clock edge may change from or to a symbolic value. With `all` unset, each was
     /// loaded at the end of the previous cycle.
     pub fn list_loads(&self, blocks: &Blocks, all: bool, cells: &mut Vec<u32>) {
         let due = if all { SYMBOLIC } else { SYMBOLIC | UNSTABLE };
         dispatch!(self.level, simd => {
-            for (group, (held, next)) in self.now.iter().zip(&self.now[blocks.cell_groups()..]).enumerate() {
+            for (group, (held, next)) in self.now[..blocks.source_groups].iter().zip(&self.now[blocks.cell_groups()..]).enumerate() {
                 let (held, next) = (load(simd, held), load(simd, next));
                 let lanes = having(next, due) | having(held & !next, SYMBOLIC);
                 if lanes != 0 {

@@ -1,14 +1,12 @@
 //! Which gates the lanes evaluate in a cycle, in which order and on which rows.
 //!
-//! A plan may assume that some cells are constant. It then has only the gates that the outputs and the flip-flops still
-//! need, and a *guard* for each assumption that it used: the cell's own value, worked out under the assumptions before it.
-//! The first wrong assumption therefore has a right guard, so a cycle whose guards all hold is exact in every lane.
+//! A plan may assume that some cells are constant. It is then [specialised](super::specialise), and checks its guards.
 //!
 //! The cost of a gate is in the cache, so gates run depth first and share a row once their last reader has run.
 
-use super::compile::{Operation, Pin, specialise};
-use super::logic::Opcode;
+use super::compile::{Operation, Pin};
 use super::program::{Cell, Program};
+use super::specialise::{Specialised, needed};
 use crate::base::lanes::{LaneRow, vectorised};
 
 /// So many gates in a row are sorted by level. More would push their values out of the fastest cache.
@@ -44,21 +42,6 @@ pub(super) struct LanePlan {
     pub shifts: Vec<LaneLoad>,
 }
 
-/// The gates that `roots` need, depth first.
-fn needed(gates: &[Operation], roots: &[Cell]) -> Vec<Cell> {
-    let (mut order, mut is_seen) = (Vec::new(), vec![false; gates.len()]);
-    let mut stack: Vec<(Cell, bool)> = roots.iter().rev().map(|&root| (root, false)).collect();
-    while let Some((cell, is_ready)) = stack.pop() {
-        if is_ready {
-            order.push(cell);
-        } else if gates[cell].kind != Opcode::Source && !std::mem::replace(&mut is_seen[cell], true) {
-            stack.push((cell, true));
-            stack.extend(gates[cell].inputs.iter().rev().map(|pin| (pin.cell(), false)));
-        }
-    }
-    order
-}
-
 /// Sorts each stretch of gates by level, so that a gate seldom waits for the one just before it.
 fn interleave(gates: &[Operation], order: &mut [Cell]) {
     let mut levels = vec![0; gates.len()];
@@ -71,35 +54,12 @@ fn interleave(gates: &[Operation], order: &mut [Cell]) {
     }
 }
 
-/// The cells of the program whose values bear on `roots`, where `pins` says what each folds to.
-fn relevant(program: &Program, pins: &[Pin], roots: impl Iterator<Item = Cell>) -> Vec<bool> {
-    let mut is_relevant = vec![false; program.cell_count()];
-    roots.for_each(|root| is_relevant[root] = true);
-    for gate in (program.first_gate..program.cell_count()).rev() {
-        let [select, low, high] = program.mux(gate);
-        let inputs = match [select, low, high].map(|pin| pin.through(pins)) {
-            _ if !is_relevant[gate] => continue,
-            [Pin::ZERO, ..] => [select, low, low],
-            [Pin::ONE, ..] => [select, high, high],
-            [_, a, b] if a == b => [low, high, high],
-            _ => [select, low, high],
-        };
-        inputs.iter().for_each(|pin| is_relevant[pin.cell()] = true);
-    }
-    is_relevant
-}
-
 impl LanePlan {
     /// For a program of [`Program::of_values`]. Of its gates, only the `observed` can be read. `starts` has a value for
     /// each flip-flop, and `assumed` may have one for each cell.
     pub fn new(program: &Program, observed: &[Cell], starts: &[bool], assumed: &[Option<bool>]) -> Self {
-        let (gates, pins, guards) = specialise(&program.operations, assumed);
+        let Specialised { gates, pins, guards, .. } = Specialised::new(program, observed, assumed, true);
         // A source is always guarded, so a flip-flop that would only take its assumed value again needs no load.
-        let stored = program.next.iter().map(|pin| pin.cell());
-        let is_relevant =
-            relevant(program, &pins, observed.iter().copied().chain(stored).chain(0..program.first_gate));
-        let guards: Vec<Pin> =
-            guards.into_iter().filter(|&(cell, _)| is_relevant[cell]).map(|(_, pin)| pin).collect();
         let loads = program.flops.iter().zip(starts).filter_map(|(flop, &start)| {
             let next = program.next[flop.output].through(&pins);
             let rests = assumed[flop.output] == Some(start) && next == Pin(start.into());

@@ -46,6 +46,8 @@ pub(crate) struct Program {
     /// The cells below this are the literal 0 and the sources.
     pub(super) first_gate: Cell,
     pub(super) blocks: Blocks,
+    /// The lane of each cell in the blocks.
+    pub(super) places: Vec<Pin>,
     pub(super) flops: Vec<StateCell>,
     /// What each source takes at a clock edge. An input keeps its value.
     pub(super) next: Vec<Pin>,
@@ -74,14 +76,10 @@ impl Program {
     fn compiled(netlist: &Netlist, folding: Folding, stability: Stability, word_probes: bool) -> Self {
         let (operations, mut pins) = compile(netlist, folding);
         let cells_of = |nets: &Vec<Net>| nets.iter().map(|net| pins[net.index()].cell() as u32).collect();
-        let mut word_cells: Vec<Vec<u32>> = netlist.words.iter().map(cells_of).collect();
-        for cells in &mut word_cells {
-            cells.sort_unstable();
-            cells.dedup();
-        }
+        let word_cells = netlist.words.iter().map(cells_of).collect();
         let mut latched = latched_sources(&operations);
         let renumbered = pins.iter_mut().chain(latched.iter_mut().flatten());
-        let (operations, group_starts) = schedule(&operations, &word_cells, renumbered);
+        let (operations, group_starts) = schedule(&operations, word_cells, renumbered);
         let flop = |register: &crate::netlist::Register| StateCell {
             output: pins[register.output.index()].cell(),
             start: register.start,
@@ -100,11 +98,12 @@ impl Program {
         for (flop, register) in flops.iter().zip(&netlist.registers) {
             next[flop.output] = pins[register.next.index()];
         }
-        let blocks = Blocks::new(&operations, group_starts, &next);
+        let blocks = Blocks::new(&operations, group_starts, &next, &[]);
         Self {
             stability,
             operations,
             first_gate,
+            places: blocks.slots.iter().map(|&slot| Pin(2 * slot)).collect(),
             blocks,
             flops,
             next,

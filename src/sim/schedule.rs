@@ -133,9 +133,13 @@ impl<'a> Leveller<'a> {
 /// ends. Within a level, gates come together that share a control input and read neighbouring cells.
 pub(super) fn schedule<'a>(
     operations: &[Operation],
-    words: &[Vec<u32>],
+    mut words: Vec<Vec<u32>>,
     pins: impl Iterator<Item = &'a mut Pin>,
 ) -> (Vec<Operation>, Vec<u32>) {
+    for cells in &mut words {
+        cells.sort_unstable();
+        cells.dedup();
+    }
     let wires = (0..).zip(operations).flat_map(|(reader, operation)| {
         operation.inputs[..operation.kind.arity()].iter().map(move |pin| (pin.cell() as u32, reader))
     });
@@ -143,7 +147,7 @@ pub(super) fn schedule<'a>(
     let fanout = |pin: Pin| readers.get(pin.cell()).len() as u32;
     let (mut numbers, mut order) = (vec![0u32; operations.len()], Vec::with_capacity(operations.len()));
     let mut group_starts = Vec::new();
-    for level in Leveller::new(operations, &readers, words).levels() {
+    for level in Leveller::new(operations, &readers, &words).levels() {
         let key = |old: u32| {
             let Operation { inputs: [a, b, c], kind } = operations[old as usize];
             let (control, data) = match kind {

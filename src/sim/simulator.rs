@@ -13,11 +13,13 @@ use super::frames::{Frames, state_at};
 use super::glitch::Walked;
 use super::logic::Opcode;
 use super::program::{Cell, Program, Stability};
+use super::prune::Pruner;
 use super::residual::{Settled, Term};
+use super::settle::Settler;
 use super::state::{self, CARRIES, ONE, SYMBOLIC, UNSTABLE};
 use super::values::{Tense, Values};
-use crate::expr::{Expr, Store};
-use crate::netlist::Net;
+use crate::expr::{Expr, Rule, Store};
+use crate::netlist::{Net, Netlist};
 
 /// Why a run keeps an expression from one cycle to the next.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +49,7 @@ pub(crate) enum StimulusEvent {
 pub(crate) struct Simulator {
     pub program: Program,
     pub(super) store: Store,
-    frames: Frames,
+    settler: Settler,
     values: RefCell<Values>,
     pub(super) walked: Walked,
     is_settled: bool,
@@ -72,7 +74,7 @@ impl Simulator {
         }
         Self {
             store: Store::new(),
-            frames,
+            settler: Settler::new(frames),
             values: RefCell::new(Values::new(&program)),
             walked: Walked::default(),
             is_settled: false,
@@ -84,6 +86,18 @@ impl Simulator {
             counters: FreeCounters::default(),
             program,
         }
+    }
+
+    /// From now on, a cycle settles only what the next state and the outputs of `netlist` need, unless more is asked for.
+    pub fn prune(&mut self, netlist: &Netlist) {
+        if self.program.latched.is_empty() {
+            self.settler.prune_with(Pruner::new(&self.program, netlist));
+        }
+    }
+
+    /// Whether only those gates have settled.
+    pub(super) fn is_pruned(&self) -> bool {
+        self.settler.is_pruned()
     }
 
     /// The store that holds every expression of this run.
@@ -190,9 +204,9 @@ impl Simulator {
         self.counters.visit(visitor);
         let (blocks, values) = (&self.program.blocks, self.values.get_mut());
         let [now, before] = &mut values.sources;
-        let frames = [&self.frames.now, &self.frames.before];
+        let frames = [&self.settler.leader.now, &self.settler.leader.before];
         let mut is_changed = false;
-        self.frames.find(blocks.source_groups, SYMBOLIC, true, |group, lanes| {
+        self.settler.leader.find(blocks.source_groups, SYMBOLIC, true, |group, lanes| {
             for cell in blocks.cells(group, lanes) {
                 let [is_now, was] = frames.map(|frame| state_at(frame, cell) & SYMBOLIC != 0);
                 let (now, before) = (&mut now[cell as usize], &mut before[cell as usize]);
@@ -219,8 +233,10 @@ impl Simulator {
 
     #[inline]
     pub(super) fn set_source(&mut self, cell: Cell, expr: Expr) {
-        let (now, before) =
-            (&mut self.frames.now[cell / LANES].0[cell % LANES], state_at(&self.frames.before, cell as u32));
+        let (now, before) = (
+            &mut self.settler.leader.now[cell / LANES].0[cell % LANES],
+            state_at(&self.settler.leader.before, cell as u32),
+        );
         let (stability, value) = (self.program.stability, Settled::of(expr));
         self.is_settled = false;
         if expr.is_literal() && (*now | before) & SYMBOLIC == 0 {
@@ -252,7 +268,7 @@ impl Simulator {
         self.is_settled = true;
         self.values.get_mut().forget_present();
         self.walked.forget();
-        self.frames.settle(&self.program.blocks);
+        self.settler.settle(&self.program);
     }
 
     fn load_latched(&mut self, round: usize) {
@@ -265,7 +281,7 @@ impl Simulator {
             self.set_source(cell, expr);
             // A latch closes before its data moves, so it blocks in the very step in which it closes.
             if expr.is_literal() && self.program.operations[cell].inputs[1] == Pin::ONE {
-                self.frames.now[cell / LANES].0[cell % LANES] &= ONE;
+                self.settler.leader.now[cell / LANES].0[cell % LANES] &= ONE;
             }
         }
         self.propagate();
@@ -280,7 +296,7 @@ impl Simulator {
     pub fn tick(&mut self) {
         self.settle();
         let (mut cells, mut exprs) = std::mem::take(&mut self.loads);
-        self.frames.list_loads(&self.program.blocks, !self.was_clocked, &mut cells);
+        self.settler.leader.list_loads(self.settler.blocks(&self.program), !self.was_clocked, &mut cells);
         self.leave_out_counters(&mut cells);
         if self.store.has_ranges() {
             let stored =
@@ -312,7 +328,8 @@ impl Simulator {
         if let Some(stimulus) = &mut self.stimulus {
             stimulus.push(if edge { StimulusEvent::Edge } else { StimulusEvent::Start });
         }
-        self.frames.advance(&self.program.blocks, edge);
+        self.store.count(Rule::PrunedCycle, self.is_pruned().into());
+        self.settler.advance(&self.program, edge);
         self.values.get_mut().advance(&self.changed_sources);
         self.changed_sources.clear();
         (self.was_clocked, self.is_settled) = (edge, false);
@@ -321,7 +338,14 @@ impl Simulator {
     #[inline(always)]
     fn state_of(&self, cell: Cell) -> u8 {
         debug_assert!(self.is_settled || self.program.is_source(cell), "a gate is read after it has settled");
-        state_at(&self.frames.now, self.program.blocks.slots[cell])
+        self.settler.states(&self.program, cell).now(cell)
+    }
+
+    /// The same with its true stability, which takes all gates.
+    #[inline(always)]
+    fn flags_of(&self, cell: Cell) -> u8 {
+        debug_assert!(self.is_settled, "stability is read after the gates have settled");
+        state_at(&self.settler.whole(&self.program).now, self.program.blocks.slots[cell])
     }
 
     #[inline]
@@ -343,7 +367,7 @@ impl Simulator {
     }
 
     fn value_at(&self, cell: Cell, moment: Tense) -> Settled {
-        self.values.borrow_mut().get(&self.program, &self.frames, cell, moment)
+        self.values.borrow_mut().get(&self.program, self.settler.states(&self.program, cell), cell, moment)
     }
 
     #[inline]
@@ -388,18 +412,18 @@ impl Simulator {
     }
 
     pub fn is_stable(&self, cell: Cell) -> bool {
-        self.program.stability == Stability::Untracked || self.state_of(cell) & UNSTABLE == 0
+        self.program.stability == Stability::Untracked || self.flags_of(cell) & UNSTABLE == 0
     }
 
     #[inline]
     pub fn is_glitching(&self, cell: Cell) -> bool {
-        self.state_of(cell) & (UNSTABLE | CARRIES) == UNSTABLE | CARRIES
+        self.flags_of(cell) & (UNSTABLE | CARRIES) == UNSTABLE | CARRIES
     }
 
     /// Whether the glitch set may have more than constants.
     #[inline]
     pub fn carries(&self, cell: Cell) -> bool {
-        self.state_of(cell) & CARRIES != 0
+        self.flags_of(cell) & CARRIES != 0
     }
 
     /// The cells whose glitch sets make up that of an unstable gate. The literal 0 fills the list.
@@ -407,7 +431,7 @@ impl Simulator {
     pub fn glitch_inputs(&self, cell: Cell) -> [Cell; 3] {
         let operation = &self.program.operations[cell];
         let [select, low, high] = operation.inputs;
-        match (operation.kind, self.state_of(select.cell()) ^ select.inversion() as u8) {
+        match (operation.kind, self.flags_of(select.cell()) ^ select.inversion() as u8) {
             (Opcode::Mux, 0) => [low.cell(), 0, 0],
             (Opcode::Mux, ONE) => [high.cell(), 0, 0],
             _ => [select.cell(), low.cell(), high.cell()],
@@ -419,21 +443,29 @@ impl Simulator {
         &self.changed_sources
     }
 
-    /// The cells whose value changed in this cycle, from or to a symbolic one.
-    pub fn changed(&self) -> impl Iterator<Item = Cell> {
-        let mut cells = Vec::new();
-        self.list_changing(true, &mut cells);
-        cells.into_iter().map(|cell| cell as Cell).filter(|&cell| {
-            let [old, new] = [self.previous(cell), self.value(cell)];
+    /// Whether the value of any cell changed in this cycle, from or to a symbolic one.
+    pub fn has_changed(&self) -> bool {
+        let is_changed = |&cell: &u32| {
+            let [old, new] = [self.previous(cell as Cell), self.value(cell as Cell)];
             old != new && !(old.is_literal() && new.is_literal())
-        })
+        };
+        let (mut cells, mut has_symbols) = (Vec::new(), false);
+        self.settler
+            .leader
+            .find(self.program.blocks.source_groups, SYMBOLIC, true, |_, _| has_symbols = true);
+        // The sources mostly tell, and the other cells would take all gates.
+        self.changed_sources.iter().any(is_changed)
+            || has_symbols && {
+                self.list_changing(true, &mut cells);
+                cells.iter().any(is_changed)
+            }
     }
 
     /// Appends what the sources hold, and with `previous` what they held. Not inverted, and without literals.
     pub fn list_source_exprs(&self, previous: bool, exprs: &mut Vec<Expr>) {
         let (blocks, values) = (&self.program.blocks, self.values.borrow());
         let stored = |value: Settled| if let Term::Stored(expr) = value.term() { Some(expr) } else { None };
-        self.frames.find(blocks.source_groups, SYMBOLIC, false, |group, lanes| {
+        self.settler.leader.find(blocks.source_groups, SYMBOLIC, false, |group, lanes| {
             exprs.extend(
                 blocks.cells(group, lanes).filter_map(|cell| stored(values.sources[0][cell as usize])),
             );
@@ -466,7 +498,7 @@ impl Simulator {
 
     fn list(&self, bits: u8, lately: bool, cells: &mut Vec<u32>) {
         let blocks = &self.program.blocks;
-        self.frames.find(blocks.cell_groups(), bits, lately, |group, lanes| {
+        self.settler.whole(&self.program).find(blocks.cell_groups(), bits, lately, |group, lanes| {
             cells.extend(blocks.cells(group, lanes))
         });
     }

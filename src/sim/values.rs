@@ -1,10 +1,10 @@
 //! The values of symbolic gates, worked out only when somebody asks. Most cycles ask only for what is stored.
 
 use super::compile::Pin;
-use super::frames::{Frames, state_at};
 use super::logic::Opcode;
 use super::program::{Cell, Program};
 use super::residual::{Residual, Settled};
+use super::settle::CellStates;
 use super::stamped::Stamped;
 use super::state::{ONE, SYMBOLIC, UNSTABLE};
 
@@ -59,8 +59,8 @@ impl Values {
     }
 
     #[inline(always)]
-    pub fn get(&mut self, program: &Program, frames: &Frames, cell: Cell, moment: Tense) -> Settled {
-        self.look_up(program, frames, cell, moment).unwrap_or_else(|gate| self.resolve(program, frames, gate))
+    pub fn get(&mut self, program: &Program, states: CellStates, cell: Cell, moment: Tense) -> Settled {
+        self.look_up(program, states, cell, moment).unwrap_or_else(|gate| self.resolve(program, states, gate))
     }
 
     /// `Err` names the gate that has to be worked out first.
@@ -68,13 +68,12 @@ impl Values {
     fn look_up(
         &self,
         program: &Program,
-        frames: &Frames,
+        states: CellStates,
         cell: Cell,
         moment: Tense,
     ) -> Result<Settled, (Cell, Tense)> {
-        let slot = program.blocks.slots[cell];
-        let now = state_at(&frames.now, slot);
-        let state = if moment == Tense::Now { now } else { state_at(&frames.before, slot) };
+        let now = states.now(cell);
+        let state = if moment == Tense::Now { now } else { states.of(cell)[1] };
         if state & SYMBOLIC == 0 {
             Ok(Settled((state & ONE).into()))
         } else if program.is_source(cell) {
@@ -90,16 +89,16 @@ impl Values {
     fn input(
         &self,
         program: &Program,
-        frames: &Frames,
+        states: CellStates,
         pin: Pin,
         moment: Tense,
     ) -> Result<Settled, (Cell, Tense)> {
-        Ok(Settled(self.look_up(program, frames, pin.cell(), moment)?.0 ^ pin.inversion()))
+        Ok(Settled(self.look_up(program, states, pin.cell(), moment)?.0 ^ pin.inversion()))
     }
 
-    fn resolve(&mut self, program: &Program, frames: &Frames, mut gate: (Cell, Tense)) -> Settled {
+    fn resolve(&mut self, program: &Program, states: CellStates, mut gate: (Cell, Tense)) -> Settled {
         loop {
-            match self.evaluate(program, frames, gate) {
+            match self.evaluate(program, states, gate) {
                 Ok(value) => {
                     self.known[gate.1 as usize].set(gate.0, value);
                     match self.stack.pop() {
@@ -116,20 +115,20 @@ impl Values {
     fn evaluate(
         &mut self,
         program: &Program,
-        frames: &Frames,
+        states: CellStates,
         (cell, moment): (Cell, Tense),
     ) -> Result<Settled, (Cell, Tense)> {
         let operation = &program.operations[cell];
         let [a, b, c] = operation.inputs;
-        let first = self.input(program, frames, a, moment)?;
+        let first = self.input(program, states, a, moment)?;
         let inputs = match operation.kind {
             Opcode::Mux if first.is_literal() => {
-                return self.input(program, frames, if first.is_inverted() { c } else { b }, moment);
+                return self.input(program, states, if first.is_inverted() { c } else { b }, moment);
             }
             Opcode::Mux => {
-                [first, self.input(program, frames, b, moment)?, self.input(program, frames, c, moment)?]
+                [first, self.input(program, states, b, moment)?, self.input(program, states, c, moment)?]
             }
-            _ => [first, self.input(program, frames, b, moment)?, Settled(0)],
+            _ => [first, self.input(program, states, b, moment)?, Settled(0)],
         };
         // A gate on the same inputs is the same gate at both moments, and so does not count as a change.
         let twin = self.known[1 - moment as usize].get(cell);

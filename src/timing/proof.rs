@@ -221,6 +221,7 @@ pub(super) fn by_symbols(machine: &Machine, policy: &Policy, deadline: Deadline)
     let mut run = FirmwareRun::new(core, firmware, &policy, run, false, settings.effort)?;
     run.distrust_guessed_timing(core);
     let mut sim = Simulator::new(Program::new(&core.netlist, Stability::Untracked, false));
+    sim.prune(&core.netlist);
     let (mut labels, mut accesses) = (Labels::new(settings.seed, false), Accesses::default());
     // As long as the proof lasts, any one input shows which instructions are at work.
     let mut guide = machine.replay(&machine.first, deadline);

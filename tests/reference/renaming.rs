@@ -262,6 +262,7 @@ fn netlists() {
         "proofs_by_definitions",
         "decided_unfolded",
         "counted_whole",
+        "pruned_cycles",
     ]);
 }
 
@@ -362,5 +363,5 @@ fn firmware() {
         tally.add(&report);
         assert_eq!(fault(&report, &expected), None, "{}\nexpected {expected:?}\n{report}", firmware.source());
     });
-    tally.assert_used(&["named_by_pivot", "cancelled_masks", "collections"]);
+    tally.assert_used(&["named_by_pivot", "cancelled_masks", "collections", "pruned_cycles"]);
 }

@@ -45,8 +45,8 @@ fn random_program(rng: &mut Rng) -> (Vec<Operation>, Blocks) {
             operations.push(Operation { inputs, kind });
         }
     }
-    let (operations, starts) = schedule(&operations, &[], std::iter::empty());
-    let blocks = Blocks::new(&operations, starts, &[Pin::ZERO; SOURCES]);
+    let (operations, starts) = schedule(&operations, Vec::new(), std::iter::empty());
+    let blocks = Blocks::new(&operations, starts, &[Pin::ZERO; SOURCES], &[]);
     (operations, blocks)
 }
 

@@ -3,4 +3,5 @@
 mod folding;
 mod kernel;
 mod lanes;
+mod pruning;
 mod stability;
