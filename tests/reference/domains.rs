@@ -1,11 +1,9 @@
 //! The expression, stability and glitch set of every wire in every cycle.
 
-use std::collections::BTreeSet;
-
 use crate::gates::{Gate, Gates, Wire};
 use crate::setting::{Model, Notion, Setting};
 use crate::stimulus::Stimulus;
-use crate::truth::{Function, ONE, Tables, ZERO};
+use crate::truth::{Function, FunctionSet, ONE, Tables, ZERO};
 
 #[derive(Clone, PartialEq)]
 pub struct Domains {
@@ -13,22 +11,20 @@ pub struct Domains {
     pub before: Function,
     pub stable: bool,
     /// Without constants, and with the old values of unstable sources in the robust model.
-    pub glitches: BTreeSet<Function>,
+    pub glitches: FunctionSet,
 }
 
 impl Domains {
     fn settled(now: Function, before: Function, setting: Setting) -> Self {
-        let glitches = if now.is_constant() { BTreeSet::new() } else { BTreeSet::from([now]) };
-        Self { now, before, stable: setting.stability, glitches }
+        Self { now, before, stable: setting.stability, glitches: FunctionSet::from_iter([now]) }
     }
 
     pub fn of_source(now: Function, before: Function, setting: Setting) -> Self {
         let mut source = Self::settled(now, before, setting);
         if now != before || setting.notion != Notion::Probing && !now.is_constant() {
             source.stable = false;
-            source
-                .glitches
-                .extend((setting.model == Model::Robust && !before.is_constant()).then_some(before));
+            source.glitches =
+                [now].into_iter().chain((setting.model == Model::Robust).then_some(before)).collect();
         }
         source
     }
@@ -112,7 +108,10 @@ pub fn of_gate(gate: Gate, now: Function, before: Function, wires: &[Domains], s
         Gate::And(a, b) | Gate::Or(a, b) | Gate::Xor(a, b) => &[a, b],
         Gate::Not(a) => &[a],
     };
-    if inputs.iter().all(|&input| wires[input].stable) {
+    // Only two models look at glitches.
+    if inputs.iter().all(|&input| wires[input].stable)
+        || !matches!(setting.model, Model::Glitch | Model::Robust)
+    {
         return stable;
     }
     let glitches = inputs.iter().flat_map(|&input| wires[input].glitches.iter().copied()).collect();

@@ -1,12 +1,10 @@
 //! The model's half cycles: flip-flops on any clock pin, and latches, simulated as docs/model.md words it.
 
-use std::collections::BTreeSet;
-
 use crate::domains::{Domains, combinational, of_gate};
 use crate::gates::{Gate, Gates, Wire};
 use crate::setting::Setting;
 use crate::stimulus::Stimulus;
-use crate::truth::{Function, ONE, Tables, ZERO};
+use crate::truth::{Function, FunctionSet, ONE, Tables, ZERO};
 
 /// Repeats `update` on every wire until none changes. A latch may read a later wire.
 fn relax<T: PartialEq>(wires: &mut [T], mut update: impl FnMut(Wire, &[T]) -> T) {
@@ -67,14 +65,13 @@ fn settle(
 
 fn of_half(gates: &Gates, now: &[Function], before: &[Function], setting: Setting) -> Vec<Domains> {
     let source = |wire: Wire| Domains::of_source(now[wire], before[wire], setting);
-    let quiet = |wire| Domains { stable: true, glitches: BTreeSet::new(), ..source(wire) };
+    let quiet = |wire| Domains { stable: true, glitches: FunctionSet::default(), ..source(wire) };
     let mut wires: Vec<Domains> = (0..now.len()).map(quiet).collect();
     relax(&mut wires, |wire, wires| match gates.gates[wire] {
         Gate::Latch { pin, data, .. } if now[pin] != ZERO && !wires[data].stable => {
-            let enable = if now[pin] == ONE { BTreeSet::new() } else { source(pin).glitches };
-            let glitches =
-                source(wire).glitches.into_iter().chain(wires[data].glitches.clone()).chain(enable);
-            Domains { stable: false, glitches: glitches.collect(), ..source(wire) }
+            let enable = if now[pin] == ONE { FunctionSet::default() } else { source(pin).glitches };
+            let glitches = [&source(wire).glitches[..], &wires[data].glitches, &enable].concat();
+            Domains { stable: false, glitches: glitches.into_iter().collect(), ..source(wire) }
         }
         gate => of_gate(gate, now[wire], before[wire], wires, setting),
     });

@@ -8,14 +8,13 @@ use crate::gates::{Gates, Wire};
 use crate::halves;
 use crate::setting::{Model, Notion, Scope, Setting};
 use crate::stimulus::Stimulus;
-use crate::truth::{Function, ONE, Tables, ZERO};
+use crate::truth::{Function, FunctionSet, ONE, Tables, ZERO};
 
 type Simulate = fn(&Gates, &Stimulus, Setting, &mut Tables) -> Vec<Vec<Domains>>;
-type Observation = BTreeSet<Function>;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Probe {
-    sees: Observation,
+    sees: FunctionSet,
     /// Probes are combined only within one group: a cycle or a wire, as the scope says.
     group: usize,
     /// The index of the output share that it sits on.
@@ -48,8 +47,8 @@ pub struct Oracle {
     secrets: Vec<usize>,
     /// For each row, the share bits and then the public ones as a number.
     shares: Vec<usize>,
-    leaks: HashMap<Observation, bool>,
-    needs: HashMap<Observation, Vec<usize>>,
+    leaks: HashMap<FunctionSet, bool>,
+    needs: HashMap<FunctionSet, Vec<usize>>,
 }
 
 impl Oracle {
@@ -162,28 +161,21 @@ impl Oracle {
         output.shares.iter().map(functions).collect()
     }
 
-    fn observe(&mut self, wires: &[Wire], cycle: &[Domains], model: Model) -> Observation {
-        let mut sees = Observation::new();
+    fn observe(&mut self, wires: &[Wire], cycle: &[Domains], model: Model) -> FunctionSet {
+        let mut sees = Vec::new();
         for wire in wires.iter().map(|&wire| &cycle[wire]) {
-            let values = match model {
-                Model::Value => [wire.now; 2],
-                Model::Transition => [wire.before, wire.now],
-                Model::TransitionXor => [self.tables.xor(wire.before, wire.now); 2],
-                Model::Glitch | Model::Robust => {
-                    sees.extend(&wire.glitches);
-                    continue;
-                }
-            };
-            sees.extend(values.into_iter().filter(|function| !function.is_constant()));
+            match model {
+                Model::Value => sees.push(wire.now),
+                Model::Transition => sees.extend([wire.before, wire.now]),
+                Model::TransitionXor => sees.push(self.tables.xor(wire.before, wire.now)),
+                Model::Glitch | Model::Robust => sees.extend(wire.glitches.iter()),
+            }
         }
-        if self.path != ONE && !sees.is_empty() {
-            sees = sees
-                .into_iter()
-                .map(|seen| self.tables.mux(self.path, ZERO, seen))
-                .chain([self.path])
-                .collect();
+        let sees = FunctionSet::from_iter(sees);
+        if self.path == ONE || sees.is_empty() {
+            return sees;
         }
-        sees
+        sees.iter().map(|&seen| self.tables.mux(self.path, ZERO, seen)).chain([self.path]).collect()
     }
 
     /// Tries every way to extend `chosen` from `candidates`, up to the order.
@@ -207,7 +199,7 @@ impl Oracle {
     }
 
     fn set_fails(&mut self, probes: &[&Probe], notion: Notion) -> bool {
-        let sees: Observation = probes.iter().flat_map(|probe| probe.sees.iter().copied()).collect();
+        let sees: FunctionSet = probes.iter().flat_map(|probe| probe.sees.iter().copied()).collect();
         if notion == Notion::Probing {
             return self.leaks(&sees);
         }
@@ -224,7 +216,7 @@ impl Oracle {
             .any(|(sharing, _)| needed.iter().filter(|(other, _)| other == sharing).count() > internal)
     }
 
-    pub fn leaks(&mut self, sees: &Observation) -> bool {
+    pub fn leaks(&mut self, sees: &FunctionSet) -> bool {
         if !self.leaks.contains_key(sees) {
             let secret_bits = influences(&self.tables, sees, &self.secrets, self.stimulus.secret_bits.len());
             let leaks =
@@ -235,8 +227,8 @@ impl Oracle {
     }
 
     /// The greatest statistical distance between two secrets under one public.
-    fn distance(&self, sees: &Observation) -> f64 {
-        let lists = self.tables.distributions(&sees.iter().copied().collect::<Vec<_>>(), &self.secrets);
+    fn distance(&self, sees: &FunctionSet) -> f64 {
+        let lists = self.tables.distributions(sees, &self.secrets);
         let between = |left: &[u32], right: &[u32]| {
             let count = |list: &[u32], it: u32| {
                 list.partition_point(|&x| x <= it) - list.partition_point(|&x| x < it)
@@ -252,7 +244,7 @@ impl Oracle {
     }
 
     /// The shares, as (sharing, index), without which no simulator can match the observation's distribution.
-    fn needed_shares(&mut self, sees: &Observation) -> BTreeSet<(usize, usize)> {
+    fn needed_shares(&mut self, sees: &FunctionSet) -> BTreeSet<(usize, usize)> {
         let bits = &self.stimulus.share_bits;
         let needs = self
             .needs
@@ -263,8 +255,8 @@ impl Oracle {
 }
 
 /// Those of the condition's lowest `bit_count` bits that, flipped alone, can change the distribution.
-fn influences(tables: &Tables, sees: &Observation, condition: &[usize], bit_count: usize) -> Vec<usize> {
-    let lists = tables.distributions(&sees.iter().copied().collect::<Vec<_>>(), condition);
+fn influences(tables: &Tables, sees: &FunctionSet, condition: &[usize], bit_count: usize) -> Vec<usize> {
+    let lists = tables.distributions(sees, condition);
     // A number in a range has values that never occur. All others lead to 0 by clearing one bit after another.
     let list = |value: usize| lists.get(value).filter(|list| !list.is_empty());
     let differ = |value: usize, other: usize| list(value).zip(list(other)).is_some_and(|(a, b)| a != b);

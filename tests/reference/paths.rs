@@ -113,7 +113,7 @@ fn leaks_on_some_path(firmware: &Firmware, elf: &[u8], setting: Setting) -> bool
         let mut machine = Machine::boot(firmware.core, ram, address(elf, "run"), &mut oracle.tables);
         machine.stream = Some(stream.clone());
         match machine.clone().length(end, &mut oracle.tables) {
-            _ if oracle.leaks(&BTreeSet::from([path])) => return true,
+            _ if oracle.leaks(&[path].into_iter().collect()) => return true,
             Err(Unfinished::Forks(signal)) => {
                 paths.extend(
                     [[path, ZERO], [ZERO, path]].map(|[low, high]| oracle.tables.mux(signal, low, high)),

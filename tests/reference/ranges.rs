@@ -49,7 +49,8 @@ fn inputs(rng: &mut Rng, setting: Setting) -> Circuit {
             }
             circuit.labels.push(label);
         }
-        if circuit.rows() <= MOST_ROWS {
+        // At order 2 the oracle takes each pair of cycles.
+        if circuit.rows().saturating_mul(circuit.cycles.pow(2 * (setting.order as u32 - 1))) <= MOST_ROWS {
             return circuit;
         }
     }

@@ -1,6 +1,7 @@
 //! Boolean functions of all labelled bits as whole truth tables, and their joint distributions.
 
 use std::collections::HashMap;
+use std::ops::Deref;
 use std::rc::Rc;
 
 /// Equal functions have equal numbers, however they were computed.
@@ -17,6 +18,28 @@ impl Function {
 
     pub fn is_constant(self) -> bool {
         self == ZERO || self == ONE
+    }
+}
+
+/// Sorted and without repeats. A core's multiplier has thousands of large ones in each cycle, for which trees are too slow.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionSet(Vec<Function>);
+
+impl FromIterator<Function> for FunctionSet {
+    /// Constants show nothing, and are left out.
+    fn from_iter<I: IntoIterator<Item = Function>>(functions: I) -> Self {
+        let mut functions = Vec::from_iter(functions.into_iter().filter(|function| !function.is_constant()));
+        functions.sort();
+        functions.dedup();
+        Self(functions)
+    }
+}
+
+impl Deref for FunctionSet {
+    type Target = [Function];
+
+    fn deref(&self) -> &[Function] {
+        &self.0
     }
 }
 
