@@ -123,6 +123,8 @@ impl Store {
     /// Frees what `roots` do not reach, and gives the new expression of each, without its inversion. All other
     /// expressions become meaningless. About `history` bytes go to plain cones, and as much to old changes.
     pub fn collect(&mut self, roots: &[Expr], history: u64) -> HashMap<Expr, Expr> {
+        let awaited = std::mem::take(&mut self.equalities.awaited);
+        let roots = &Vec::from_iter(roots.iter().chain(&awaited).copied());
         let contacts = self.suspend_contacts();
         self.forget_old_changes(history);
         let retentions = self.retentions(roots, history);
@@ -172,6 +174,7 @@ impl Store {
         let images: HashMap<Expr, Expr> =
             roots.iter().map(|&root| (root, copies.expr(self, &mut to, root))).collect();
         roots.iter().for_each(|root| to.prefer(images[root]));
+        to.equalities.awaited = awaited.iter().filter_map(|bit| images.get(&bit.plain()).copied()).collect();
         let old = std::mem::replace(self, to);
         self.take_over(old, &copies.atoms);
         self.resume_contacts(contacts);

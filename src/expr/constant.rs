@@ -3,6 +3,8 @@
 //! Samples only ever show that an expression varies. That it is constant takes a proof: a truth table over a small cut,
 //! or a decision diagram. Most expressions differ in their signatures, which costs nothing to see.
 
+use std::collections::VecDeque;
+
 use hashbrown::HashMap;
 
 use super::{Bdd, Cut, Diagram, Expr, Lanes, Role, Store, Unfold};
@@ -15,6 +17,8 @@ const THOROUGH_RANK: usize = 18;
 const SAMPLE_WORDS: usize = 32;
 const SAMPLE_STREAM: u64 = 1 << 48;
 const BDD_STEPS: u64 = 200_000;
+/// Two words, for a load that is not aligned.
+const AWAITED_BITS: usize = 64;
 const UNFOLDED_ATOMS: usize = 4_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,6 +38,8 @@ pub(super) struct Equalities {
     renamed: HashMap<Expr, Expr>,
     decided: HashMap<Expr, Constancy>,
     samples: Option<Lanes>,
+    /// The latest bits that were looked up. No wire holds them until the core has picked their lane.
+    pub awaited: VecDeque<Expr>,
 }
 
 impl Store {
@@ -74,6 +80,15 @@ impl Store {
         );
         self.equalities.replacements.insert(expr, chosen);
         chosen.inverted_if(flip)
+    }
+
+    /// The [`Self::representative`] of a bit that a load gave, which stays one across a collection.
+    pub fn awaited(&mut self, bit: Expr) -> Expr {
+        let bit = self.representative(bit);
+        let awaited = &mut self.equalities.awaited;
+        awaited.truncate(AWAITED_BITS - 1);
+        awaited.push_front(bit);
+        bit
     }
 
     /// `image` is the same function as `original`, and takes its place from now on. Neither is inverted.

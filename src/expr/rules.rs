@@ -37,11 +37,12 @@ pub(crate) enum Rule {
     Tolerated,
     BesideTable,
     BySelects,
+    ByCofactors,
     PrunedCycle,
 }
 
 impl Rule {
-    const NAMES: [&str; 31] = [
+    const NAMES: [&str; 32] = [
         "proofs_by_cases",
         "stores_by_cases",
         "named_by_pivot",
@@ -72,6 +73,7 @@ impl Rule {
         "tolerated",
         "beside_tables",
         "proofs_by_selects",
+        "proofs_by_cofactors",
         "pruned_cycles",
     ];
 }

@@ -4,10 +4,13 @@
 //! secrets clears every wire that it feeds, and none of those needs an expression.
 //! A bound that fails says nothing. Each residual gate costs one union of bit sets.
 
+mod cofactors;
+
 use super::observe::{Leakage, ProbePoint};
 use crate::expr::Expr;
 use crate::run::Cycle;
 use crate::sim::{Cell, Settled, Simulator, Stamped, Term};
+pub(crate) use cofactors::Cofactors;
 
 /// The number of a set in this cycle.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]

@@ -5,7 +5,7 @@ mod observe;
 mod session;
 mod state;
 
-pub(crate) use bounds::{Bound, Bounds};
+pub(crate) use bounds::{Bound, Bounds, Cofactors};
 pub(crate) use observe::{Due, Leakage, Observation, ProbePoint};
 pub(crate) use session::Session;
 pub(crate) use state::WholeState;

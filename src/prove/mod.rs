@@ -159,9 +159,14 @@ impl Prover {
         }
         let ranged = self.ranged(store, RangedBudget::QUICK);
         rows.eliminate_briefly(store, goal)
+            || rows.0.len() <= selectors::FEW_ROWS && selectors::proves(store, &rows)
             || rows.clone().prove_by_opening(store, goal)
             || rows.is_ranged(store) && ranged.refute(&rows).is_none() && ranged.proves(&rows)
             || rows.unmasked(store).next().is_none() && few_variables::proves(store, &rows)
+    }
+
+    pub fn has_tolerance(&self) -> bool {
+        self.tolerance.is_some()
     }
 
     /// `true` is a proof that the set is within the tolerance, because its masks are nearly uniform.

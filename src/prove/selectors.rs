@@ -9,6 +9,8 @@ use crate::expr::{Atom, Expr, Node, Rule, Store, Sum};
 
 /// Two bits of an address pick a byte lane, and each lane may lie outside a table.
 const MOST_SELECTS: usize = 6;
+/// A byte and its selects. A wider bound mostly holds several lanes, and fails.
+pub(super) const FEW_ROWS: usize = 12;
 /// A look-up at an index that was itself looked up.
 const SHALLOWEST_INPUT: u32 = 2;
 const DEEPEST: u32 = 8;

@@ -234,9 +234,8 @@ impl Memory {
                 bytes[distance as usize] = self.byte(store, address.concrete ^ distance)?;
                 continue;
             }
-            let byte = self
-                .neighbour(store, address, &bytes[..distance as usize])?
-                .map(|bit| store.representative(bit));
+            let byte =
+                self.neighbour(store, address, &bytes[..distance as usize])?.map(|bit| store.awaited(bit));
             store.note_look_up(address.concrete ^ distance, &byte);
             for run in 0..if crate::base::self_check::is_on() { 64 } else { 1 } {
                 let in_run = |bit: Expr| store.signature(bit) >> run & 1 == 1;

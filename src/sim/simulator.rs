@@ -411,6 +411,10 @@ impl Simulator {
         self.values.borrow().residual.inputs(gate)
     }
 
+    pub fn residual_kind(&self, gate: usize) -> Opcode {
+        self.values.borrow().residual.kind(gate)
+    }
+
     pub fn is_stable(&self, cell: Cell) -> bool {
         self.program.stability == Stability::Untracked || self.flags_of(cell) & UNSTABLE == 0
     }

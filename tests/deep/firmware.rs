@@ -73,6 +73,21 @@ fn a_table_that_masked_loads_fill() {
     decide(&sandbox, "run.elf --cpu ibex --model value");
 }
 
+/// The eager mode collects between a load and its write-back.
+#[test]
+fn the_lanes_of_a_byte_table_need_no_counting() {
+    let sandbox = with_table();
+    sandbox.compile(Compiler::Gcc, "-O2 -msmall-data-limit=0 -e run byte_table.c", "run.elf");
+    let policy = r#"firmware = { call = "run" }
+        secret = [{ name = "x", shares = ["x0", "x1"] }]
+        mask = [{ at = "masks" }]"#;
+    sandbox.write("run.aleak.toml", policy);
+    for core in ["ibex", "cv32e40p"] {
+        let arguments = format!("run.elf --cpu {core} --model value --probe bit ALEAK_EAGER=9999999");
+        decide(&sandbox, &arguments).assert_verdict("secure");
+    }
+}
+
 /// Each load leaks a word of entries with one mask, and the bytes that the core selects from it do not.
 #[test]
 fn an_aes_with_byte_tables_under_word_probes() {

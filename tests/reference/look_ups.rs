@@ -125,15 +125,15 @@ fn unaligned_table(rng: &mut Rng) -> Firmware {
 
 #[test]
 fn the_bytes_beside_a_masked_table() {
-    let mut unused = vec!["beside_tables", "proofs_by_selects"];
+    let mut unused = vec!["beside_tables", "proofs_by_selects", "proofs_by_cofactors"];
     for_each_seed(5, |rng| {
         let setting = match rng.usize(..4) {
             0 => Setting::random(rng),
             _ => Setting { word_probes: false, ..Setting::new(Model::Value) },
         };
         let firmware = unaligned_table(rng);
-        let (report, expected) =
-            firmware.verify_and_judge(Setting { environment: "ALEAK_CHECK=1", ..setting });
+        let environment = ["ALEAK_CHECK=1", "ALEAK_EAGER=100000"][rng.usize(..2)];
+        let (report, expected) = firmware.verify_and_judge(Setting { environment, ..setting });
         assert_eq!(fault(&report, &expected), None, "{}\nexpected {expected:?}\n{report}", firmware.source());
         assert_eq!(report.unknown_cycles(), [0usize; 0], "{report}");
         unused.retain(|rule| report.json["stats"].get(rule).is_none());

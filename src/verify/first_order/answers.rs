@@ -57,6 +57,11 @@ impl<'a> Answers<'a> {
         self.record_proof(store, bound, proved)
     }
 
+    /// `true` is a proof of each of the bounds. Under a tolerance there is none, since their distances would add up.
+    pub fn hold_exactly(&mut self, store: &Store, bounds: Vec<Vec<Expr>>) -> bool {
+        !self.prover.has_tolerance() && bounds.into_iter().all(|bound| self.holds(store, bound))
+    }
+
     /// Works out on all threads what [`Self::holds`] is about to be asked.
     pub fn prove_in_parallel(&mut self, store: &Store, bounds: impl ExactSizeIterator<Item = Vec<Expr>>) {
         if bounds.len() >= PARALLEL_FROM {

@@ -11,8 +11,8 @@ use rayon::prelude::*;
 
 use super::budget::CycleFailures;
 use super::{CycleVerdict, FirstOrder, Sink};
-use crate::expr::Expr;
-use crate::leakage::{Bound, Observation, ProbePoint};
+use crate::expr::{Expr, Rule};
+use crate::leakage::{Bound, Cofactors, Observation, ProbePoint};
 use crate::prove::{self, Decision, Goal};
 use crate::run::Cycle;
 use crate::sim::Simulator;
@@ -41,6 +41,7 @@ pub(super) struct CycleSearch<'a, 'b> {
     put_off: Vec<ObservedProbe>,
     /// What those see. A second probe that sees the same gets the same verdict.
     put_off_sets: HashSet<Vec<Expr>>,
+    cofactors: Cofactors,
 }
 
 impl<'a, 'b> CycleSearch<'a, 'b> {
@@ -61,6 +62,7 @@ impl<'a, 'b> CycleSearch<'a, 'b> {
             leaking_sets: HashMap::new(),
             put_off: Vec::new(),
             put_off_sets: HashSet::new(),
+            cofactors: Cofactors::default(),
         }
     }
 
@@ -91,14 +93,16 @@ impl<'a, 'b> CycleSearch<'a, 'b> {
             if self.repeats_a_leak(bound) {
                 continue;
             }
-            let FirstOrder { bounds, answers, budget, .. } = &mut *self.checker;
+            let FirstOrder { bounds, answers, .. } = &mut *self.checker;
             verdicts.resize(bounds.count(), None);
             let holds = |bound: &Bound| {
                 *verdicts[bound.index()]
                     .get_or_insert_with(|| answers.holds(self.sim.store(), bounds.members(*bound)))
             };
-            if !covers.get(bound.index()).into_iter().chain([&bound]).any(holds) {
-                budget.record_probe(self.sim.store(), &mut self.failures);
+            if !covers.get(bound.index()).into_iter().chain([&bound]).any(holds)
+                && !self.holds_in_each_case(probe, bound)
+            {
+                self.checker.budget.record_probe(self.sim.store(), &mut self.failures);
                 self.examine(probe, bound);
                 if self.failures.unknowns == 0
                     && self.put_off.len() >= self.checker.budget.probes_to_put_off()
@@ -113,6 +117,16 @@ impl<'a, 'b> CycleSearch<'a, 'b> {
             None if self.has_failed() || self.checker.limits.is_hit() => CycleVerdict::Undecided,
             None => CycleVerdict::Proved,
         }
+    }
+
+    /// `true` is a proof, by a narrower bound for each lane that a look-up may pick.
+    fn holds_in_each_case(&mut self, probe: ProbePoint, bound: Bound) -> bool {
+        let (FirstOrder { bounds, answers, .. }, store) = (&mut *self.checker, self.sim.store());
+        let (ProbePoint::Bit(cell), true) = (probe, store.has_tables()) else { return false };
+        let cases = self.cofactors.of_bit(bounds, self.sim, cell, bound);
+        let holds = cases.is_some_and(|cases| answers.hold_exactly(store, cases));
+        store.count(Rule::ByCofactors, holds.into());
+        holds
     }
 
     /// The first probe that sees some of `failing` whose XOR has no mask.
