@@ -16,6 +16,8 @@ need() {
     fi
     echo "$0: installing ${missing[*]}" >&2
     ((EUID == 0)) || as_root=(sudo)
+    # Two scripts may run side by side, and apt would refuse the second.
+    as_root+=(flock "${BASH_SOURCE[0]}")
     "${as_root[@]}" apt-get update -qq >&2
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
