@@ -4,7 +4,6 @@
 //! observer knows which part it is. The generator has only so many words, and paths that want more are left out. So the
 //! oracle covers fewer paths than `aleak`, but the programs are such that a leak shows on one of them.
 
-use std::collections::BTreeSet;
 use std::fs;
 
 use fastrand::Rng;
