@@ -30,7 +30,7 @@ fn random_modulus(rng: &mut Rng) -> Modulus {
 fn inputs(rng: &mut Rng, setting: Setting) -> Circuit {
     let mut modulus = random_modulus(rng);
     modulus.is_boolean &= setting.notion == Notion::Probing;
-    loop {
+    for _attempt in 0..10_000 {
         let mut circuit = Circuit::new(rng.usize(1..=4));
         circuit.modulus = Some(modulus);
         let shares = setting.order + 1 + usize::from(rng.usize(..6) == 0);
@@ -54,6 +54,8 @@ fn inputs(rng: &mut Rng, setting: Setting) -> Circuit {
             return circuit;
         }
     }
+    // Three shares of some moduli never fit.
+    inputs(rng, setting)
 }
 
 impl Draft {
