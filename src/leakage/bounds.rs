@@ -6,6 +6,8 @@
 
 mod cofactors;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use super::observe::{Leakage, ProbePoint};
 use crate::expr::Expr;
 use crate::run::Cycle;
@@ -82,6 +84,11 @@ impl Bounds {
 
     pub fn count(&self) -> usize {
         self.sets.len()
+    }
+
+    /// Tells whether two runs have met the same expressions in this cycle.
+    pub fn fingerprint(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.leaves)
     }
 
     /// With glitches, the bits must be asked for in order and before the words, and none that glitches left out.

@@ -2,7 +2,7 @@
 
 use crate::common::{Report, Sandbox};
 use crate::firmware::{GENERATOR, build};
-use crate::{ROOT, decide};
+use crate::{ROOT, decide, with_sources};
 
 /// `hidden_sum.c`, whose `MASK` is a C expression.
 fn hidden_sum(q: u32, flags: &str) -> Sandbox {
@@ -179,4 +179,9 @@ fn an_output_follows_the_number_that_a_caller_assigns() {
     let simulation = aleak::Simulation::open(&sandbox.path("refresh.v"), &aleak::Options::default()).unwrap();
     let assignment = [("x".to_owned(), vec![17]), ("a0".to_owned(), vec![250])].into();
     assert_eq!(simulation.outputs().unwrap().value_under("y", &assignment).unwrap(), [17]);
+}
+
+#[test]
+fn a_replay_that_stores_other_expressions_loses_no_probe() {
+    with_sources().verify("replay.v --order 2 --probe word --model value").report().assert_verdict("leak");
 }

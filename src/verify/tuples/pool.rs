@@ -104,6 +104,8 @@ pub(super) struct Pool {
     pub groups: Vec<ProbeGroup>,
     /// The cycles in which an output was declassified.
     pub rewritten: Vec<u64>,
+    /// By step, of the expressions that the bounds are made of.
+    fingerprints: HashMap<u64, u64>,
     group_numbers: HashMap<Partition, usize>,
     bound_numbers: HashMap<(usize, Vec<Expr>), ItemNumber>,
 }
@@ -149,6 +151,7 @@ impl Pool {
         self.rewritten.extend(cycle.rewritten.then_some(cycle.number));
         let follows = lister.advance(cycle);
         let mut probes = lister.probes(sim, cycle, follows);
+        self.fingerprints.insert(cycle.step(), lister.bounds.fingerprint());
         if let (Scope::All | Scope::Cycle, Some(&(any, _))) = (lister.scope, probes.first()) {
             probes = lister.bounds.maximal().into_iter().map(|bound| (any, bound)).collect();
         }
@@ -283,6 +286,9 @@ impl Refinement {
             return;
         }
         let (probes, cycle) = (lister.probes(sim, &cycle, follows), Arc::new(cycle));
+        // A replay may store a value as another expression, such as gates in the place of a block. The bounds then cannot
+        // tell which probes are theirs, so each gets all.
+        let has_diverged = pool.fingerprints.get(&cycle.step()) != Some(&lister.bounds.fingerprint());
         for item in wanted {
             let (Item { seen: whole, detail: Detail::Bound { group, .. } }, Some(found)) =
                 (&pool.items[item], self.found.get_mut(&item))
@@ -292,7 +298,7 @@ impl Refinement {
             let outer = lister.bounds.of_members(&whole.members);
             let mut inside: Vec<(ProbePoint, Bound)> = probes.clone();
             inside.retain(|&(probe, bound)| {
-                lister.bounds.contains(outer, bound)
+                (has_diverged || lister.bounds.contains(outer, bound))
                     && Partition::of(lister.scope, &cycle, probe) == pool.groups[*group].reach
             });
             inside.sort_by_cached_key(|&(_, bound)| !lister.bounds.contains(bound, outer));
