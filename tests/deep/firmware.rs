@@ -28,6 +28,17 @@ pub fn build(source_and_flags: &str, args: &[u32], labels: &str) -> Sandbox {
     sandbox
 }
 
+/// Builds `run.elf` from a source that masks a table with `masks`, and looks up `x0 ^ x1`.
+fn build_table_for_riscv(source: &str) -> Sandbox {
+    let sandbox = with_table();
+    sandbox.compile(Compiler::Gcc, &format!("-O2 -msmall-data-limit=0 -e run {source}"), "run.elf");
+    let policy = r#"firmware = { call = "run" }
+        secret = [{ name = "x", shares = ["x0", "x1"] }]
+        mask = [{ at = "masks" }]"#;
+    sandbox.write("run.aleak.toml", policy);
+    sandbox
+}
+
 /// The label of an array of `count` sharings.
 fn sharings(name: &str, count: usize) -> String {
     let share = |offset: usize| format!("{{ at = '{name}+{offset}[31:0]', count = {count}, stride = 8 }}");
@@ -64,24 +75,14 @@ fn a_permutation_without_fresh_masks() {
 
 #[test]
 fn a_table_that_masked_loads_fill() {
-    let sandbox = with_table();
-    sandbox.compile(Compiler::Gcc, "-O2 -msmall-data-limit=0 -e run gathered_table.c", "run.elf");
-    let policy = r#"firmware = { call = "run" }
-        secret = [{ name = "x", shares = ["x0", "x1"] }]
-        mask = [{ at = "masks" }]"#;
-    sandbox.write("run.aleak.toml", policy);
+    let sandbox = build_table_for_riscv("gathered_table.c");
     decide(&sandbox, "run.elf --cpu ibex --model value");
 }
 
 /// The eager mode collects between a load and its write-back.
 #[test]
 fn the_lanes_of_a_byte_table_need_no_counting() {
-    let sandbox = with_table();
-    sandbox.compile(Compiler::Gcc, "-O2 -msmall-data-limit=0 -e run byte_table.c", "run.elf");
-    let policy = r#"firmware = { call = "run" }
-        secret = [{ name = "x", shares = ["x0", "x1"] }]
-        mask = [{ at = "masks" }]"#;
-    sandbox.write("run.aleak.toml", policy);
+    let sandbox = build_table_for_riscv("byte_table.c");
     for core in ["ibex", "cv32e40p"] {
         let arguments = format!("run.elf --cpu {core} --model value --probe bit ALEAK_EAGER=9999999");
         decide(&sandbox, &arguments).assert_verdict("secure");
