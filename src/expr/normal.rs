@@ -9,7 +9,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Atom, Expr, Node, Rule, Store, Sum};
+use super::{Atom, Expr, Rule, Store, Sum};
 
 /// A stored value with more products than this is left as it is, until masks are renamed.
 const FEW_PRODUCTS: usize = 8;
@@ -27,10 +27,7 @@ struct Inert {
 
 impl Store {
     fn masked_products(&self, expr: Expr) -> impl Iterator<Item = (Atom, [Expr; 2])> {
-        self.sum(expr).among(&self.mask_holders).filter_map(|atom| match *self.node(atom) {
-            Node::And(operands) => Some((atom, operands)),
-            _ => None,
-        })
+        self.sum(expr).among(&self.mask_holders).filter_map(|atom| Some((atom, self.as_product(atom)?)))
     }
 
     fn inert(&self, expr: Expr) -> Option<Inert> {

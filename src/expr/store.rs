@@ -311,6 +311,10 @@ impl Store {
         &self.atoms[atom.index()].node
     }
 
+    pub fn as_product(&self, atom: Atom) -> Option<[Expr; 2]> {
+        if let Node::And(factors) = self.node(atom) { Some(*factors) } else { None }
+    }
+
     pub fn as_variable(&self, atom: Atom) -> Option<Variable> {
         match self.node(atom) {
             Node::Variable(variable) => Some(*variable),

@@ -341,8 +341,8 @@ impl Rows {
 /// and `b ^ c`. `None` if no two have one.
 fn merged_factors(store: &Store, products: &Sum) -> Option<Vec<Sum>> {
     (2..=MERGED_PRODUCTS).contains(&products.len()).then_some(())?;
-    let factors = |atom| if let Node::And(factors) = store.node(atom) { Some(*factors) } else { None };
-    let products: Vec<[Expr; 2]> = products.atoms().map(factors).collect::<Option<_>>()?;
+    let products: Vec<[Expr; 2]> =
+        products.atoms().map(|atom| store.as_product(atom)).collect::<Option<_>>()?;
     let all = products.as_flattened();
     (1..all.len()).any(|at| all[..at].contains(&all[at])).then_some(())?;
     let mut merged: Vec<[Sum; 2]> = Vec::new();

@@ -5,7 +5,7 @@
 //! with any value of the rows. The choices cover all runs, so the rows are secure if each is. This never refutes.
 
 use super::{Combination, Goal, Rows};
-use crate::expr::{Atom, Expr, Node, Rule, Store, Sum};
+use crate::expr::{Atom, Expr, Rule, Store, Sum};
 
 /// Two bits of an address pick a byte lane, and each lane may lie outside a table.
 const MOST_SELECTS: usize = 6;
@@ -27,8 +27,7 @@ pub(super) fn proves(store: &Store, rows: &Rows) -> bool {
 /// The operand of the latest product that is the simpler by far.
 fn next_select(store: &Store, rows: &Rows) -> Option<Expr> {
     let select = |atom: Atom| {
-        let Node::And(operands) = store.node(atom) else { return None };
-        let [a, b] = operands.map(|operand| (store.nesting(store.sum(operand)), operand));
+        let [a, b] = store.as_product(atom)?.map(|operand| (store.nesting(store.sum(operand)), operand));
         (a.0 != b.0 && a.0.max(b.0) >= SHALLOWEST_INPUT).then_some(a.min(b).1)
     };
     rows.atoms().among(&store.mask_holders).filter_map(select).last()
@@ -38,7 +37,7 @@ fn next_select(store: &Store, rows: &Rows) -> Option<Expr> {
 fn chosen(store: &Store, sum: &Sum, selects: &[(Expr, bool)]) -> Sum {
     let mut result = sum.clone();
     for atom in sum.among(&store.mask_holders) {
-        let &Node::And([a, b]) = store.node(atom) else { continue };
+        let Some([a, b]) = store.as_product(atom) else { continue };
         let Some(&(select, value)) = selects.iter().find(|(select, _)| [a, b].contains(select)) else {
             continue;
         };

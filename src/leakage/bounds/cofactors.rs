@@ -5,7 +5,7 @@
 //! of the wire. So the wire is secure, and needs no expression.
 
 use super::{Bound, Bounds};
-use crate::expr::{Expr, Node, Store};
+use crate::expr::{Expr, Store};
 use crate::sim::{Cell, Logic, Settled, Simulator, Stamped, Term};
 
 /// The bits of an address that pick a lane.
@@ -65,8 +65,7 @@ pub(crate) struct Cofactors {
 /// The members that are a factor in another member, as the address is in the word that it reads.
 fn selects_among(store: &Store, members: &[Expr]) -> Vec<Expr> {
     let products = members.iter().flat_map(|&member| store.sum(member).among(&store.mask_holders));
-    let factors = products
-        .filter_map(|atom| if let Node::And(factors) = store.node(atom) { Some(*factors) } else { None });
+    let factors = products.filter_map(|atom| store.as_product(atom));
     let mut selects =
         Vec::from_iter(factors.flatten().map(Expr::plain).filter(|factor| members.contains(factor)));
     selects.sort_unstable();
@@ -83,8 +82,11 @@ impl Cofactors {
         cell: Cell,
         bound: Bound,
     ) -> Option<Vec<Vec<Expr>>> {
+        if bounds.leakage.glitches {
+            return None;
+        }
         let selects = selects_among(sim.store(), &bounds.members(bound));
-        if bounds.leakage.glitches || !(1..=MOST_SELECTS).contains(&selects.len()) {
+        if !(1..=MOST_SELECTS).contains(&selects.len()) {
             return None;
         }
         if selects != self.selects {
