@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::phrases::{abridge, aligned, cycle_list};
+use super::phrases::{abridge, aligned, cycle_list, file_and_line};
 use super::{End, Finding, Report, Verdict};
 use crate::base::text::{counted, printable};
 use crate::policy::{Model, Notion, Scope, Transition};
@@ -148,16 +148,30 @@ fn section(title: &str, items: impl ExactSizeIterator<Item = String>) -> Vec<Str
     heading.into_iter().flatten().chain(items.map(|item| format!("  {item}"))).collect()
 }
 
-/// Cuts out the middle, since a name or a path is known by its end.
+/// Drops the folders of source files, and then cuts out the middle, since a name or a path is known by its end.
 fn clip(line: &str) -> String {
     const TAIL: usize = 40;
-    let letters: Vec<char> = printable(line).chars().collect();
+    let mut line = printable(line);
+    while line.chars().count() > SCREEN_COLUMNS
+        && let Some(shorter) = without_outermost_folder(&line)
+    {
+        line = shorter;
+    }
+    let letters: Vec<char> = line.chars().collect();
     match letters.len() > SCREEN_COLUMNS {
         true => [&letters[..SCREEN_COLUMNS - TAIL - 3], &['.'; 3], &letters[letters.len() - TAIL..]].concat(),
         false => letters,
     }
     .into_iter()
     .collect()
+}
+
+/// `None` if no `file:line` in the line has a folder left.
+fn without_outermost_folder(line: &str) -> Option<String> {
+    line.split([' ', ',', '(', ')']).filter(|word| file_and_line(word).is_some()).find_map(|source| {
+        let (_, rest) = source.trim_start_matches(['.', '/']).split_once('/')?;
+        Some(line.replacen(source, &format!(".../{rest}"), 1))
+    })
 }
 
 fn in_full(finding: &Finding) -> Vec<String> {

@@ -10,6 +10,7 @@ mod causes;
 mod designs;
 mod formats;
 mod page;
+mod summary;
 mod traces;
 
 use std::process::Command;
